@@ -1,0 +1,1 @@
+"""Benchmarks: a pytest-benchmark suite, and a race against other libraries (``bench.race``)."""

@@ -1,0 +1,63 @@
+"""Draw the ratios saved by ``python -m bench.race --json FILE`` as one bar chart."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator, StrMethodFormatter
+
+INK, WIN, LOSS = "#24292f", "#2f6fb3", "#c4432b"
+STYLE = {"font.size": 8.5, "text.color": INK, "text.parse_math": False, "svg.hashsalt": "race"}
+
+
+def draw(results: dict[str, Any]) -> Figure:
+    """Return a figure with one bar for each workload that has a ratio, under its group's name."""
+    groups = {
+        group: raced
+        for group, rows in results["groups"].items()
+        if (raced := [row for row in rows if row.get("ratio")])
+    }
+    if not groups:
+        raise ValueError("the results hold no ratios: run the race without --ours")
+    lines = sum(len(rows) + 1 for rows in groups.values())
+    figure = Figure(figsize=(7, 0.7 + 0.17 * lines), layout="constrained")
+    ax = figure.subplots()
+    labels: list[str] = []
+    for group, rows in groups.items():
+        labels.append(group)
+        for row in rows:
+            ratio, line = row["ratio"], len(labels)
+            ax.barh(line, ratio - 1, left=1, height=0.7, color=WIN if ratio >= 1 else LOSS)
+            text = f"{ratio:.{int(ratio < 10)}f}x  {row['peer'].partition(',')[0]}"
+            ax.annotate(
+                text, (max(ratio, 1), line), (4, 0), textcoords="offset points", va="center"
+            )
+            labels.append(row["workload"])
+    ax.set_yticks(range(lines), labels)
+    for label in ax.get_yticklabels():
+        label.set_fontweight("bold" if label.get_text() in groups else "normal")
+    ax.set(xscale="log", ylim=(lines - 0.3, -0.7))
+    ax.set_xlabel(f"Times faster than the fastest peer, on {results['cores']} cores")
+    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}x"), minor_locator=NullLocator())
+    ax.axvline(1, color=INK, linewidth=0.8)
+    ax.tick_params(axis="y", length=0)
+    ax.spines[["left", "top", "right"]].set_visible(False)
+    return figure
+
+
+def main() -> None:
+    """Draw the chart from the command line."""
+    parser = argparse.ArgumentParser(prog="python -m bench.chart", description=__doc__)
+    parser.add_argument("results", type=Path, help="the race's JSON file")
+    parser.add_argument("image", type=Path, help="the .svg or .png file to write")
+    options = parser.parse_args()
+    with rc_context(STYLE):
+        figure = draw(json.loads(options.results.read_text()))
+        figure.savefig(options.image, dpi=130, metadata={"Date": None})
+
+
+if __name__ == "__main__":
+    main()
