@@ -1,0 +1,33 @@
+"""A quick slice of the random problems, and proof that their judge can fail a fit."""
+
+from types import SimpleNamespace
+
+import fuzz
+import numpy as np
+import pytest
+import reference
+from datasets import data_b
+
+
+@pytest.mark.parametrize("first", range(0, 300, 50))
+def test_random_problems(first):
+    assert list(fuzz.failures(range(first, first + 50))) == []
+
+
+@pytest.mark.parametrize("options", [{}, {"l2": 1.0}, {"l1": 40.0}, {"bounds": (0, np.inf)}])
+def test_judge_tells_the_optimum_from_a_near_miss(options):
+    case = fuzz.Case(None, 2, *data_b(), options=options)
+    model = SimpleNamespace(**vars(reference.fit(case.X, case.y, **options)), aliased=False)
+    assert fuzz.optimum_fault(case, model) is None
+    model.coef[0] += 5e-4
+    assert "can fall" in fuzz.optimum_fault(case, model)
+
+
+def test_judge_finds_dependent_and_separated_columns():
+    X, y = data_b()
+    level = (y == 1) & (X[:, 0] > 2)
+    shares = fuzz.independence(np.column_stack([X, X[:, 0] - X[:, 1] + 1]), intercept=True)
+    assert list(shares < 1e-11) == [False, False, False, True]
+    counts = reference.class_counts(y)[1]
+    separated = fuzz.separated_columns(np.column_stack([level, X]), counts, intercept=True)
+    assert list(separated) == [True, False, False, False]

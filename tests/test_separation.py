@@ -1,0 +1,136 @@
+"""Separated data: the columns are named, the rest take their limits, and Firth's fit is finite."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import reference
+from checks import assert_same_fit, fit_to_optimum
+from datasets import data_b, each_layout, family_problem, synthetic
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_breast_cancer, load_iris
+
+import logreg_fast as lf
+
+STEP = np.array([-3.0, -2, -1, 1, 2, 3])
+
+
+def fit_separated(X, y, match=None, **options):
+    with pytest.warns(lf.SeparationWarning, match=match):
+        model = lf.fit(X, y, **options)
+    assert np.isfinite(model.coef).all()
+    return model
+
+
+@pytest.mark.parametrize("x", [STEP, 1e-8 * STEP, 1e8 * STEP, STEP + 1e6])
+def test_complete(x):
+    model = fit_separated(x, STEP > 0, "column 0")
+    assert list(model.separated) == [True]
+    assert_allclose(model.predict_proba(x)[:, 1], STEP > 0, atol=1e-8)
+    assert model.log_likelihood == pytest.approx(0, abs=1e-8)
+
+
+def test_quasi_complete():
+    model = fit_separated([0, 1], [10, 10], trials=[20, 10])
+    assert list(model.separated) == [True]
+    assert model.intercept == pytest.approx(0, abs=1e-7)
+    assert_allclose(model.predict_proba([0, 1])[:, 1], [0.5, 1], atol=1e-8)
+
+
+def test_warning_names_the_feature_and_the_remedies():
+    fit_separated(pd.DataFrame({"dose": STEP}), STEP > 0, r"(?si)(?=.*dose)(?=.*firth)(?=.*l2)")
+
+
+@each_layout
+@pytest.mark.parametrize("n", [400, 300_000])
+def test_three_separated_rows(store, n):
+    X, y = synthetic(n, 3)
+    rows = [7, n // 2 + 1, n - 3]
+    X[:, 1] = 0
+    X[rows, 1], y[rows] = 1, 0
+    model = fit_separated(store(X), y, "column 1")
+    assert list(model.separated) == [False, True, False]
+    assert_allclose(model.predict_proba(X[rows])[:, 1], 0, atol=1e-8)
+    rest = reference.Model(model.coef[::2], model.intercept)
+    assert reference.excess(rest, np.delete(X, rows, axis=0)[:, ::2], np.delete(y, rows)) <= 1e-9
+
+
+def test_separation_by_a_combination_of_columns():
+    X, y = data_b()
+    lifted = (y == 1) & (np.arange(500) < 20)
+    X = np.round(64 * X) / 64
+    model = fit_separated(np.column_stack([X, X[:, 0] + lifted]), y)
+    assert list(model.separated) == [True, False, False, True]
+    assert_allclose(model.coef[1:3], reference.fit(X[~lifted], y[~lifted]).coef[1:], atol=1e-6)
+
+
+def test_a_row_without_weight_does_not_hide_separation():
+    model = fit_separated([*STEP, 3], [*(STEP > 0), False], weights=[1] * 6 + [0])
+    assert model.separated.all()
+
+
+def test_raw_breast_cancer_is_completely_separated():
+    X, y = load_breast_cancer(return_X_y=True)
+    model = fit_separated(X, y)
+    assert model.separated.all()
+    assert_allclose(model.predict_proba(X)[:, 1], y, atol=1e-8)
+
+
+def test_more_columns_than_rows():
+    X, y = synthetic(12, 30)
+    with pytest.warns(lf.AliasingWarning):
+        model = fit_separated(X, y)
+    assert_array_equal(model.aliased, np.arange(30) >= 11)
+    assert_allclose(model.predict_proba(X)[:, 1], y, atol=1e-8)
+
+
+def test_iris():
+    iris = load_iris()
+    X, y = iris.data, iris.target_names[iris.target]
+    model = fit_separated(X, y, "setosa")
+    assert model.separated[0].all()
+    proba = model.predict_proba(X)
+    assert_allclose(proba[:, 0], y == "setosa", atol=1e-8)
+    assert_allclose(proba[50:, 1:], reference.fit(X[50:], y[50:]).predict_proba(X[50:]), atol=1e-6)
+
+
+def test_strong_but_finite_effect_is_not_flagged():
+    x = np.linspace(-1, 1, 2000)
+    y = x > 0
+    y[[999, 1000]] = True, False
+    model = fit_to_optimum(x, y)
+    assert model.coef[0] > 1000
+    assert not model.separated.any()
+
+
+@pytest.mark.parametrize("penalty", [{"l2": 1e-6}, {"l1": 1e-3}, {"bounds": (-5, 5)}], ids=str)
+def test_a_penalty_or_bound_gives_a_finite_optimum(penalty):
+    assert not fit_to_optimum(STEP, STEP > 0, **penalty).separated.any()
+
+
+def test_firth_adds_a_half_to_each_cell():
+    expected = reference.Model(np.array([np.log(21)]), 0.0)
+    assert_same_fit(lf.fit([0, 1], [10, 10], trials=[20, 10], firth=True), expected)
+    model = lf.fit(np.arange(30) >= 20, np.arange(30) >= 10, firth=True)
+    assert_same_fit(model, expected)
+    assert not model.separated.any()
+
+
+@each_layout
+@pytest.mark.parametrize("family", ["binary", "grouped"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_firth_matches_the_reference(store, family, intercept):
+    X, y, options = family_problem(family, 70, 4)
+    options |= {"firth": True, "intercept": intercept}
+    assert_same_fit(lf.fit(store(X), y, **options), reference.fit(X, y, **options))
+
+
+def test_firth_on_complete_separation():
+    expected = reference.fit(STEP, STEP > 0, firth=True)
+    assert_same_fit(lf.fit(STEP, STEP > 0, firth=True), expected)
+
+
+def test_firth_drops_aliased_columns():
+    X, y = data_b()
+    with pytest.warns(lf.AliasingWarning, match="column 3"):
+        model = lf.fit(X[:, [0, 1, 2, 0]], y, firth=True)
+    assert_allclose(model.coef, [*reference.fit(X, y, firth=True).coef, 0], atol=1e-6)

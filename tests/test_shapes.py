@@ -1,0 +1,124 @@
+"""Problems large enough for sampling and matrix-free steps, arranged to mislead them."""
+
+import numpy as np
+import pytest
+import reference
+from checks import fit_to_optimum
+from datasets import (
+    binary_and_multinomial,
+    dense_and_sparse,
+    draw_labels,
+    each_dtype,
+    each_layout,
+    sparse_text,
+    synthetic,
+)
+
+N = 65_537
+
+
+@each_layout
+@each_dtype
+@binary_and_multinomial
+def test_tall_with_raw_units(store, dtype, n_classes):
+    X, y = synthetic(30_001, 11, n_classes, rho=0.9, strength=2)
+    fit_to_optimum(store(((X + 20) * np.geomspace(1e-3, 1e3, 11)).astype(dtype)), y)
+
+
+@binary_and_multinomial
+@pytest.mark.parametrize("key", ["label", "column"])
+def test_sorted_rows(n_classes, key):
+    X, y = synthetic(N, 8, n_classes, strength=2)
+    order = np.argsort(y if key == "label" else X[:, 0])
+    fit_to_optimum(X[order], y[order])
+
+
+@pytest.mark.parametrize("period", [2, 7, 16, 64])
+def test_periodic_rows(period):
+    X, y = synthetic(N, 6, strength=2)
+    first = np.arange(N) % period == 0
+    X[:, 0] = first
+    X[first, 1] *= 100
+    fit_to_optimum(X, np.where(first, 1 - y, y))
+    fit_to_optimum(X, y, weights=1.0 - first, l2=1e-3)
+    fit_to_optimum(X[:, 1:], first)
+
+
+@dense_and_sparse
+@binary_and_multinomial
+def test_rare_level(store, n_classes):
+    X, y = synthetic(N, 5, n_classes)
+    rows = 1001 + 10_007 * np.arange(6)
+    X[:, 2] = 0
+    X[rows, 2], y[rows] = 1, np.arange(6) % n_classes
+    model = fit_to_optimum(store(X), y)
+    assert not (model.aliased | model.separated).any()
+
+
+@pytest.mark.parametrize("events", [3, 40])
+def test_rare_events(events):
+    X, _ = synthetic(150_000, 4)
+    y = np.zeros(len(X), int)
+    y[np.flatnonzero(X[:, 0] > 1.5)[5::200][:events]] = 1
+    fit_to_optimum(X, y)
+
+
+def test_a_few_rows_hold_most_of_the_weight():
+    X, y = synthetic(N, 6)
+    fit_to_optimum(X, y, weights=np.where(np.arange(N) % 5003 == 77, 1e6, 1))
+
+
+def test_heavy_tails():
+    rng = np.random.default_rng(0)
+    X = rng.standard_cauchy((N, 6))
+    fit_to_optimum(X, draw_labels(rng, np.clip(X, -20, 20), strength=3))
+
+
+def test_near_separation():
+    fit_to_optimum(*synthetic(N, 8, strength=300))
+
+
+@pytest.mark.parametrize("rho", [0, 0.99])
+def test_hundreds_of_columns(rho):
+    fit_to_optimum(*synthetic(4000, 400, rho=rho, strength=2), l2=1)
+
+
+@binary_and_multinomial
+@each_layout
+@pytest.mark.parametrize("l2", [1e-3, 10])
+def test_wide_dense(n_classes, store, l2):
+    X, y = synthetic(60, 3001, n_classes)
+    fit_to_optimum(store(X + 2), y, judge=reference.newton_decrement, l2=l2)
+
+
+@binary_and_multinomial
+def test_wide_with_every_option(n_classes):
+    X, y = synthetic(30, 150, n_classes)
+    rng = np.random.default_rng(1)
+    options = {
+        "weights": np.r_[0, rng.uniform(0.1, 5, 29)],
+        "offset": rng.normal(size=30 if n_classes == 2 else (30, 3)),
+        "penalty_factor": np.r_[0, rng.uniform(0.1, 5, 149)],
+    }
+    fit_to_optimum(X, y, l2=1, standardize=True, **options)
+    fit_to_optimum(X.astype(np.float32), y, l2=1, intercept=False)
+
+
+@binary_and_multinomial
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+def test_wide_sparse(n_classes, layout):
+    X, y = sparse_text(2000, 20_000, 25, n_classes)
+    fit_to_optimum(X.asformat(layout), y, judge=reference.newton_decrement, l2=0.1)
+    fit_to_optimum(X.asformat(layout), y, judge=reference.kkt_violation, l1=1)
+
+
+def test_hundreds_of_classes():
+    X, y = synthetic(2000, 6, 300, strength=2)
+    assert fit_to_optimum(X, y, judge=reference.newton_decrement, l2=1).coef.shape == (300, 6)
+
+
+@dense_and_sparse
+def test_tiny_classes(store):
+    X, y = synthetic(30_000, 5, 3)
+    y[[12_345, 777, 20_001]] = 3, 4, 4
+    fit_to_optimum(store(X), y, l2=0.1)

@@ -1,0 +1,51 @@
+"""Each kernel variant that this CPU runs, and what importing the package does."""
+
+import importlib.metadata
+from pathlib import Path
+
+import pytest
+
+import logreg_fast as lf
+from logreg_fast import _native
+
+KERNEL_TESTS = ["test_elementwise.py", "test_objective.py", "test_storage.py", "test_penalties.py"]
+
+
+@pytest.mark.parametrize("variant", [v for v in _native.supported if v != _native.variant])
+def test_the_other_variants(python, variant):
+    script = """
+        import sys, pytest
+        from logreg_fast import _native
+        print(_native.variant)
+        sys.exit(pytest.main(["-q", "-x", "-p", "no:cacheprovider", *sys.argv[1:]]))
+    """
+    files = [Path(__file__).with_name(name) for name in KERNEL_TESTS]
+    assert python(script, *files, LOGREG_FAST_KERNELS=variant).split()[0] == variant
+
+
+@pytest.mark.parametrize("variant", sorted({"avx2", "avx512", "other"} - set(_native.supported)))
+def test_an_unusable_variant_is_an_import_error(python, variant):
+    script = """
+        try:
+            import logreg_fast
+        except ImportError as error:
+            print(error)
+    """
+    assert variant in python(script, LOGREG_FAST_KERNELS=variant)
+
+
+def test_baseline_is_always_supported():
+    assert {"baseline", _native.variant} <= set(_native.supported)
+
+
+def test_import_loads_nothing_heavier_than_numpy(python):
+    loaded = set(python("import sys, logreg_fast; print(*sys.modules)").split())
+    assert "numpy" in loaded
+    assert not loaded & {"scipy", "pandas", "polars", "sklearn", "matplotlib", "dask"}
+
+
+def test_show_config(capsys):
+    lf.show_config()
+    text = capsys.readouterr().out.lower()
+    for word in (importlib.metadata.version("logreg_fast"), _native.variant, "thread", "blas"):
+        assert word in text
