@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 INK, WIN, LOSS = "#24292f", "#2f6fb3", "#c4432b"
 STYLE = {"font.size": 8.5, "text.color": INK, "text.parse_math": False, "svg.hashsalt": "race"}
@@ -42,6 +42,7 @@ def draw(results: dict[str, Any]) -> Figure:
     ax.set(xscale="log", ylim=(lines - 0.3, -0.7))
     ax.set_xlabel(f"Times faster than the fastest peer, on {results['cores']} cores")
     ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}x"), minor_locator=NullLocator())
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.axvline(1, color=INK, linewidth=0.8)
     ax.tick_params(axis="y", length=0)
     ax.spines[["left", "top", "right"]].set_visible(False)

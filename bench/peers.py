@@ -108,6 +108,7 @@ _TRAITS: dict[str, Callable[[Problem], bool]] = {
     "dense": lambda problem: not problem.sparse,
     "smooth": lambda problem: problem.l1 == 0,
     "unpenalised": lambda problem: problem.l1 == problem.l2 == 0,
+    "penalised": lambda problem: problem.l1 + problem.l2 > 0,
     "lasso": lambda problem: problem.l1 > 0,
     "unmixed": lambda problem: problem.l1 == 0 or problem.l2 == 0,
     "narrow": lambda problem: problem.X.shape[1] * problem.n_classes <= MAX_HESSIAN,
@@ -182,7 +183,7 @@ PEERS: dict[str, Peer] = {
     "statsmodels": Peer("statsmodels.api", _statsmodels, _PLAIN, range(0, 11)),
     # This solver penalises the intercept; a large scaling makes that negligible.
     "sklearn liblinear": _sklearn_peer(
-        "liblinear", "binary unmixed", threaded=False, intercept_scaling=1e3
+        "liblinear", "binary unmixed penalised", threaded=False, intercept_scaling=1e3
     ),
     "sklearn sag": _sklearn_peer("sag", "smooth", threaded=False),
     "sklearn saga": _sklearn_peer("saga", "", threaded=False),

@@ -7,8 +7,9 @@ Thread counts are tried when the finalists are timed.
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -39,14 +40,17 @@ class Setting:
         return lambda: fit.run(X.astype(np.float64) if self.widen else X), fit.read
 
 
-def loosest(decades: Iterable[int], accurate: Callable[[float], bool]) -> float | None:
-    """Return the loosest tolerance that is accurate enough, to half a decade."""
-    for decade in decades:
-        tol = float(f"1e{-decade}")
-        if accurate(tol):
-            between = float(f"3e{-decade}")
-            return between if accurate(between) else tol
-    return None
+def loosest(decades: range, accurate: Callable[[float], bool]) -> float | None:
+    """Return the loosest tolerance that is accurate enough, to half a decade.
+
+    Tolerances are tried from loose to tight. Where the first will do, so may looser ones.
+    """
+    decade = next((d for d in decades if accurate(float(f"1e{-d}"))), None)
+    if decade is None:
+        return None
+    ladder = [float(f"{digit}e{up - decade}") for up in range(3) for digit in (1, 3)]
+    looser = ladder[1:] if decade == decades[0] else ladder[1:2]
+    return max(takewhile(accurate, looser), default=ladder[0])
 
 
 def _trial(problem: Problem, setting: Setting, limit: float) -> tuple[float, np.ndarray]:

@@ -15,13 +15,13 @@ pytestmark = pytest.mark.benchmark(group="estimators")
 def test_fit(benchmark, n, p):
     problem = synthetic(n, p)
     estimator = benchmark(lf.LogisticRegression().fit, problem.X, problem.y)
-    assert estimator.score(problem.X, problem.y) > 0.7
+    assert np.mean(estimator.predict(problem.X) == problem.y) > 0.7
 
 
 def test_cross_validated_fit(benchmark):
     problem = synthetic(5000, 30, rho=0.5)
     estimator = benchmark(lf.LogisticRegressionCV().fit, problem.X, problem.y)
-    assert estimator.score(problem.X, problem.y) > 0.7
+    assert np.mean(estimator.predict(problem.X) == problem.y) > 0.7
 
 
 def test_predict_one_row(benchmark):
