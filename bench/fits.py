@@ -14,7 +14,7 @@ from .peers import PEERS
 from .problem import Problem, Solution, excess
 from .report import Row
 from .search import ACCURACY, LIMIT, Setting, search
-from .timing import CORES, DidNotFinishError, best_time, isolated
+from .timing import COLD_START, CORES, DidNotFinishError, best_time, isolated
 
 LARGE = 200_000  # entries of X, from which a fit is also reported in units of one X @ w
 PATIENCE = 10 * LIMIT  # seconds for all the runs of one contender
@@ -68,7 +68,7 @@ def _fastest_peer(
         peer = PEERS[setting.peer]
         peer.load(problem)
         for threads in sorted({1, (problem.threads or CORES) if peer.threaded else 1}):
-            job = partial(_time_peer, problem, setting, threads, hopeless=1.3 * best + 0.05)
+            job = partial(_time_peer, problem, setting, threads, hopeless=1.3 * best + COLD_START)
             try:
                 seconds, objective = isolated(job, min(10 * best + 10, PATIENCE))
             except DidNotFinishError:

@@ -95,4 +95,6 @@ def print_summary(group: str, rows: list[Row]) -> None:
     for (name, value), target in zip(measured.items(), TARGETS[group], strict=True):
         verdict = f" (target {target:g}x{_miss(value < target)})" if target else ""
         parts.append(f"{name} {_figure(value, unit='x')}{verdict}")
+    if wrong := sum(row.inaccurate or bool(row.failure) for row in rows):
+        parts.append(f"**{wrong} did not reach the optimum**")
     print(f"\nOver {len(ratios)} of {len(rows)} workloads: {'; '.join(parts)}.", flush=True)

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from .peers import PEERS
 from .problem import Problem, Solution, excess
-from .timing import CORES, DidNotFinishError, isolated
+from .timing import COLD_START, CORES, DidNotFinishError, isolated
 
 ACCURACY = 1e-8  # the relative excess that a peer must get under
 LIMIT = 60.0  # seconds for one fit
@@ -59,8 +59,8 @@ def _trial(problem: Problem, setting: Setting, limit: float) -> tuple[float, np.
     def job() -> tuple[float, np.ndarray]:
         call, read = setting.bind(replace(problem, threads=1))
         times: list[float] = []
-        while len(times) < 5 and sum(times[1:]) < 0.02 and min(times, default=0) < 0.1:
-            signal.setitimer(signal.ITIMER_PROF, limit + 0.1)  # the margin is for a cold start
+        while len(times) < 5 and sum(times[1:]) < 0.02 and min(times, default=0) < 0.3:
+            signal.setitimer(signal.ITIMER_PROF, limit + COLD_START)
             start = time.thread_time()
             result = call()
             times.append(time.thread_time() - start)
@@ -102,7 +102,7 @@ def _tune(
         tol = loosest(PEERS[name].decades, accurate)
         outcome = "never gets there" if tol is None else f"{times[tol] * 1e3:.2f} ms at {tol:.0e}"
     except DidNotFinishError as error:
-        tol, outcome = None, str(error).replace(f"ended by signal {signal.SIGPROF}", "too slow")
+        tol, outcome = None, str(error)
     print(f"  {name}{', as float64' * widen}: {outcome:.100}", file=sys.stderr)
     return None if tol is None else (times[tol], Setting(name, tol, widen))
 

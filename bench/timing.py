@@ -3,6 +3,7 @@
 import math
 import multiprocessing
 import os
+import signal
 import time
 import warnings
 from collections.abc import Callable
@@ -13,6 +14,7 @@ T = TypeVar("T")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 PAUSE = 0.2  # seconds between contenders: BLAS threads keep spinning after a call
+COLD_START = 0.2  # seconds that a first call may spend on imports and fresh memory
 
 
 class DidNotFinishError(Exception):
@@ -71,7 +73,9 @@ def isolated(job: Callable[[], T], seconds: float) -> T:
         result = receiver.recv()
     except EOFError:
         child.join()
-        raise DidNotFinishError(f"ended by signal {-child.exitcode}") from None
+        timed_out = child.exitcode == -signal.SIGPROF  # a limit on CPU time that the job set
+        cause = "too slow" if timed_out else f"crashed with exit code {child.exitcode}"
+        raise DidNotFinishError(cause) from None
     finally:
         child.kill()
         child.join()
