@@ -1,0 +1,180 @@
+# Cholesky factors that pass over dependent columns in their given order, which LAPACK's cannot.
+
+from libc.math cimport INFINITY, fabs, sqrt
+
+cdef enum:
+    PANEL = 48  # rows factored between two large products
+    PANEL_DEPTH = 128
+
+# A pivot is rounding error if it is below this share of the terms that cancelled to give it.
+cdef double DEPENDENT = 1e-13
+
+
+cdef struct Factor:
+    Matrix upper  # U, with U'U the matrix. The row of a dependent column is zero.
+    double* norms  # square roots of the matrix's diagonal
+    double* inverse_pivots  # 0 for a dependent column
+    double* spare
+    double least_pivot  # the least such share among the columns; 0 if one is dependent
+
+
+cdef inline Index factor_room(Index size) noexcept nogil:
+    return (size + 3) * padded(size)
+
+
+cdef Factor place_factor(double* room, Index size) noexcept nogil:
+    cdef Index stride = padded(size)
+    return Factor(
+        matrix(room + 3 * stride, size, size, stride), room, room + stride, room + 2 * stride, 0
+    )
+
+
+cdef void solve_lower(Factor* factor, double* x) noexcept nogil:
+    cdef Index j, size = factor.upper.rows
+    for j in range(size):
+        x[j] *= factor.inverse_pivots[j]
+        add_scaled(x + j + 1, -x[j], row_of(factor.upper, j) + j + 1, size - j - 1)
+
+
+cdef void solve_upper(Factor* factor, double* x, Index size) noexcept nogil:
+    cdef Index j
+    for j in range(size - 1, -1, -1):
+        x[j] -= dot(row_of(factor.upper, j) + j + 1, x + j + 1, size - j - 1)
+        x[j] *= factor.inverse_pivots[j]
+
+
+cdef void solve(Factor* factor, double* x) noexcept nogil:
+    """Solve in place, with zeros for the dependent columns."""
+    solve_lower(factor, x)
+    solve_upper(factor, x, factor.upper.rows)
+
+
+cdef void regress_on_earlier(Factor* factor, Index j, double* out) noexcept nogil:
+    """The combination of the columns before j that comes nearest to column j."""
+    cdef Index k
+    for k in range(j):
+        out[k] = row_of(factor.upper, k)[j]
+    solve_upper(factor, out, j)
+
+
+cdef double pivot_share(Factor* factor, Index j) noexcept nogil:
+    cdef double pivot = row_of(factor.upper, j)[j], cancelled = factor.norms[j]
+    cdef Index k
+    if not pivot > 0:
+        return 0
+    # A rare level that completes a set of common ones has a small norm but their rounding error.
+    if DEPENDENT < pivot / cancelled / cancelled < 1e-5:
+        regress_on_earlier(factor, j, factor.spare)
+        for k in range(j):
+            cancelled += fabs(factor.spare[k]) * factor.norms[k]
+    return pivot / cancelled / cancelled
+
+
+cdef double least_eigenvalue(Factor* factor) noexcept nogil:
+    """Estimate it for the matrix scaled to a unit diagonal, by two steps of inverse iteration."""
+    cdef Index j, size = factor.upper.rows
+    cdef double* x = factor.spare
+    cdef double before = 0
+    if factor.least_pivot == 0 or size == 0:
+        return factor.least_pivot
+    for j in range(size):
+        x[j] = scatter(j * j + 1) - 0.5
+    for j in range(2):
+        before = dot(x, x, size)
+        multiply_each(x, factor.norms, size)
+        solve(factor, x)
+        multiply_each(x, factor.norms, size)
+    return sqrt(before / dot(x, x, size))
+
+
+cdef inline double scatter(Index i) noexcept nogil:
+    """The golden-ratio sequence: spread evenly over [0, 1), and in step with no period."""
+    return <int>(<unsigned int>i * 2654435769u >> 1) / 2147483648.0
+
+
+cdef class Cholesky(Task):
+    cdef Matrix upper
+    cdef Index first  # the panel's first row
+    cdef Buffer multipliers
+
+    def __cinit__(self, Team team):
+        self.team = team
+
+    cdef int factorise(self, Factor* factor) except -1 nogil:
+        """Replace the upper triangle of `factor.upper` by its factor."""
+        cdef Index j, size = factor.upper.rows
+        self.upper = factor.upper
+        factor.least_pivot = INFINITY
+        for j in range(size):
+            factor.norms[j] = sqrt(row_of(factor.upper, j)[j])
+        for j in range(size):
+            if j % PANEL == 0:
+                self.first = j
+                if j:
+                    self.update_panel()
+            self.finish_row(factor, j)
+        return 0
+
+    cdef int update_panel(self) except -1 nogil:
+        """Subtract from the panel what all the rows above it account for."""
+        cdef Index i, k, height = min(PANEL, self.upper.rows - self.first)
+        cdef double* multipliers = reserve(self, &self.multipliers, PANEL * self.upper.rows)
+        for k in range(self.first):
+            for i in range(height):
+                multipliers[k * PANEL + i] = -row_of(self.upper, k)[self.first + i]
+        self.parts = self.team.parts_for(
+            0.4 / LANES * height * self.first * (self.upper.rows - self.first)
+        )
+        self.team.check_signals()
+        return self.team.run(self)
+
+    cdef void work(self, int part) noexcept nogil:
+        cdef Index k, depth, remaining = self.upper.rows - self.first
+        cdef Index height = min(PANEL, remaining), start = self.boundary(part, remaining)
+        cdef Matrix strip = column_range(
+            self.upper, self.first + start, self.boundary(part + 1, remaining) - start
+        )
+        for k from 0 <= k < self.first by PANEL_DEPTH:
+            depth = min(PANEL_DEPTH, self.first - k)
+            add_product(
+                row_range(strip, self.first, height),
+                transposed(matrix(self.multipliers.data + k * PANEL, depth, height, PANEL)),
+                row_range(strip, k, depth),
+            )
+
+    cdef void finish_row(self, Factor* factor, Index j) noexcept nogil:
+        cdef Index k, depth = j - self.first
+        cdef Matrix right = column_range(self.upper, j, self.upper.rows - j)
+        cdef double* row = row_of(right, j)
+        cdef double[PANEL] multipliers
+        for k in range(depth):
+            multipliers[k] = -row_of(right, self.first + k)[0]
+        add_product(
+            row_range(right, j, 1),
+            matrix(multipliers, 1, depth, PANEL),
+            row_range(right, self.first, depth),
+        )
+        cdef double share = pivot_share(factor, j)
+        cdef double inverse = 1 / sqrt(row[0]) if share > DEPENDENT else 0
+        factor.least_pivot = min(factor.least_pivot, share if inverse else 0)
+        factor.inverse_pivots[j] = inverse
+        for k in range(right.columns):
+            row[k] *= inverse
+
+
+def cholesky(gram, int n_threads):
+    """The upper factor of a semi-definite matrix, with a row of zeros for each dependent column."""
+    cdef Index j, size = len(gram)
+    cdef const double* source = doubles_of(gram, size * size)
+    cdef Cholesky task = Cholesky(Team(n_threads))
+    cdef Factor factor = place_factor(task.allocate(factor_room(size)), size)
+    result = new_array(size, size)
+    cdef double* out = doubles_of(result, size * size)
+    with nogil:
+        for j in range(size):
+            copy(row_of(factor.upper, j), source + j * size, size)
+        task.factorise(&factor)
+        for j in range(size):
+            clear(out + j * size, j)
+            copy(out + j * size + j, row_of(factor.upper, j) + j, size - j)
+    return result

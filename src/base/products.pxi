@@ -1,0 +1,223 @@
+# out += a @ b for blocks in cache. BLAS cannot do this job: the operands are often a few rows or
+# columns wide, float32 data must be summed in float64, and its threads would fight with ours.
+
+from libc.string cimport memset
+
+cdef struct Matrix:
+    void* data
+    Index rows
+    Index columns
+    Index row_stride  # in numbers, not bytes
+    Index column_stride
+    bint single  # float32
+
+
+cdef inline Matrix matrix(
+    const double* data, Index rows, Index columns, Index stride
+) noexcept nogil:
+    return Matrix(<void*>data, rows, columns, stride, 1, False)
+
+
+cdef inline Matrix transposed(Matrix m) noexcept nogil:
+    return Matrix(m.data, m.columns, m.rows, m.column_stride, m.row_stride, m.single)
+
+
+cdef inline Matrix row_range(Matrix m, Index first, Index count) noexcept nogil:
+    m.data = <char*>m.data + first * m.row_stride * (4 if m.single else 8)
+    m.rows = count
+    return m
+
+
+cdef inline Matrix column_range(Matrix m, Index first, Index count) noexcept nogil:
+    return transposed(row_range(transposed(m), first, count))
+
+
+cdef inline double* row_of(Matrix m, Index i) noexcept nogil:
+    return <double*>m.data + i * m.row_stride
+
+
+cdef struct Product:
+    Matrix out  # float64, with contiguous rows
+    Matrix a
+    Matrix b
+    bint lower  # only the lower triangle of `out` is needed
+
+
+cdef void add_product(Matrix out, Matrix a, Matrix b, bint lower=False) noexcept nogil:
+    """out += a @ b. Either b's rows are contiguous, or b's columns and a's rows are."""
+    cdef Product p = Product(out, a, b, lower)
+    if a.single:
+        multiply_blocks(&p, <floats*>NULL, <float*>a.data, <float*>b.data)
+    elif b.single:
+        multiply_blocks(&p, <doubles*>NULL, <double*>a.data, <float*>b.data)
+    else:
+        multiply_blocks(&p, <doubles*>NULL, <double*>a.data, <double*>b.data)
+
+
+# Below, `kind` is never read: its type selects the register that the sums are kept in.
+
+cdef inline void multiply_blocks(Product* p, register* kind, number* a, real* b) noexcept nogil:
+    cdef Index lanes = sizeof(register) // sizeof(number)
+    if p.b.column_stride == 1 and p.b.columns >= lanes:
+        combine_rows(p, kind, a, b)
+    elif p.b.row_stride == 1 and p.a.column_stride == 1 and p.b.rows >= lanes:
+        dot_columns(p, kind, a, b)
+    else:
+        multiply_scalars(p, a, b)
+
+
+cdef inline void multiply_scalars(Product* p, number* a, real* b) noexcept nogil:
+    cdef Index i, j, k
+    cdef double total
+    for i in range(p.a.rows):
+        for j in range(p.b.columns):
+            total = 0
+            for k in range(p.b.rows):
+                total += (
+                    <double>a[i * p.a.row_stride + k * p.a.column_stride]
+                    * b[k * p.b.row_stride + j * p.b.column_stride]
+                )
+            row_of(p.out, i)[j] += total
+
+
+cdef inline void combine_rows(Product* p, register* kind, number* a, real* b) noexcept nogil:
+    """Each row of `out` gains a combination of b's rows, a strip of columns at a time."""
+    cdef Index lanes = sizeof(register) // sizeof(number)
+    cdef Index i, strip, width, j = 0
+    while j < p.b.columns:
+        strip = min(TILE * lanes, p.b.columns - j)
+        if 0 < p.b.columns - j - strip < lanes:  # leave the last strip a whole register
+            strip -= lanes
+        i = j if p.lower else 0
+        while i < p.a.rows:
+            width = min(strip, round_up(i + 4 - j, lanes)) if p.lower else strip
+            if i + 4 <= p.a.rows:
+                combine_strip(p, kind, a, b, i, 4, j, width)
+                i += 4
+            elif i + 2 <= p.a.rows:
+                combine_strip(p, kind, a, b, i, 2, j, width)
+                i += 2
+            else:
+                combine_strip(p, kind, a, b, i, 1, j, width)
+                i += 1
+        j += strip
+
+
+cdef inline void combine_strip(
+    Product* p, register* kind, number* a, real* b, Index i, int height, Index j, Index width
+) noexcept nogil:
+    cdef Index lanes = sizeof(register) // sizeof(number)
+    cdef double* out = row_of(p.out, i) + j
+    a += i * p.a.row_stride
+    if width > (TILE - 1) * lanes:
+        combine_tile(p, kind, out, a, b + j, height, TILE, width)
+    elif width > 2 * lanes:
+        combine_tile(p, kind, out, a, b + j, height, 3, width)
+    elif width > lanes:
+        combine_tile(p, kind, out, a, b + j, height, 2, width)
+    else:
+        combine_tile(p, kind, out, a, b + j, height, 1, width)
+
+
+cdef inline void combine_tile(
+    Product* p, register* kind, double* out, number* a, real* b, int height, int count, Index width
+) noexcept nogil:
+    """`height` rows of `count` registers. The last overlaps its neighbour to end at `width`."""
+    cdef Index lanes = sizeof(register) // sizeof(number)
+    cdef register[4][4] sums
+    cdef register[4] values
+    cdef Index i, j, k, start
+    memset(sums, 0, sizeof(sums))
+    for k in range(p.b.rows):
+        for j in range(count):
+            start = j * lanes if j < count - 1 else width - lanes
+            load(&values[j], <number*>&values[j], b + k * p.b.row_stride + start)
+        for i in range(height):
+            for j in range(count):
+                if register is doubles or number is float:  # else unused, and not valid C
+                    sums[i][j] += values[j] * a[i * p.a.row_stride + k * p.a.column_stride]
+    for i in range(height):
+        for j in range(count - 1):
+            add_lanes(out + j * lanes, <number*>kind, sums[i][j], 0)
+        add_lanes(out + width - lanes, <number*>kind, sums[i][count - 1], count * lanes - width)
+        out += p.out.row_stride
+
+
+cdef double[32] DOUBLE_MASKS
+cdef float[32] FLOAT_MASKS
+cdef int _lane
+for _lane in range(16, 32):
+    DOUBLE_MASKS[_lane] = FLOAT_MASKS[_lane] = 1
+
+
+cdef inline register skip_lanes(register values, Index skipped) noexcept nogil:
+    """Zero the first lanes, which the neighbouring register has already counted."""
+    if register is doubles:
+        return values * (<register*>&DOUBLE_MASKS[16 - skipped])[0]
+    else:
+        return values * (<register*>&FLOAT_MASKS[16 - skipped])[0]
+
+
+cdef inline void add_lanes(double* out, number* kind, register sums, Index skipped) noexcept nogil:
+    cdef Index i
+    if skipped:
+        sums = skip_lanes(sums, skipped)
+    for i in range(<Index>(sizeof(register) // sizeof(kind[0]))):
+        out[i] += (<number*>&sums)[i]
+
+
+cdef inline void dot_columns(Product* p, register* kind, number* a, real* b) noexcept nogil:
+    """Each entry of `out` gains one dot product, four of b's columns at a time."""
+    cdef Index i, j
+    for j in range(0, p.b.columns, 4):
+        for i from (j if p.lower else 0) <= i < p.a.rows by TILE:
+            if p.a.rows - i >= TILE:
+                dot_tile(p, kind, a, b, i, TILE, j)
+            elif p.a.rows - i == 3:
+                dot_tile(p, kind, a, b, i, 3, j)
+            elif p.a.rows - i == 2:
+                dot_tile(p, kind, a, b, i, 2, j)
+            else:
+                dot_tile(p, kind, a, b, i, 1, j)
+
+
+cdef inline void dot_tile(
+    Product* p, register* kind, number* a, real* b, Index row, int height, Index column
+) noexcept nogil:
+    cdef Index lanes = sizeof(kind[0]) // sizeof(number)
+    cdef Index i, j, k = 0, length = p.b.rows, count = min(4, p.b.columns - column)
+    cdef register[4][4] sums
+    cdef register total
+    cdef (real*)[4] columns
+    for j in range(4):  # past the edge, repeat the last column and drop the result
+        columns[j] = b + (column + min(j, count - 1)) * p.b.column_stride
+    a += row * p.a.row_stride
+    memset(sums, 0, sizeof(sums))
+    while k + lanes <= length:
+        dot_step(&sums[0][0], a, p.a.row_stride, height, &columns[0], k, 0)
+        k += lanes
+    if k < length:
+        dot_step(
+            &sums[0][0], a, p.a.row_stride, height, &columns[0], length - lanes, k + lanes - length
+        )
+    for i in range(height):
+        for j in range(4):
+            if j < count:
+                total = sums[i][j]
+                row_of(p.out, row + i)[column + j] += sum_lanes(<number*>&total)
+
+
+cdef inline void dot_step(
+    register* sums, number* a, Index stride, int height, real** columns, Index k, Index skipped
+) noexcept nogil:
+    cdef register[4] factors
+    cdef register values
+    cdef Index i, j
+    for i in range(height):
+        factors[i] = (<register*>(a + i * stride + k))[0]
+        if skipped:
+            factors[i] = skip_lanes(factors[i], skipped)
+    for j in range(4):
+        load(&values, <number*>&values, columns[j] + k)
+        for i in range(height):
+            sums[4 * i + j] += factors[i] * values

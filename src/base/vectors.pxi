@@ -1,0 +1,121 @@
+# Registers as values, and the vector operations built on them.
+
+from libc.string cimport memcpy, memset
+
+cdef extern from "vector.h" nogil:
+    ctypedef double doubles
+    ctypedef float floats
+    enum:
+        TILE
+        LANES "((Py_ssize_t)VECTOR_BYTES / 8)"
+    void prefetch "__builtin_prefetch"(const void* address, int write, int locality)
+
+ctypedef fused real:  # how data is stored
+    double
+    float
+
+ctypedef fused number:  # how it is summed
+    double
+    float
+
+ctypedef fused register:  # a register of `number`
+    doubles
+    floats
+
+
+cdef inline void load(register* target, number* lanes, const real* source) noexcept nogil:
+    """Fill a register, also seen as `lanes`, from memory."""
+    cdef size_t i
+    if sizeof(number) == sizeof(real):
+        target[0] = (<register*>source)[0]
+    else:
+        for i in range(sizeof(register) // sizeof(number)):
+            lanes[i] = source[i]
+
+
+cdef inline number sum_lanes(number* lanes) noexcept nogil:
+    """Add up one register by halves, which overwrites it."""
+    cdef Index i, half = sizeof(doubles) // sizeof(number) // 2
+    for i in range(half):
+        lanes[i] += lanes[half + i]
+    for i in range(half // 2):
+        lanes[i] += lanes[half // 2 + i]
+    for i in range(half // 4):
+        lanes[i] += lanes[half // 4 + i]
+    for i in range(half // 8):
+        lanes[i] += lanes[half // 8 + i]
+    return lanes[0]
+
+
+cdef inline doubles* at(const double* address) noexcept nogil:
+    return <doubles*>address
+
+
+cdef double dot(const double* a, const double* b, Index count) noexcept nogil:
+    cdef doubles[4] sums
+    cdef double rest = 0
+    cdef Index k, i = 0
+    memset(sums, 0, sizeof(sums))
+    while i + 4 * LANES <= count:
+        for k in range(4):
+            sums[k] += at(a + i)[k] * at(b + i)[k]
+        i += 4 * LANES
+    while i + LANES <= count:
+        sums[0] += at(a + i)[0] * at(b + i)[0]
+        i += LANES
+    for k in range(count % LANES):
+        rest += a[i + k] * b[i + k]
+    sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3])
+    return rest + sum_lanes(<double*>sums)
+
+
+cdef enum:
+    MAX_BLOCK = 256  # the most rows that a kernel sees at once
+
+cdef double[MAX_BLOCK] ONES
+fill(ONES, 1, MAX_BLOCK)
+
+
+cdef inline double block_sum(const double* values, Index count) noexcept nogil:
+    return dot(values, ONES, count)
+
+
+cdef void add_scaled(double* out, double scale, const double* x, Index count) noexcept nogil:
+    cdef Index i
+    for i in range(count):
+        out[i] += scale * x[i]
+
+
+cdef void combine(
+    double* out, double a, const double* x, double b, const double* y, Index count
+) noexcept nogil:
+    cdef Index i
+    for i in range(count):
+        out[i] = a * x[i] + b * y[i]
+
+
+cdef void multiply_each(double* out, const double* factors, Index count) noexcept nogil:
+    cdef Index i
+    for i in range(count):
+        out[i] *= factors[i]
+
+
+cdef void fill(double* out, double value, Index count) noexcept nogil:
+    cdef Index i
+    for i in range(count):
+        out[i] = value
+
+
+cdef inline void clear(double* out, Index count) noexcept nogil:
+    memset(out, 0, count * sizeof(double))
+
+
+cdef inline void copy(double* out, const double* x, Index count) noexcept nogil:
+    memcpy(out, x, count * sizeof(double))
+
+
+cdef bint all_finite(const double* x, Index count) noexcept nogil:
+    cdef Index i, bad = 0
+    for i in range(count):
+        bad += x[i] - x[i] != 0
+    return bad == 0

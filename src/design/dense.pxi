@@ -1,0 +1,240 @@
+# Dense X, float32 or float64, read in place whatever its strides.
+
+from libc.math cimport sqrt
+
+cdef enum:
+    CACHED_BYTES = 8 << 20  # a larger X comes from main memory on every pass
+    SMALL_SIZE = 1 << 15  # a smaller X is worth copying once into the faster, columnar layout
+
+
+cdef void copy_by_columns(Matrix source, double* out, Index stride) noexcept nogil:
+    if source.single:
+        copy_columns(<float*>source.data, source, out, stride)
+    else:
+        copy_columns(<double*>source.data, source, out, stride)
+
+
+cdef inline void copy_columns(real* x, Matrix m, double* out, Index stride) noexcept nogil:
+    cdef Index first, i, j
+    for first in range(0, m.rows, 64):
+        for j in range(m.columns):
+            for i in range(first, min(first + 64, m.rows)):
+                out[j * stride + i] = x[i * m.row_stride + j * m.column_stride]
+
+
+cdef inline double entry(Matrix m, Index i, Index j) noexcept nogil:
+    cdef Index place = i * m.row_stride + j * m.column_stride
+    return (<float*>m.data)[place] if m.single else (<double*>m.data)[place]
+
+
+cdef class DenseDesign(Design):
+    cdef Matrix x
+    cdef Buffer columnar, one_column
+    cdef int* row_numbers
+
+    def __init__(self, cnp.ndarray X not None):
+        cdef int dtype = cnp.PyArray_TYPE(X)
+        if X.ndim != 2 or not cnp.PyArray_ISBEHAVED_RO(X) or not (
+            dtype == cnp.NPY_DOUBLE or dtype == cnp.NPY_FLOAT
+        ):
+            raise ValueError("expected an aligned matrix of float32 or float64")
+        cdef Index size = cnp.PyArray_ITEMSIZE(X)
+        self.set_shape(X.shape[0], X.shape[1])
+        self.x = Matrix(
+            cnp.PyArray_DATA(self.keep(X)), X.shape[0], X.shape[1],
+            X.strides[0] // size, X.strides[1] // size, dtype == cnp.NPY_FLOAT,
+        )
+
+    cdef int compact(self) except -1 nogil:
+        cdef Matrix x = self.x
+        cdef Index stride = padded(x.rows)
+        if x.rows * x.columns <= SMALL_SIZE and x.rows >= x.columns:
+            copy_by_columns(x, reserve(self, &self.columnar, x.columns * stride), stride)
+            self.x = transposed(matrix(self.columnar.data, x.columns, x.rows, stride))
+        return 0
+
+    cdef int find_centre(self, const double* weights) except -1 nogil:
+        cdef Index j
+        cdef Index[3] rows
+        self.typical_rows(weights, rows)
+        for j in range(self.n_columns):
+            self.centres[j] = median_of_three(
+                entry(self.x, rows[0], j), entry(self.x, rows[1], j), entry(self.x, rows[2], j)
+            )
+        return 0
+
+    cdef inline bint by_rows(self, Index n_scores) noexcept nogil:
+        """Whether rows are contiguous, and long enough to fill registers between their sums."""
+        return self.x.column_stride == 1 and self.n_columns >= min(LANES * n_scores, 8 * LANES)
+
+    cdef inline bint in_place(self, Index n_scores) noexcept nogil:
+        return self.x.row_stride == 1 or self.by_rows(n_scores)
+
+    cdef RowCosts costs(self, Index n_scores) noexcept nogil:
+        cdef double p = self.n_columns, row_bytes = p * (4 if self.x.single else 8)
+        cdef double reading = row_bytes / (14 if row_bytes * self.n_rows > CACHED_BYTES else 60)
+        cdef double packing = 1 + reading + 1.0 * p / LANES
+        cdef double products = 0.1 * (p + 1) * (p + 1 + 2 * LANES) / LANES
+        return RowCosts(
+            reading + 0.7 * p * n_scores / LANES, packing, packing + products,
+            packing + 2 * products,
+        )
+
+    cdef Index block_rows(self, Index n_scores) noexcept nogil:
+        """As many as stay in cache between the scores and the gradient."""
+        cdef Index budget = 2048 if self.by_rows(1) and n_scores == 1 else 32768
+        cdef Index least = 16 if self.by_rows(n_scores) else 128
+        return min(MAX_BLOCK, max(least, budget // (self.n_columns + 1) // 16 * 16))
+
+    cdef Index block_room(self, Index n_scores) noexcept nogil:
+        return 0 if self.in_place(n_scores) else self.n_columns * padded(self.block_rows(n_scores))
+
+    cdef void load(self, Block* block, Index n_scores) noexcept nogil:
+        cdef Index stride = padded(block.count)
+        block.values = row_range(self.x, block.first, block.count)
+        if not self.in_place(n_scores):
+            copy_by_columns(block.values, block.scratch, stride)
+            block.values = transposed(matrix(block.scratch, self.n_columns, block.count, stride))
+
+    cdef void add_scores(self, Block* block, Matrix coef, Matrix scores) noexcept nogil:
+        add_product(scores, coef, transposed(block.values))
+
+    cdef void add_gradient(self, Block* block, Matrix residuals, Matrix gradient) noexcept nogil:
+        add_product(gradient, residuals, block.values)
+
+    cdef void add_moments(self, Sample* sample, double* sums, double* squares) noexcept nogil:
+        if self.x.single:
+            add_dense_moments(self, <float*>self.x.data, sample, sums, squares)
+        else:
+            add_dense_moments(self, <double*>self.x.data, sample, sums, squares)
+
+    cdef Index sample_room(self) noexcept nogil:
+        return padded(self.n_columns + 1) * padded(min(MAX_SAMPLE, self.n_rows))
+
+    cdef void add_gram(self, Sample* sample, Matrix out) noexcept nogil:
+        cdef Index i, done = 0
+        cdef Index pieces = 1 + sample.count // 160 if self.by_rows(2) else 1
+        cdef Sample piece = sample[0]
+        cdef Matrix tile
+        for i in range(sample.count):
+            sample.weights[i] = sqrt(sample.weights[i])
+        for i in range(pieces, 0, -1):
+            piece.rows = sample.rows + done
+            piece.weights = sample.weights + done
+            piece.count = (sample.count - done) // i
+            done += piece.count
+            tile = self.pack(&piece)
+            add_product(out, row_range(transposed(tile), 0, self.n_columns + 1), tile, True)
+
+    cdef Matrix pack(self, Sample* sample) noexcept nogil:
+        """The sample's rows, centred, after a one, and times their weights."""
+        if sample.single and self.x.single:
+            return pack_tile(self, <float*>self.x.data, sample, <float*>sample.scratch)
+        if sample.single:
+            return pack_tile(self, <double*>self.x.data, sample, <float*>sample.scratch)
+        if self.x.single:
+            return pack_tile(self, <float*>self.x.data, sample, sample.scratch)
+        return pack_tile(self, <double*>self.x.data, sample, sample.scratch)
+
+    cdef int index_columns(self) except -1 nogil:
+        cdef Index i
+        if self.one_column.size < self.n_rows:
+            reserve(self, &self.one_column, self.n_rows)
+            self.row_numbers = <int*>self.allocate(self.n_rows)
+            for i in range(self.n_rows):
+                self.row_numbers[i] = i
+        return 0
+
+    cdef Column column(self, Index j) noexcept nogil:
+        copy_by_columns(column_range(self.x, j, 1), self.one_column.data, 0)
+        cdef double centre = self.centres[j]
+        cdef Index i
+        for i in range(self.n_rows):
+            self.one_column.data[i] -= centre
+        return Column(self.one_column.data, self.row_numbers, self.n_rows)
+
+
+cdef inline void prefetch_row(real* row, Index count) noexcept nogil:
+    cdef Index line
+    for line in range(min(32, count * <Index>sizeof(real) // 64 + 2)):
+        prefetch(<char*>row + 64 * line, 0, 2)
+
+
+cdef inline Matrix pack_tile(
+    DenseDesign design, real* x, Sample* sample, number* tile
+) noexcept nogil:
+    if design.by_rows(2):
+        return pack_rows(design, x, sample, tile)
+    return pack_columns(design, x, sample, tile)
+
+
+cdef Matrix pack_rows(DenseDesign design, real* x, Sample* sample, number* tile) noexcept nogil:
+    cdef Index i, j, p = design.n_columns, stride = padded(p + 1)
+    cdef Index width = round_up(p + 1, sizeof(doubles) // sizeof(number))
+    cdef const double* centres = design.centres
+    cdef double weight
+    cdef real* row
+    cdef number* out
+    clear(<double*>tile, sample.count * stride * sizeof(number) // 8 if p < 64 else 0)
+    for i in range(sample.count):
+        prefetch_row(x + sample.rows[min(i + 6, sample.count - 1)] * design.x.row_stride, p)
+        row = x + sample.rows[i] * design.x.row_stride
+        out = tile + i * stride
+        weight = sample.weights[i]
+        out[0] = <number>weight
+        for j in range(p):
+            out[1 + j] = <number>(weight * (row[j] - centres[j]))
+        for j in range(p + 1, width if p >= 64 else 0):
+            out[j] = 0
+    return Matrix(tile, sample.count, width, stride, 1, number is float)
+
+
+cdef Matrix pack_columns(DenseDesign design, real* x, Sample* sample, number* tile) noexcept nogil:
+    cdef Index i, j, count = sample.count, stride = padded(count), step = design.x.row_stride
+    cdef const Index* rows = sample.rows
+    cdef const double* weights = sample.weights
+    cdef bint consecutive = step == 1 and rows[count - 1] - rows[0] == count - 1
+    cdef double centre
+    cdef real* column
+    cdef number* out
+    for i in range(count):
+        tile[i] = <number>weights[i]
+    for j in range(design.n_columns):
+        column = x + j * design.x.column_stride
+        centre = design.centres[j]
+        out = tile + (1 + j) * stride
+        if consecutive:
+            column += rows[0]
+            for i in range(count):
+                out[i] = <number>(weights[i] * (column[i] - centre))
+        else:
+            for i in range(count):
+                out[i] = <number>(weights[i] * (column[rows[i] * step] - centre))
+    return Matrix(tile, count, design.n_columns + 1, 1, stride, number is float)
+
+
+cdef void add_dense_moments(
+    DenseDesign design, real* x, Sample* sample, double* sums, double* squares
+) noexcept nogil:
+    cdef Index i, j, p = design.n_columns
+    cdef const double* centres = design.centres
+    cdef double[MAX_SAMPLE] values
+    cdef double[MAX_SAMPLE] weighted
+    cdef double weight, value
+    cdef real* line
+    if design.by_rows(1):
+        for i in range(sample.count):
+            line = x + sample.rows[i] * design.x.row_stride
+            weight = sample.weights[i]
+            for j in range(p):
+                value = line[j] - centres[j]
+                sums[j] += weight * value
+                squares[j] += weight * value * value
+        return
+    for j in range(p):
+        line = x + j * design.x.column_stride
+        for i in range(sample.count):
+            values[i] = line[sample.rows[i] * design.x.row_stride] - centres[j]
+            weighted[i] = sample.weights[i] * values[i]
+        sums[j] += dot(sample.weights, values, sample.count)
+        squares[j] += dot(weighted, values, sample.count)

@@ -1,0 +1,121 @@
+# A design is X behind a few products. Coefficients and gradients are matrices with a row for each
+# score; scores and residuals have a row for each score and a column for each row of a block.
+# Products are of the raw columns. Second moments are about `centre`, lest they cancel.
+
+cdef struct Block:
+    Index first
+    Index count
+    Matrix values  # dense designs only
+    double* scratch
+
+cdef struct Sample:  # rows, in order, with a weight each
+    Index* rows
+    double* weights
+    Index count
+    bint single  # float32 products will do
+    double* scratch
+
+cdef struct Column:  # centred
+    const double* values
+    const int* rows
+    Index count
+
+cdef struct RowCosts:  # rough nanoseconds for one row on one thread; only their ratios matter much
+    double products
+    double moments
+    double gram  # in float32, where that is cheaper
+    double exact_gram
+
+cdef enum:
+    MAX_SAMPLE = 2 * MAX_BLOCK
+
+
+cdef inline double median_of_three(double a, double b, double c) noexcept nogil:
+    return max(min(a, b), min(max(a, b), c))
+
+
+cdef class Design(Owner):
+    cdef readonly Index n_rows, n_columns
+    cdef readonly object centre
+    cdef double* centres
+    cdef bint shifted  # some centre is not zero
+
+    cdef void set_shape(self, Index n_rows, Index n_columns) noexcept:
+        self.n_rows = n_rows
+        self.n_columns = n_columns
+
+    cdef int use_centre(self, object centre) except -1:
+        """Take moments about `centre`, or about zero for None."""
+        cdef cnp.npy_intp size = self.n_columns
+        self.centre = cnp.PyArray_ZEROS(1, &size, cnp.NPY_DOUBLE, False) if centre is None else centre
+        self.centres = doubles_of(self.centre, size)
+        return 0
+
+    cdef int settle(self, const double* weights, bint find_centre) except -1 nogil:
+        """Get ready for many passes."""
+        cdef Index j
+        self.compact()
+        if find_centre and self.n_rows:
+            self.find_centre(weights)
+        self.shifted = False
+        for j in range(self.n_columns):
+            self.shifted |= self.centres[j] != 0
+        return 0
+
+    cdef inline double at_centre(self, const double* coef) noexcept nogil:
+        return dot(coef, self.centres, self.n_columns) if self.shifted else 0
+
+    cdef int compact(self) except -1 nogil:
+        return 0
+
+    cdef int find_centre(self, const double* weights) except -1 nogil:
+        """Put each column's centre among its values: robustly, and exactly if it is constant."""
+        return 0
+
+    cdef void typical_rows(self, const double* weights, Index* rows) noexcept nogil:
+        """Three rows, far apart, that carry weight."""
+        cdef Index k, _
+        for k in range(3):
+            rows[k] = (2 * k + 1) * self.n_rows // 6
+            for _ in range(self.n_rows if weights else 0):
+                if weights[rows[k]] > 0:
+                    break
+                rows[k] = rows[k] + 1 if rows[k] + 1 < self.n_rows else 0
+
+    cdef RowCosts costs(self, Index n_scores) noexcept nogil:
+        return RowCosts(0, 0, 0, 0)
+
+    cdef Index block_rows(self, Index n_scores) noexcept nogil:
+        return MAX_BLOCK
+
+    cdef Index block_room(self, Index n_scores) noexcept nogil:
+        return 0
+
+    cdef Index sample_room(self) noexcept nogil:
+        return 0
+
+    cdef bint interleaves(self) noexcept nogil:
+        """Whether coefficients and gradients must hold each column's scores side by side."""
+        return False
+
+    cdef void load(self, Block* block, Index n_scores) noexcept nogil:
+        pass
+
+    cdef void add_scores(self, Block* block, Matrix coef, Matrix scores) noexcept nogil:
+        pass
+
+    cdef void add_gradient(self, Block* block, Matrix residuals, Matrix gradient) noexcept nogil:
+        pass
+
+    cdef void add_moments(self, Sample* sample, double* sums, double* squares) noexcept nogil:
+        pass
+
+    cdef void add_gram(self, Sample* sample, Matrix out) noexcept nogil:
+        """Add to the lower triangle of the Gram matrix of a column of ones and X."""
+
+    cdef int index_columns(self) except -1 nogil:
+        """Prepare for calls of `column`."""
+        return 0
+
+    cdef Column column(self, Index j) noexcept nogil:
+        return Column(NULL, NULL, 0)

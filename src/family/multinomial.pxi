@@ -1,0 +1,135 @@
+# One label for each row, and one score for each class.
+
+from libc.math cimport fabs, log
+
+
+cdef void subtract_largest(Matrix scores) noexcept nogil:
+    cdef double[MAX_BLOCK] largest
+    cdef double* z
+    cdef Index i, k
+    copy(largest, row_of(scores, 0), scores.columns)
+    for k in range(1, scores.rows):
+        z = row_of(scores, k)
+        for i in range(scores.columns):
+            largest[i] = max(z[i], largest[i])
+    for k in range(scores.rows):
+        add_scaled(row_of(scores, k), -1, largest, scores.columns)
+
+
+cdef void exponentiate(Matrix scores, Matrix out, double* rest) noexcept nogil:
+    """Write exp of scores whose largest is 0, and their sum less 1, to full relative accuracy."""
+    cdef double[MAX_BLOCK] ties
+    cdef double* z
+    cdef double* e
+    cdef double value
+    cdef Index i, k
+    clear(rest, scores.columns)
+    fill(ties, -1, scores.columns)
+    for k in range(scores.rows):
+        z, e = row_of(scores, k), row_of(out, k)
+        for i in range(scores.columns):
+            value = exp_negative(z[i])
+            rest[i] += 0.0 if z[i] == 0 else value
+            ties[i] += 1.0 if z[i] == 0 else 0.0
+            e[i] = value
+    add_scaled(rest, 1, ties, scores.columns)
+
+
+cdef class Multinomial(Family):
+    """The labels must lie in range(n_classes). The cache holds probabilities, class by class."""
+
+    cdef const int* labels
+
+    def __init__(self, labels, Index n_classes, weights, offset):
+        self.n_scores = n_classes
+        self.set_up(len(labels), n_classes, weights, offset)
+        self.labels = <int*>data_of(self.keep(labels), self.n_rows, cnp.NPY_INT)
+        self.move(0, self.n_rows)
+
+    cdef void move(self, Index shift, Index n_rows) noexcept nogil:
+        cdef Index i
+        Family.move(self, shift, n_rows)
+        self.labels += shift
+        clear(self.totals, self.n_classes)
+        for i in range(n_rows):
+            self.totals[self.labels[i]] += self.weights[i] if self.weights else 1
+
+    cdef inline double* probabilities(self, Index k, Index first) noexcept nogil:
+        return self.cache + k * self.n_rows + first
+
+    cdef double null_score(self, Index k) noexcept nogil:
+        return log(self.totals[k]) - self.mean_offset(k)
+
+    cdef double evaluate(self, Index first, Matrix scores) noexcept nogil:
+        cdef const double* weights = self.weights_from(first)
+        cdef const int* labels = self.labels + first
+        cdef double[MAX_BLOCK] losses
+        cdef double[MAX_BLOCK] rest
+        cdef double[MAX_BLOCK] others  # exp(score), summed over all classes but the row's own
+        cdef double[MAX_BLOCK] inverse
+        cdef double* p
+        cdef double* z
+        cdef Index i, k, count = scores.columns
+        subtract_largest(scores)
+        for i in range(count):
+            losses[i] = -row_of(scores, labels[i])[i]
+        exponentiate(scores, scores, rest)
+        for i in range(count):
+            others[i] = rest[i] + (1 - row_of(scores, labels[i])[i])
+        for i in range(count):
+            losses[i] += log1p_positive(rest[i])
+            inverse[i] = 1 / (1 + rest[i])
+        for k in range(scores.rows):
+            p, z = self.probabilities(k, first), row_of(scores, k)
+            for i in range(count):
+                p[i] = z[i] * inverse[i]
+                z[i] = weights[i] * p[i]
+        for i in range(count):
+            row_of(scores, labels[i])[i] = -weights[i] * others[i] * inverse[i]
+            p = self.probabilities(labels[i], first + i)
+            p[0] = max(p[0], self.least_curvature)
+        return dot(weights, losses, count)
+
+    cdef void apply_curvature(self, Index first, Matrix scores) noexcept nogil:
+        cdef const double* weights = self.weights_from(first)
+        cdef double[MAX_BLOCK] mean
+        cdef double* p
+        cdef double* z
+        cdef Index i, k
+        clear(mean, scores.columns)
+        for k in range(scores.rows):
+            p, z = self.probabilities(k, first), row_of(scores, k)
+            for i in range(scores.columns):
+                mean[i] += p[i] * z[i]
+        for k in range(scores.rows):
+            p, z = self.probabilities(k, first), row_of(scores, k)
+            for i in range(scores.columns):
+                z[i] = weights[i] * p[i] * (z[i] - mean[i])
+
+    cdef void curvature(
+        self, Index k, Index other, Index first, Index count, double* out
+    ) noexcept nogil:
+        cdef const double* weights = self.weights_from(first)
+        cdef const double* p = self.probabilities(k, first)
+        cdef const double* q = self.probabilities(other, first)
+        cdef double least = self.least_curvature
+        cdef Index i
+        if k != other:
+            for i in range(count):
+                out[i] = weights[i] * p[i] * q[i]
+            return
+        for i in range(count):  # 1 - p is only good to rounding error
+            out[i] = weights[i] * p[i] * max(1 - p[i], 1e-6 * least)
+
+    cdef void rarity(self, Index first, Index count, double* out) noexcept nogil:
+        cdef Index i
+        for i in range(count):
+            out[i] = self.weights_from(first)[i] / self.totals[self.labels[first + i]]
+
+    cdef double movement(self, Index row, Matrix change, double faint) noexcept nogil:
+        cdef double own = row_of(change, self.labels[row])[0], most = 0
+        cdef Index k
+        for k in range(self.n_classes):
+            if 0 < self.weights_from(row)[0] * self.probabilities(k, row)[0] < faint:
+                most = max(most, fabs(row_of(change, k)[0] - own))
+        return most

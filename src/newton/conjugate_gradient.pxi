@@ -1,0 +1,90 @@
+# Newton's step from Hessian products, for when there are too many parameters for anything else.
+
+from libc.math cimport sqrt
+
+
+cdef class ConjugateGradients(Owner):
+    cdef Objective objective
+    cdef Penalty penalty
+    cdef double* residual
+    cdef double* scaled
+    cdef double* search
+    cdef double* product
+
+    def __cinit__(self, Objective objective, Penalty penalty):
+        self.objective, self.penalty = objective, penalty
+        self.residual = self.allocate(objective.size)
+        self.scaled = self.allocate(objective.size)
+        self.search = self.allocate(objective.size)
+        self.product = self.allocate(objective.size)
+
+    cdef Index solve(
+        self, Metric metric, const double* gradient, const double* face, double reduction,
+        double target, Index limit, double* out,
+    ) except -1 nogil:
+        """Approach -H^-1 gradient over `face` (NULL for all), and return the products it took.
+
+        Stop once the gap has shrunk by `reduction`, or its bound is within `target`.
+        """
+        cdef Index count, size = self.objective.size
+        cdef double norm, previous = 0, first = 0, bound_per_norm = 0, curvature
+        clear(out, size)
+        clear(self.search, size)
+        copy(self.residual, gradient, size)
+        for count in range(limit):
+            metric.apply(self.residual, self.scaled)
+            if face:
+                multiply_each(self.scaled, face, size)
+            norm = dot(self.residual, self.scaled, size)
+            if count == 0 and norm > 0:
+                first = norm
+                bound_per_norm = metric.bound(self.residual, norm / 2) / norm
+            elif norm <= reduction * first or (
+                norm * bound_per_norm <= target and metric.bound(self.residual, norm / 2) <= target
+            ):
+                return count
+            combine(self.search, norm / previous if count else 0, self.search, -1, self.scaled, size)
+            self.objective.multiply(self.search, self.product)
+            self.penalty.add_ridge(self.search, self.product)
+            if face:
+                multiply_each(self.product, face, size)
+            curvature = dot(self.search, self.product, size)
+            if not curvature > 0:
+                return count + 1
+            add_scaled(out, norm / curvature, self.search, size)
+            add_scaled(self.residual, norm / curvature, self.product, size)
+            previous = norm
+            self.objective.team.check_signals()
+        return limit
+
+
+cdef class ConjugateGradientStep(Step):
+    cdef ConjugateGradients solver
+    cdef Index n_products
+
+    def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
+        self.solver = ConjugateGradients(objective, penalty)
+        self.costly = True
+        planner.patience = 4
+
+    cdef int begin(self, bint resume) except -1 nogil:
+        self.n_products = 0
+        return Step.begin(self, resume)
+
+    cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
+        self.measure_and_review(here.gradient, target, direction)
+        if self.bound <= target and self.metric.rigorous:
+            clear(direction, self.size)
+            return 0
+        # Solve more exactly as the quadratic model becomes more exact; but come back, at doubling
+        # intervals, so that the planner can buy a better metric.
+        cdef double reduction = min(0.05, sqrt(self.gap / abs(here.value)))
+        cdef Index count = self.solver.solve(
+            self.metric, here.gradient, NULL, max(reduction, 1e-6), target / 2,
+            min(30 + self.n_products, 2000), direction,
+        )
+        self.n_products += count
+        self.planner.charge(count * (1 + self.metric.passes_to_apply))
+        self.gap = max(0.0, -dot(here.gradient, direction, self.size) / 2)
+        self.bound = max(self.bound, self.gap)
+        return 0

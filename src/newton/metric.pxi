@@ -1,0 +1,217 @@
+# Approximations of the penalised Hessian that are cheap to invert.
+
+from libc.math cimport INFINITY
+
+# A sample overstates curvature by at most MAX_INFLATION, and age in practice by less. Anything
+# short of the full Hessian can overstate it by far more, along a combination that it cannot see.
+cdef double BLOCK_DISTRUST = 1e4
+cdef double DIAGONAL_DISTRUST = 1e6
+
+cdef double LEAST_SINGLE_EIGENVALUE = 1e-5  # well above the rounding error of float32 products
+
+
+cdef class Metric(Owner):
+    cdef Objective objective
+    cdef Penalty penalty
+    cdef Buffer curvature
+    cdef double passes_to_apply
+    cdef bint rigorous  # `bound` follows from the L2 penalty alone
+    cdef bint full_rank  # no free parameter depends on the others
+
+    def __cinit__(self, Objective objective, Penalty penalty):
+        self.objective, self.penalty = objective, penalty
+
+    cdef int renew(self, Request request) except -1 nogil:
+        """Take the curvature at the objective's point, and return its Flaw."""
+        return SOUND
+
+    cdef void apply(self, const double* gradient, double* out) noexcept nogil:
+        pass
+
+    cdef double bound(self, const double* gradient, double gap) noexcept nogil:
+        """How far above the minimum a point can be, if the metric puts it `gap` above."""
+        return INFINITY
+
+    cdef double* fetch(self, Request request) except NULL nogil:
+        return fetch_curvature(self, self.objective, request, &self.curvature)
+
+
+cdef double* fetch_curvature(
+    Owner owner, Objective objective, Request request, Buffer* buffer
+) except NULL nogil:
+    cdef Index size = objective.curvature_size(request.detail)
+    objective.curvature(request, reserve(owner, buffer, size))
+    if not request.single and not all_finite(buffer.data, size):
+        with gil:
+            raise OverflowError("the Hessian overflowed")
+    return buffer.data
+
+
+cdef Flaw find_flaw(Factor* factor, bint single) noexcept nogil:
+    cdef Index j
+    for j in range(factor.upper.rows):
+        if not (1e-15 if single else 0) < factor.norms[j] < INFINITY:
+            return MISSING if factor.norms[j] == 0 else SINGULAR
+    if single:
+        return SOUND if least_eigenvalue(factor) > LEAST_SINGLE_EIGENVALUE else SINGULAR
+    return SOUND if factor.least_pivot > 0 else SINGULAR
+
+
+cdef class DiagonalMetric(Metric):
+    """Each column's variance, once the intercept has been eliminated."""
+
+    cdef double* means  # in an intercept's slot, 0
+    cdef double* variances
+    cdef double* inverses
+    cdef double* inverse_floors
+
+    def __cinit__(self, Objective objective, Penalty penalty):
+        self.means = self.allocate(objective.size)
+        self.variances = self.allocate(objective.size)
+        self.inverses = self.allocate(objective.size)
+        self.inverse_floors = self.allocate(objective.size)
+
+    cdef int renew(self, Request request) except -1 nogil:
+        cdef Index j, k, width = self.objective.width
+        cdef const double* moments = self.fetch(request)
+        cdef double share
+        for k from 0 <= k < self.objective.size by width:
+            share = self.penalty.free[k] / moments[0] if moments[0] > 0 else 0
+            for j in range(width):
+                self.means[k + j] = share * moments[j]
+                self.variances[k + j] = max(
+                    moments[width + j] - share * moments[j] * moments[j], 1e-12 * moments[width + j]
+                )
+            self.means[k], self.variances[k] = 0, moments[0]
+            moments += 2 * width
+        self.invert()
+        return SOUND
+
+    cdef void invert(self) noexcept nogil:
+        # With few rows for each column, most eigenvalues are about l2, and to scale by the true
+        # diagonal would scatter that cluster.
+        cdef double emphasis = 100 if 2 * self.objective.width > self.objective.costs.n_rows else 1
+        cdef double variance, l2, floor, distrust = DIAGONAL_DISTRUST
+        cdef Index j
+        for j in range(self.objective.size):
+            variance, l2 = self.variances[j], self.penalty.l2[j]
+            floor = max(l2, variance / (distrust * (distrust if l2 > 0 else 1)))
+            self.inverses[j] = self.penalty.free[j] / (variance + emphasis * l2) if floor > 0 else 0
+            self.inverse_floors[j] = 1 / floor if floor > 0 else 0
+        for j from 0 <= j < self.objective.size by self.objective.width:
+            self.inverse_floors[j] = self.inverses[j] * (
+                MAX_INFLATION if self.objective.n_scores == 1 else 1e3
+            )
+        self.rigorous = not self.penalty.has_unpenalised
+
+    cdef void apply(self, const double* gradient, double* out) noexcept nogil:
+        cdef const double* means = self.means
+        cdef const double* inverses = self.inverses
+        cdef Index j, k, width = self.objective.width
+        cdef double first
+        for k from 0 <= k < self.objective.size by width:
+            first = gradient[k]
+            for j in range(k, k + width):
+                out[j] = (gradient[j] - first * means[j]) * inverses[j]
+            out[k] -= dot(means + k, out + k, width)
+        self.penalty.recentre(out)
+
+    cdef double bound(self, const double* gradient, double gap) noexcept nogil:
+        """The duality gap, where there is an L2 penalty."""
+        cdef double[MAX_BLOCK] squares
+        cdef double total = 0, slope
+        cdef Index i, j, k, count, width = self.objective.width
+        for k from 0 <= k < self.objective.size by width:
+            for j from k <= j < k + width by MAX_BLOCK:
+                count = min(MAX_BLOCK, k + width - j)
+                for i in range(count):
+                    slope = gradient[j + i] - gradient[k] * self.means[j + i]
+                    squares[i] = slope * slope
+                total += dot(squares, self.inverse_floors + j, count)
+        return total / 2
+
+
+cdef class CholeskyMetric(Metric):
+    """Factors of the full Hessian or of each class's block, over the free parameters."""
+
+    cdef Cholesky cholesky
+    cdef Index n_blocks, order
+    cdef Factor* factors
+    cdef Index* members  # `order` places for each block
+    cdef double* work
+    cdef Buffer room
+
+    def __cinit__(self, Objective objective, Penalty penalty):
+        self.cholesky = Cholesky(objective.team)
+        self.work = self.allocate(
+            2 * objective.size + objective.n_scores * sizeof(Factor) // sizeof(double)
+        )
+        self.members = <Index*>(self.work + objective.size)
+        self.factors = <Factor*>(self.work + 2 * objective.size)
+
+    cdef int renew(self, Request request) except -1 nogil:
+        cdef const double* hessian = self.fetch(request)
+        cdef Flaw flaw = SOUND
+        cdef Index block
+        self.n_blocks = 1 if request.detail == FULL else self.objective.n_scores
+        self.order = self.objective.size // self.n_blocks
+        self.passes_to_apply = 0.5 * self.objective.size * self.order / self.objective.costs.gradient
+        reserve(self, &self.room, self.n_blocks * factor_room(self.order))
+        for block in range(self.n_blocks):
+            self.gather(block, hessian + block * self.order * self.order)
+            self.cholesky.factorise(&self.factors[block])
+            flaw = flaw or find_flaw(&self.factors[block], request.single)
+        self.full_rank = (
+            request.detail == FULL and not flaw and self.factors[0].least_pivot > 1e3 * DEPENDENT
+        )
+        return flaw
+
+    cdef Index reference_class(self, const double* hessian) noexcept nogil:
+        """The loss sees only differences between classes, so hold the heaviest still."""
+        cdef Index k, best = 0, step = self.objective.width * (self.order + 1)
+        if self.order == self.objective.width:
+            return -1
+        for k in range(self.objective.n_scores):
+            if hessian[k * step] > hessian[best * step]:
+                best = k
+        return best
+
+    cdef void gather(self, Index block, const double* hessian) noexcept nogil:
+        cdef Index a, b, j, k, count = 0, start = block * self.order, width = self.objective.width
+        cdef Index reference = self.reference_class(hessian)
+        cdef Index* members = self.members + start
+        cdef Index* places = <Index*>self.work
+        cdef double* row
+        for j in range(self.order):
+            if self.penalty.free[start + j] and not (
+                reference >= 0 and j // width == reference and self.penalty.floating[j % width]
+            ):
+                members[count], places[j] = j, count
+                count += 1
+        self.factors[block] = place_factor(self.room.data + block * factor_room(self.order), count)
+        for a in range(count):
+            j = members[a]
+            row = row_of(self.factors[block].upper, a)
+            for b in range(a, count):
+                row[b] = hessian[j * self.order + members[b]]
+            row[a] += self.penalty.l2[j]
+            # Recentring shares a move among the classes, which lightens its penalty.
+            if reference >= 0 and self.penalty.floating[j % width]:
+                for k from j <= k < self.order by width:
+                    if k // width != reference:
+                        row[places[k]] -= self.penalty.l2[j] / self.objective.n_scores
+
+    cdef void apply(self, const double* gradient, double* out) noexcept nogil:
+        cdef Index a, block, start
+        clear(out, self.objective.size)
+        for block in range(self.n_blocks):
+            start = block * self.order
+            for a in range(self.factors[block].upper.rows):
+                self.work[a] = gradient[start + self.members[start + a]]
+            solve(&self.factors[block], self.work)
+            for a in range(self.factors[block].upper.rows):
+                out[start + self.members[start + a]] = self.work[a]
+        self.penalty.recentre(out)
+
+    cdef double bound(self, const double* gradient, double gap) noexcept nogil:
+        return gap * (MAX_INFLATION if self.n_blocks == 1 else BLOCK_DISTRUST)

@@ -1,0 +1,172 @@
+# When to buy curvature, and how much. Start cheap; pay more only when the time that progress so
+# far predicts is longer than the purchase, and never much more than has been spent already.
+
+from libc.math cimport INFINITY, log
+
+cpdef enum:
+    MAX_FACTORED = 10_000  # the most parameters whose Hessian the solver forms
+
+cdef double CHEAP = 4e5  # nanoseconds for which nobody would give up an exact Newton step
+cdef double LEAST_ROWS_PER_PARAMETER = 8  # a smaller sample is a poor metric
+
+cdef enum Flaw:  # of a Hessian
+    SOUND
+    MISSING  # a column has no curvature at all
+    SINGULAR  # to the precision that it was computed in
+
+
+cdef class Planner:
+    cdef Objective objective
+    cdef Request request  # the curvature in use
+    cdef double eagerness  # passes that a first Hessian is worth
+    cdef double patience  # passes before less than a full Hessian is renewed
+    cdef bint sample_moments, uses_blocks
+    cdef bint needs_full  # only a full Hessian can tell whether the minimum is unique
+
+    cdef bint all_rows, exact, insisting  # each, once set, stays set
+    cdef bint fresh  # the curvature is that of the current point
+    cdef double spent, spent_at_renewal, spent_at_review
+    cdef double last_gap, recent_progress, recent_time
+
+    def __cinit__(self, Objective objective):
+        self.objective = objective
+        self.eagerness = 4
+        self.uses_blocks = True
+
+    cdef void reset(self) noexcept nogil:
+        self.all_rows = self.exact = self.insisting = self.fresh = False
+        self.spent = self.spent_at_renewal = self.spent_at_review = 0
+        self.request = Request(MOMENTS, 0, False)
+        self.request = self.affordable(0)
+
+    cdef void resume(self) noexcept nogil:
+        """Carry the curvature over to a nearby problem."""
+        self.insisting = self.fresh = False
+        self.last_gap = 0
+
+    cdef bint favours_history(self) noexcept nogil:
+        """Whether L-BFGS's history is cheap beside a pass, and a full Hessian can rescue it."""
+        return self.can_factor(FULL) and (
+            self.exact_is_cheap() or 30.0 * self.objective.size < self.objective.costs.gradient
+        )
+
+    cdef inline bint can_factor(self, Detail detail) noexcept nogil:
+        return self.objective.curvature_size(detail) <= <double>MAX_FACTORED * MAX_FACTORED
+
+    cdef bint exact_is_cheap(self) noexcept nogil:
+        return self.objective.costs.gradient + self.cost(Request(FULL, INFINITY, False)) <= CHEAP
+
+    cdef double terms(self, Detail detail) noexcept nogil:
+        return self.objective.costs.n_rows * count_terms(detail, self.objective.n_scores)
+
+    cdef double cost(self, Request request) noexcept nogil:
+        cdef RowCosts row = self.objective.costs.row
+        cdef double terms = self.terms(request.detail), rows = min(request.rows, terms)
+        cdef double entries = self.objective.curvature_size(request.detail)
+        if request.detail == MOMENTS:
+            return terms + rows * row.moments + entries
+        cdef double order = entries / self.objective.size
+        return (
+            terms + rows * (row.gram if request.single else row.exact_gram)
+            + entries * (2 + 0.07 * order / LANES) + 50 * self.objective.size
+        )
+
+    cdef Request affordable(self, double remaining) noexcept nogil:
+        """The best curvature to buy, if otherwise `remaining` nanoseconds of work are left."""
+        cdef double one_pass = self.objective.costs.gradient
+        cdef double limit = max(self.eagerness * one_pass, min(3 * self.spent, remaining / 2))
+        cdef double budget = max(one_pass / 2, min(self.spent / 2, remaining / 4))
+        cdef Request request
+        if self.exact_is_cheap():
+            return self.sized(FULL, INFINITY)
+        if self.can_factor(FULL):
+            request = self.sized(FULL, budget)
+            if self.insisting or self.request.detail == FULL or self.cost(request) <= limit:
+                return request
+        if self.objective.n_scores > 1 and self.uses_blocks and self.can_factor(BLOCKS):
+            request = self.sized(BLOCKS, budget)
+            if self.request.detail == BLOCKS or self.cost(request) <= limit:
+                return request
+        return self.sized(MOMENTS, one_pass / 8 if self.sample_moments else INFINITY)
+
+    cdef Request sized(self, Detail detail, double budget) noexcept nogil:
+        """As many rows as `budget` buys, and no fewer than are of use or are in use."""
+        cdef RowCosts row = self.objective.costs.row
+        cdef double terms = self.terms(detail), rows
+        cdef double saving = terms * (row.exact_gram - row.gram)
+        cdef bint single = not self.exact and saving > 150 * self.objective.size
+        if detail == MOMENTS:
+            rows = max(budget / row.moments, 1000.0 * self.objective.n_scores)
+        else:
+            rows = max(budget / row.gram, LEAST_ROWS_PER_PARAMETER * self.objective.size)
+        rows = max(rows, terms / MAX_INFLATION)
+        if detail == self.request.detail:
+            rows = max(rows, self.request.rows)
+        # With many classes most terms are negligible, so a threshold still pays.
+        if self.all_rows or rows > terms * (0.6 if self.objective.n_scores == 1 else 4):
+            rows = INFINITY
+        return Request(detail, rows, single)
+
+    cdef inline void charge(self, double passes) noexcept nogil:
+        self.spent += passes * self.objective.costs.gradient
+
+    cdef void renewed(self) noexcept nogil:
+        self.spent += self.cost(self.request)
+        self.spent_at_renewal = self.spent_at_review = self.spent
+        self.recent_progress = self.recent_time = 0
+        self.fresh = True
+
+    cdef bint review(self, double gap, double bound, double target) noexcept nogil:
+        """After a step with the old curvature: should it be renewed, as `request` then says?"""
+        cdef double elapsed = self.spent - self.spent_at_review
+        cdef double age = self.spent - self.spent_at_renewal
+        self.spent_at_review = self.spent
+        if self.insisting and not self.fresh:
+            self.request = self.affordable(0)
+            return True
+        if self.needs_full and self.request.detail != FULL and gap < 1e4 * target:
+            self.request = self.sized(FULL, 0)
+            return True
+        if self.fresh or bound <= target or self.last_gap == 0:
+            return False
+        self.recent_progress = self.recent_progress / 2 + log(self.last_gap / gap)
+        self.recent_time = self.recent_time / 2 + elapsed
+        cdef double pace = max(self.recent_progress / self.recent_time, 0.05 / elapsed)
+        cdef double remaining = log(bound / target) / pace
+        cdef Request request = self.affordable(remaining)
+        cdef double cost = self.cost(request), least_age = cost / 3
+        if request.detail > self.request.detail:
+            least_age = 0
+        elif request.detail != FULL:
+            least_age = 2 * cost + self.patience * self.objective.costs.gradient
+        if remaining > cost + 1.5 * elapsed and age >= least_age:
+            self.request = request
+            return True
+        return False
+
+    cdef bint is_whole(self) noexcept nogil:
+        """Whether the curvature in use is a full Hessian over every row."""
+        return self.request.detail == FULL and self.request.rows == INFINITY
+
+    cdef bint insist(self) noexcept nogil:
+        """Use the best curvature, afresh, at every step from now on. False if that is no change."""
+        if self.insisting or (self.fresh and self.is_whole()):
+            self.insisting = self.all_rows = True
+            return False
+        self.insisting = self.all_rows = True
+        self.fresh = False
+        return True
+
+    cdef bint remedy(self, Flaw flaw) noexcept nogil:
+        """Ask for more rows or more precision, if either could mend the flaw."""
+        cdef bint sampled = self.request.rows < INFINITY
+        if flaw == SOUND or not (sampled or self.request.single):
+            return False
+        self.spent += self.cost(self.request)
+        if sampled and (flaw == MISSING or not self.request.single):
+            self.all_rows = True
+            self.request.rows = INFINITY
+        else:
+            self.exact = True
+            self.request.single = False
+        return True

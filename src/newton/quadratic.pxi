@@ -1,0 +1,273 @@
+# Two ways to hold the quadratic model that a proximal step minimises.
+#
+# In both, moving a coefficient also moves its intercept to match, as if the column had been
+# centred at its weighted mean. Otherwise the intercept couples all columns and descent crawls.
+
+from libc.math cimport fabs
+
+
+cdef class Quadratic(Owner):
+    cdef Objective objective
+    cdef Penalty penalty
+    cdef Planner planner
+    cdef Index size
+    cdef Flaw flaw
+    cdef double settled  # a sweep that adds less than this share of the decrease ends the search
+    cdef int max_rounds
+
+    def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
+        self.objective, self.penalty, self.planner = objective, penalty, planner
+        self.size = objective.size
+
+    cdef int renew(self) except -1 nogil:
+        return 0
+
+    cdef int multiply(self, const double* v, double* out) except -1 nogil:
+        return 0
+
+    cdef double sweep(self, double* w, double* gradient, bint briefly) except? -1 nogil:
+        """Descend by coordinates, keep the model's gradient in step, and return the decrease."""
+        return 0
+
+    cdef int solve_face(self, const double* slopes, const double* face, double* out) except -1 nogil:
+        """Newton's step for the parameters marked in `face`."""
+        return 0
+
+    cdef inline double decrease(
+        self, Index j, double old, double new, double slope, double curvature
+    ) noexcept nogil:
+        return (
+            self.penalty.l1[j] * (fabs(old) - fabs(new))
+            - (new - old) * (slope + curvature * (new - old) / 2)
+        )
+
+
+cdef class GramQuadratic(Quadratic):
+    """The loss's Hessian as a matrix, kept up to date between renewals by BFGS."""
+
+    cdef Buffer hessian, room
+    cdef Cholesky cholesky
+    cdef Index* members
+    cdef double* work
+    cdef double* image
+
+    def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
+        self.cholesky = Cholesky(objective.team)
+        self.work, self.image = self.allocate(self.size), self.allocate(self.size)
+        self.members = <Index*>self.allocate(self.size)
+        self.settled, self.max_rounds = 1e-6, 200
+
+    cdef inline double* row(self, Index j) noexcept nogil:
+        return self.hessian.data + j * self.size
+
+    cdef int renew(self) except -1 nogil:
+        cdef bint single = self.planner.request.single
+        cdef Index j
+        fetch_curvature(self, self.objective, self.planner.request, &self.hessian)
+        self.flaw = SOUND
+        for j in range(self.size):
+            if self.penalty.free[j] and self.row(j)[j] + self.penalty.l2[j] == 0:
+                self.flaw = MISSING
+            elif single and self.penalty.free[j] and not 1e-30 < self.row(j)[j] < 1e300:
+                self.flaw = self.flaw or SINGULAR
+        return 0
+
+    cdef int multiply(self, const double* v, double* out) except -1 nogil:
+        self.multiply_loss(v, out)
+        self.penalty.add_ridge(v, out)
+        return 0
+
+    cdef void multiply_loss(self, const double* v, double* out) noexcept nogil:
+        cdef Index j
+        clear(out, self.size)
+        for j in range(self.size):
+            if v[j] != 0:
+                add_scaled(out, v[j], self.row(j), self.size)
+
+    cdef void learn(self, Point* old, Point* new) noexcept nogil:
+        cdef double* move = self.work
+        cdef double* change = <double*>self.members
+        cdef Index j
+        for j in range(self.size):
+            move[j] = new.w[j] - old.w[j]
+            change[j] = new.gradient[j] - old.gradient[j] - self.penalty.l2[j] * move[j]
+        self.multiply_loss(move, self.image)
+        cdef double seen = dot(move, change, self.size), expected = dot(move, self.image, self.size)
+        if seen > 1e-3 * expected > 1e-18 * fabs(new.value):  # else it may be rounding error
+            for j in range(self.size):
+                add_scaled(self.row(j), change[j] / seen, change, self.size)
+                add_scaled(self.row(j), -self.image[j] / expected, self.image, self.size)
+
+    cdef double sweep(self, double* w, double* gradient, bint briefly) except? -1 nogil:
+        """Unless `briefly`, go on until it has cost about as much as solving a face."""
+        cdef double total = 0, last
+        cdef Index j, _, nonzero = 0
+        for j in range(self.size):
+            nonzero += w[j] != 0
+        for _ in range(1 if briefly else 3 + nonzero * nonzero // (20 * self.size)):
+            last = 0
+            for j from 0 <= j < self.size by self.objective.width:
+                last += self.sweep_score(j, w, gradient)
+            total += last
+            if last <= 1e-4 * total:
+                break
+        self.objective.team.check_signals()
+        return total
+
+    cdef double sweep_score(self, Index first, double* w, double* gradient) noexcept nogil:
+        cdef const double* ones = self.row(first)
+        cdef double share = self.penalty.free[first] / ones[first] if ones[first] > 0 else 0
+        cdef double total = 0, mean, slope, curvature, new, move
+        cdef Index j
+        for j in range(first, first + self.objective.width):
+            mean = share * ones[j] if j > first else 0
+            slope = gradient[j] - mean * gradient[first]
+            if not self.penalty.free[j] or (w[j] == 0 and fabs(slope) <= self.penalty.l1[j]):
+                continue
+            curvature = self.penalty.l2[j] + max(
+                self.row(j)[j] - mean * ones[j], 1e-12 * self.row(j)[j]
+            )
+            new = self.penalty.best_coordinate(j, w[j], slope, curvature)
+            move = new - w[j]
+            if move != 0:
+                total += self.decrease(j, w[j], new, slope, curvature)
+                w[j] = new
+                w[first] -= mean * move
+                add_scaled(gradient, move, self.row(j), self.size)
+                add_scaled(gradient, -mean * move, ones, self.size)
+                gradient[j] += self.penalty.l2[j] * move
+        return total
+
+    cdef int solve_face(self, const double* slopes, const double* face, double* out) except -1 nogil:
+        cdef Index a, b, count = self.choose_members(face)
+        cdef Factor factor = place_factor(reserve(self, &self.room, factor_room(self.size)), count)
+        cdef double* row
+        for a in range(count):
+            row = row_of(factor.upper, a)
+            for b in range(a, count):
+                row[b] = self.row(self.members[a])[self.members[b]]
+            # Along a flat direction, this slight ridge sends the step on to the face's edge.
+            row[a] = row[a] * (1 + 1e-11) + self.penalty.l2[self.members[a]]
+            self.work[a] = -slopes[self.members[a]]
+        self.cholesky.factorise(&factor)
+        self.planner.spent += count * (50 + count * (2 + 0.07 * count / LANES))
+        if self.planner.request.single or self.planner.request.rows < INFINITY:
+            self.flaw = self.flaw or find_flaw(&factor, self.planner.request.single)
+        solve(&factor, self.work)
+        clear(out, self.size)
+        for a in range(count):
+            out[self.members[a]] = self.work[a]
+        return 0
+
+    cdef Index choose_members(self, const double* face) noexcept nogil:
+        """The face, less the first class where an unpenalised column is known up to a shift."""
+        cdef Index j, count = 0, width = self.objective.width
+        for j in range(self.size):
+            if face[j] and not (
+                j < width < self.size and self.penalty.floating[j] and self.penalty.l2[j] == 0
+            ):
+                self.members[count] = j
+                count += 1
+        return count
+
+
+cdef class RowQuadratic(Quadratic):
+    """The Hessian left as the rows' curvature. Faces are solved by conjugate gradients."""
+
+    cdef DiagonalMetric diagonal
+    cdef ConjugateGradients solver
+    cdef Design design  # None if the rows are elsewhere
+    cdef Family family
+    cdef Buffer rows
+    cdef double* move
+    cdef double* image
+    cdef Index n_products
+
+    def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
+        self.diagonal = DiagonalMetric(objective, penalty)
+        self.solver = ConjugateGradients(objective, penalty)
+        self.move, self.image = self.allocate(self.size), self.allocate(self.size)
+        self.settled, self.max_rounds = 1e-2, 3
+        if isinstance(objective, LocalObjective):
+            self.design = (<LocalObjective>objective).design
+            self.family = (<LocalObjective>objective).family
+
+    cdef int renew(self) except -1 nogil:
+        if self.design is None:
+            with gil:
+                raise NotImplementedError(
+                    f"l1 and bounds on Dask data are limited to {MAX_FACTORED:,} parameters"
+                )
+        self.design.index_columns()
+        self.planner.charge(1)
+        return self.diagonal.renew(Request(MOMENTS, INFINITY, False))
+
+    cdef int multiply(self, const double* v, double* out) except -1 nogil:
+        self.objective.multiply(v, out)
+        self.penalty.add_ridge(v, out)
+        self.planner.charge(1)
+        return 0
+
+    cdef double sweep(self, double* w, double* gradient, bint briefly) except? -1 nogil:
+        cdef Index k
+        copy(self.move, w, self.size)
+        for k in range(self.objective.n_scores):
+            self.sweep_score(k, w, gradient, 1 if briefly else 2)
+            self.planner.charge((1.0 if briefly else 2.0) / self.objective.n_scores)
+        combine(self.move, 1, w, -1, self.move, self.size)
+        self.multiply(self.move, self.image)
+        cdef double change = (
+            dot(self.move, gradient, self.size) + dot(self.move, self.image, self.size) / 2
+        )
+        add_scaled(gradient, 1, self.image, self.size)
+        combine(self.move, -1, self.move, 0, self.move, self.size)
+        return self.penalty.l1_change(w, self.move) - change
+
+    cdef int sweep_score(self, Index k, double* w, const double* gradient, int times) except -1 nogil:
+        """Twice the classes' diagonal blocks bound the Hessian, so each can be swept alone."""
+        cdef Index i, j, _, n = self.design.n_rows, first = k * self.objective.width
+        cdef double* weights = reserve(self, &self.rows, 2 * n)
+        cdef double* pulls = weights + n  # each row's weight times the move of its score
+        cdef double safety = 1 if self.objective.n_scores == 1 else 2
+        cdef double total = safety * self.diagonal.variances[first]
+        cdef double shift = 0, mean, slope, curvature, new
+        cdef Column column
+        for i from 0 <= i < n by MAX_BLOCK:
+            self.family.curvature(k, k, i, min(MAX_BLOCK, n - i), weights + i)
+        clear(pulls, n)
+        for _ in range(times):
+            for j in range(first + 1, first + self.objective.width):
+                if not self.penalty.free[j]:
+                    continue
+                column = self.design.column(j - first - 1)
+                mean = self.diagonal.means[j]
+                slope = (
+                    gradient[j] - mean * (gradient[first] + shift * total)
+                    + sparse_dot(column.values, column.rows, column.count, pulls)
+                    + self.penalty.l2[j] * (w[j] - self.move[j])
+                )
+                curvature = safety * self.diagonal.variances[j] + self.penalty.l2[j]
+                new = self.penalty.best_coordinate(j, w[j], slope, curvature)
+                if new != w[j]:
+                    pull_rows(pulls, safety * (new - w[j]), weights, column)
+                    shift += mean * (new - w[j])
+                    w[j] = new
+                if j % 256 == 0:
+                    self.objective.team.check_signals()
+        if self.penalty.free[first] and total > 0:
+            w[first] -= shift + gradient[first] / total
+        return 0
+
+    cdef int solve_face(self, const double* slopes, const double* face, double* out) except -1 nogil:
+        cdef Index count = self.solver.solve(
+            self.diagonal, slopes, face, 1e-3, 0, min(15 + self.n_products // 4, 500), out
+        )
+        self.n_products += count
+        self.planner.charge(count)
+        return 0
+
+
+cdef void pull_rows(double* pulls, double move, const double* weights, Column column) noexcept nogil:
+    cdef Index k
+    for k in range(column.count):
+        pulls[column.rows[k]] += move * column.values[k] * weights[column.rows[k]]

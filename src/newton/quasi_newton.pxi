@@ -1,0 +1,77 @@
+# L-BFGS with the metric as its initial matrix. With a fresh, full Hessian this is Newton's step.
+
+cdef enum:
+    HISTORY = 24
+
+
+cdef class QuasiNewtonStep(Step):
+    # For each remembered step: the change in w, in the gradient, and in the metric's image of it.
+    cdef double* history
+    cdef double* scaled  # the metric's image of the latest gradient
+    cdef double[HISTORY] curvatures
+    cdef Index n_learnt
+    cdef bint pending  # the latest entry still lacks its image
+
+    def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
+        self.scaled = self.allocate((3 * HISTORY + 1) * self.size)
+        self.history = self.scaled + self.size
+        planner.patience = 20
+        planner.sample_moments = not penalty.has_unpenalised
+
+    cdef inline double* entry(self, Index step, int kind) noexcept nogil:
+        return self.history + (step % HISTORY * 3 + kind) * self.size
+
+    cdef int renew(self) except -1 nogil:
+        self.n_learnt = self.pending = 0
+        return Step.renew(self)
+
+    cdef void learn(self, Point* old, Point* new) noexcept nogil:
+        cdef double* move = self.entry(self.n_learnt, 0)
+        cdef double* change = self.entry(self.n_learnt, 1)
+        combine(move, 1, new.w, -1, old.w, self.size)
+        combine(change, 1, new.gradient, -1, old.gradient, self.size)
+        cdef double curvature = dot(move, change, self.size)
+        if curvature > 0:
+            self.curvatures[self.n_learnt % HISTORY] = curvature
+            copy(self.entry(self.n_learnt, 2), self.scaled, self.size)
+            self.n_learnt += 1
+        else:
+            self.n_learnt = 0
+        self.pending = curvature > 0
+
+    cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
+        cdef double* image
+        self.measure_and_review(here.gradient, target, self.scaled)
+        if self.pending:
+            image = self.entry(self.n_learnt - 1, 2)
+            combine(image, 1, self.scaled, -1, image, self.size)
+            self.pending = False
+        self.two_loops(here.gradient, direction)
+        self.sure = self.planner.is_whole()
+        self.costly = self.planner.fresh and (
+            self.planner.cost(self.planner.request) > 2 * self.objective.costs.gradient
+        )
+        self.gap = max(0.0, -dot(here.gradient, direction, self.size) / 2)
+        self.bound = max(self.bound, MAX_INFLATION * self.gap)
+        return 0
+
+    cdef void two_loops(self, const double* gradient, double* direction) noexcept nogil:
+        cdef Index i, size = self.size, last = self.n_learnt - 1
+        cdef Index first = max(0, self.n_learnt - HISTORY)
+        cdef double[HISTORY] shares
+        cdef double share, scale = 1
+        copy(direction, gradient, size)
+        for i in range(last, first - 1, -1):
+            share = dot(self.entry(i, 0), direction, size) / self.curvatures[i % HISTORY]
+            add_scaled(direction, -share, self.entry(i, 1), size)
+            shares[i % HISTORY] = share
+        if self.n_learnt:
+            share = dot(self.entry(last, 1), self.entry(last, 2), size)
+            scale = self.curvatures[last % HISTORY] / share if share > 0 else 1
+        # The metric is linear, so the images already known give its image of what is left.
+        combine(direction, -scale, self.scaled, 0, self.scaled, size)
+        for i in range(first, last + 1):
+            add_scaled(direction, scale * shares[i % HISTORY], self.entry(i, 2), size)
+        for i in range(first, last + 1):
+            share = dot(self.entry(i, 1), direction, size) / self.curvatures[i % HISTORY]
+            add_scaled(direction, -shares[i % HISTORY] - share, self.entry(i, 0), size)

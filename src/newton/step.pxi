@@ -1,0 +1,73 @@
+# A step proposes where to go next, and says how far from the minimum the current point is.
+
+cdef struct Point:
+    double* w
+    double* gradient  # of the loss and the L2 penalty; 0 where frozen
+    double value  # of the loss and every penalty
+
+
+cdef class Step(Owner):
+    cdef Objective objective
+    cdef Penalty penalty
+    cdef Planner planner
+    cdef Index size
+    cdef Metric metric  # one of the next two
+    cdef DiagonalMetric diagonal
+    cdef CholeskyMetric factored
+
+    cdef double gap  # the best estimate of the excess over the minimum
+    cdef double bound  # a safe one
+    cdef bint sure  # the direction can be taken unchecked, once `bound` is small
+    cdef bint costly  # finding a direction takes several passes
+
+    def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
+        self.objective, self.penalty, self.planner = objective, penalty, planner
+        self.size = objective.size
+
+    cdef int begin(self, bint resume) except -1 nogil:
+        """Start at the objective's point, if `resume` with what is known from one nearby."""
+        self.planner.reset()
+        return self.renew()
+
+    cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
+        """Write a direction and set the estimates; `target` is the bound that would do."""
+        return 0
+
+    cdef void learn(self, Point* old, Point* new) noexcept nogil:
+        pass
+
+    cdef int renew(self) except -1 nogil:
+        self.choose_metric(self.planner.request.detail == MOMENTS)
+        while self.planner.remedy(<Flaw>self.metric.renew(self.planner.request)):
+            pass
+        self.planner.renewed()
+        return 0
+
+    cdef int choose_metric(self, bint diagonal) except -1 nogil:
+        if self.metric is None or (self.metric is self.diagonal) != diagonal:
+            with gil:
+                if diagonal and self.diagonal is None:
+                    self.diagonal = DiagonalMetric(self.objective, self.penalty)
+                if not diagonal and self.factored is None:
+                    self.factored = CholeskyMetric(self.objective, self.penalty)
+                self.metric = self.diagonal if diagonal else self.factored
+        return 0
+
+    cdef void measure(self, const double* gradient, double* scaled) noexcept nogil:
+        """Apply the metric to the gradient, and estimate from that."""
+        self.metric.apply(gradient, scaled)
+        self.planner.charge(self.metric.passes_to_apply)
+        self.gap = max(0.0, dot(gradient, scaled, self.size) / 2)
+        self.bound = self.metric.bound(gradient, self.gap)
+
+    cdef int measure_and_review(
+        self, const double* gradient, double target, double* scaled
+    ) except -1 nogil:
+        """Measure, with a new metric if the planner wants one; return whether it did."""
+        self.measure(gradient, scaled)
+        cdef bint renewing = self.planner.review(self.gap, self.bound, target)
+        if renewing:
+            self.renew()
+            self.measure(gradient, scaled)
+        self.planner.last_gap = self.gap
+        return renewing

@@ -1,0 +1,113 @@
+# An objective whose rows are all in this process.
+
+cdef double LEAST_CURVATURE = 1e-10  # see Family.least_curvature
+
+
+cdef class LocalObjective(Objective):
+    """Takes over `design` and `family`. `centre` is an array, None for zero, or True to find one.
+
+    With `exact`, the curvature is the true one even where a solver could not use it.
+    """
+
+    cdef Design design
+    cdef Family family
+    cdef DerivativePass derivatives
+    cdef CurvaturePass grams
+    cdef DriftPass drifts
+    cdef FirthPass leverages
+    cdef bint finds_centre
+    cdef Buffer cache
+
+    def __init__(
+        self, Design design not None, Family family not None, centre, int n_threads,
+        bint exact=False,
+    ):
+        if design.n_rows != family.n_rows:
+            raise ValueError("the design and the family must have the same rows")
+        self.design, self.family = design, family
+        self.finds_centre = centre is True
+        design.use_centre(None if self.finds_centre else centre)
+        family.least_curvature = 0 if exact else LEAST_CURVATURE
+        self.set_up(family.n_scores, design.centre, Team(n_threads))
+        self.derivatives, self.grams = DerivativePass(), CurvaturePass()
+        self.drifts, self.leverages = DriftPass(), FirthPass()
+        self.derivatives.team = self.grams.team = self.drifts.team = self.leverages.team = self.team
+        self.derivatives.design = self.grams.design = design
+        self.drifts.design = self.leverages.design = design
+        self.derivatives.family = self.grams.family = family
+        self.drifts.family = self.leverages.family = family
+        with nogil:
+            self.take_stock()
+
+    cdef int take_stock(self) except -1 nogil:
+        """Get ready for the rows that the design and the family now stand for."""
+        cdef Index n = self.design.n_rows
+        self.design.settle(self.family.weights, self.finds_centre)
+        self.family.cache = reserve(self, &self.cache, n * self.n_scores)
+        self.total_weight = self.family.total_weight()
+        self.costs.n_rows = n
+        self.costs.row = self.design.costs(self.n_scores)
+        self.costs.gradient = (
+            200 + self.size + n * (self.costs.row.products + 14.0 * self.n_scores / LANES)
+        )
+        return self.derivatives.prepare(self.n_scores, self.n_scores, self.costs.gradient)
+
+    @property
+    def row_costs(self):
+        return self.costs.row
+
+    cdef double evaluate(self, const double* w, double* gradient) except? -1 nogil:
+        self.derivatives.product = False
+        self.derivatives.offset = self.family.offset
+        self.derivatives.n_offsets = self.n_scores
+        self.derivatives.run(w)
+        return self.derivatives.collect(gradient)
+
+    cdef int multiply(self, const double* v, double* out) except -1 nogil:
+        self.derivatives.product = True
+        self.derivatives.offset = NULL
+        self.derivatives.run(v)
+        self.derivatives.collect(out)
+        return 0
+
+    cdef int curvature(self, Request request, double* out) except -1 nogil:
+        return self.grams.run(request, self.costs.row, out)
+
+    cdef double drift(self, const double* step, double faint) except -1 nogil:
+        cdef double most = 0
+        cdef int part
+        self.drifts.faint = faint
+        self.drifts.prepare(self.n_scores, 0, self.costs.gradient / 2)
+        self.drifts.run(step)
+        for part in range(self.drifts.parts):
+            most = max(most, self.drifts.room(part)[0])
+        return most
+
+    cdef int add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
+        cdef Buffer* sums = &self.leverages.sums
+        self.leverages.offset = self.family.offset
+        self.leverages.n_offsets = 1
+        self.leverages.prepare(self.size + 1, 1, self.costs.n_rows * self.costs.row.exact_gram)
+        self.leverages.run(w_and_root)
+        self.leverages.collect(reserve(self, sums, self.size))
+        add_scaled(out, 1, sums.data, self.size)
+        return 0
+
+    cdef double null_score(self, Index k) noexcept nogil:
+        return self.family.null_score(k)
+
+    def sample(self, double wanted):
+        """Draw about `wanted` rows, alike from each class. Return them, and each one's chance."""
+        cdef Index first, count, drawn = 0, n = self.family.n_rows
+        cdef Index room = <Index>(1.1 * (wanted + n / MAX_INFLATION)) + 2 * MAX_BLOCK
+        rows, chances = new_array(room, -1, cnp.NPY_INTP), new_array(room)
+        cdef Index* row_out = <Index*>data_of(rows, room, cnp.NPY_INTP)
+        cdef double* chance_out = doubles_of(chances, room)
+        cdef double certain = self.family.n_classes / wanted
+        cdef double[MAX_BLOCK] rarity
+        with nogil:
+            for first from 0 <= first < n by MAX_BLOCK:
+                count = min(MAX_BLOCK, n - first, room - drawn)
+                self.family.rarity(first, count, rarity)
+                drawn += draw(rarity, first, count, certain, 1, row_out + drawn, chance_out + drawn)
+        return rows[:drawn], chances[:drawn]

@@ -1,0 +1,117 @@
+# What the Newton loop knows of a problem: the unpenalised loss and its derivatives.
+#
+# Parameters are a row for each score: its value at `centre`, then a coefficient for each column.
+# A model without an intercept has its centre at zero and that first slot frozen.
+
+from libc.math cimport INFINITY
+
+cpdef enum Detail:  # how much of the Hessian
+    MOMENTS  # for each score, its first row and its diagonal
+    BLOCKS  # for each score, its diagonal block
+    FULL
+
+cdef struct Request:
+    Detail detail
+    double rows  # about how many (row, pair of scores) terms to sample; infinite for all
+    bint single  # float32 products will do
+
+cdef struct Costs:  # rough nanoseconds on one thread
+    double n_rows
+    double gradient
+    RowCosts row
+
+
+cdef class Objective(Owner):
+    cdef readonly Index n_scores, width, size
+    cdef readonly object centre
+    cdef readonly double total_weight
+    cdef const double* centres
+    cdef Team team
+    cdef Costs costs
+
+    cdef int set_up(self, Index n_scores, object centre, Team team) except -1:
+        self.n_scores = n_scores
+        self.width = len(centre) + 1
+        self.size = n_scores * self.width
+        self.centre = centre
+        self.centres = doubles_of(centre, self.width - 1)
+        self.team = team
+        return 0
+
+    cdef double evaluate(self, const double* w, double* gradient) except? -1 nogil:
+        """The loss at `w`, which is where the methods below then apply."""
+        return 0
+
+    cdef int multiply(self, const double* v, double* out) except -1 nogil:
+        return 0
+
+    cdef int curvature(self, Request request, double* out) except -1 nogil:
+        return 0
+
+    cdef double drift(self, const double* step, double faint) except -1 nogil:
+        """The most that `step` moves a score whose curvature is below `faint`."""
+        return 0
+
+    cdef int add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
+        """Add the gradient of -log det(H) / 2, given w and the rows of R, with R'R H's inverse."""
+        return 0
+
+    cdef double null_score(self, Index k) noexcept nogil:
+        return 0
+
+    cdef Index curvature_size(self, Detail detail) noexcept nogil:
+        return self.size * (2 if detail == MOMENTS else self.width if detail == BLOCKS else self.size)
+
+    cdef void shift_intercepts(self, double* w, double sign) noexcept nogil:
+        """Move them from zero to the centre (+1), or back (-1)."""
+        cdef Index k
+        for k from 0 <= k < self.size by self.width:
+            w[k] += sign * dot(w + k + 1, self.centres, self.width - 1)
+
+    def null_model(self):
+        """The parameters of the model with only intercepts."""
+        w = new_array(self.n_scores, self.width)
+        w.fill(0)
+        w[:, 0] = [self.null_score(k) for k in range(self.n_scores)]
+        return w
+
+    def loss_gradient(self, w):
+        gradient = new_array(self.size)
+        cdef const double* point = doubles_of(w, self.size)
+        cdef double* out = doubles_of(gradient, self.size)
+        cdef double loss
+        with nogil:
+            loss = self.evaluate(point, out)
+        return loss, gradient
+
+    def hessian_product(self, v):
+        product = new_array(self.size)
+        cdef const double* vector = doubles_of(v, self.size)
+        cdef double* out = doubles_of(product, self.size)
+        with nogil:
+            self.multiply(vector, out)
+        return product
+
+    def hessian(self, Detail detail=FULL, double rows=INFINITY, bint single=False):
+        cdef Index size = self.curvature_size(detail)
+        result = new_array(self.size, size // self.size)
+        cdef double* out = doubles_of(result, size)
+        with nogil:
+            self.curvature(Request(detail, rows, single), out)
+        return result
+
+    def largest_drift(self, step, double faint):
+        cdef const double* vector = doubles_of(step, self.size)
+        cdef double drift
+        with nogil:
+            drift = self.drift(vector, faint)
+        return drift
+
+    def firth_gradient(self, w_and_root):
+        gradient = new_array(self.size)
+        cdef const double* rows = doubles_of(w_and_root, (self.size + 1) * self.size)
+        cdef double* out = doubles_of(gradient, self.size)
+        with nogil:
+            clear(out, self.size)
+            self.add_firth_gradient(rows, out)
+        return gradient

@@ -1,0 +1,179 @@
+# One blocked, threaded pass over X: scores, a response to them, and X' times that response.
+
+cdef class Pass(Task):
+    cdef Design design
+    cdef Index n_scores, n_sums  # rows of coefficients in, and of sums out
+    cdef const double* offset
+    cdef Index n_offsets
+    cdef Matrix coef
+    cdef double* intercepts
+    cdef Index block_rows, room_each
+    cdef Buffer shared, rooms
+
+    cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
+        """Replace the scores by the response, and return the part's running result."""
+        return so_far
+
+    cdef bint wants(self, Index first, Index count) noexcept nogil:
+        return True
+
+    cdef int prepare(self, Index n_scores, Index n_sums, double nanoseconds) except -1 nogil:
+        cdef Index p = self.design.n_columns
+        self.n_scores, self.n_sums = n_scores, n_sums
+        self.block_rows = min(self.design.block_rows(n_scores), round_up(self.design.n_rows, 16))
+        self.parts = self.team.parts_for(nanoseconds)
+        while self.parts > 1 and self.parts * n_sums * p > nanoseconds:  # each has its own sums
+            self.parts -= 1
+        self.room_each = (
+            self.sums_room() + n_scores * self.block_rows + self.design.block_room(n_scores)
+        )
+        return 0
+
+    cdef inline Index sums_room(self) noexcept nogil:
+        """The part's result, then its sums for the intercepts, then those for the columns."""
+        return round_up(1 + self.n_sums * (1 + self.design.n_columns) + LANES, 16)
+
+    cdef inline double* room(self, int part) noexcept nogil:
+        return self.rooms.data + part * self.room_each
+
+    cdef Matrix by_score(self, double* data, Index count) noexcept nogil:
+        """View `data` as `count` rows of coefficients, laid out as the design wants them."""
+        if self.design.interleaves():
+            return transposed(matrix(data, self.design.n_columns, count, count))
+        return matrix(data, count, self.design.n_columns, self.design.n_columns)
+
+    cdef int run(self, const double* w) except -1 nogil:
+        cdef Index j, k, p = self.design.n_columns, count = self.n_scores
+        cdef bint reorder = count > 1 and self.design.interleaves()
+        cdef double* coef
+        self.intercepts = reserve(self, &self.shared, count + (count * p + LANES) * reorder)
+        self.coef = matrix(w + 1, count, p, p + 1)
+        for k in range(count):
+            self.intercepts[k] = w[k * (p + 1)] - self.design.at_centre(row_of(self.coef, k))
+        if reorder:
+            coef = self.intercepts + count
+            for j in range(p):
+                for k in range(count):
+                    coef[j * count + k] = w[k * (p + 1) + 1 + j]
+            clear(coef + p * count, LANES)
+            self.coef = self.by_score(coef, count)
+        reserve(self, &self.rooms, self.parts * self.room_each)
+        return self.team.run(self)
+
+    cdef void work(self, int part) noexcept nogil:
+        cdef double* room = self.room(part)
+        cdef Matrix sums = self.by_score(room + 1 + self.n_sums, self.n_sums)
+        cdef Matrix scores = matrix(room + self.sums_room(), self.n_scores, 0, self.block_rows)
+        cdef Index k, done = 0, last = self.boundary(part + 1, self.design.n_rows)
+        cdef Block block
+        block.first = self.boundary(part, self.design.n_rows)
+        block.scratch = row_of(scores, self.n_scores)
+        clear(room, self.sums_room())
+        while block.first < last and not (done % 32 == 31 and self.team.should_stop(part)):
+            block.count = scores.columns = min(self.block_rows, last - block.first)
+            if self.wants(block.first, block.count):
+                self.start_scores(block.first, scores)
+                self.design.load(&block, self.n_scores)
+                self.design.add_scores(&block, self.coef, scores)
+                room[0] = self.respond(block.first, scores, room[0])
+                for k in range(self.n_sums):
+                    room[1 + k] += block_sum(row_of(scores, k), block.count)
+                if self.n_sums:
+                    self.design.add_gradient(&block, row_range(scores, 0, self.n_sums), sums)
+            block.first += block.count
+            done += 1
+
+    cdef void start_scores(self, Index first, Matrix scores) noexcept nogil:
+        cdef Index i, k, step = self.n_offsets
+        for k in range(self.n_scores):
+            fill(row_of(scores, k), self.intercepts[k], scores.columns)
+        for k in range(self.n_offsets if self.offset else 0):
+            for i in range(scores.columns):
+                row_of(scores, k)[i] += self.offset[(first + i) * step + k]
+
+    cdef double collect(self, double* out) noexcept nogil:
+        """Add up the parts: write their sums, for the centred columns, and return their result."""
+        cdef Index j, k, count = self.n_sums, p = self.design.n_columns
+        cdef double* total = self.room(0)
+        cdef double* sums = total + 1 + count
+        cdef int part
+        for part in range(1, self.parts):
+            add_scaled(total, 1, self.room(part), self.sums_room())
+        if count > 1 and self.design.interleaves():
+            for j in range(p):
+                for k in range(count):
+                    out[k * (p + 1) + 1 + j] = sums[j * count + k]
+        else:
+            for k in range(count):
+                copy(out + k * (p + 1) + 1, sums + k * p, p)
+        for k in range(count):
+            out[k * (p + 1)] = total[1 + k]
+            if self.design.shifted:
+                add_scaled(out + k * (p + 1) + 1, -total[1 + k], self.design.centres, p)
+        return total[0]
+
+
+cdef class DerivativePass(Pass):
+    """The loss and its gradient or, if `product`, the Hessian times a vector."""
+
+    cdef Family family
+    cdef bint product
+
+    cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
+        if self.product:
+            self.family.apply_curvature(first, scores)
+            return 0
+        return so_far + self.family.evaluate(first, scores)
+
+
+cdef class DriftPass(Pass):
+    cdef Family family
+    cdef double faint
+
+    cdef inline Index mark_faint(self, Index first, Index count, char* marks) noexcept nogil:
+        cdef double[MAX_BLOCK] curvature
+        cdef double faint = self.faint
+        cdef Index i, k, found = 0
+        for k in range(self.n_scores):
+            self.family.curvature(k, k, first, count, curvature)
+            for i in range(count):
+                found += (0 < curvature[i]) & (curvature[i] < faint)
+            for i in range(count if marks else 0):
+                marks[i] = (k > 0 and marks[i]) or 0 < curvature[i] < faint
+        return found
+
+    cdef bint wants(self, Index first, Index count) noexcept nogil:
+        return self.mark_faint(first, count, NULL) > 0
+
+    cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
+        cdef char[MAX_BLOCK] marks
+        cdef Index i
+        self.mark_faint(first, scores.columns, marks)
+        for i in range(scores.columns):
+            if marks[i]:
+                so_far = max(
+                    so_far, self.family.movement(first + i, column_range(scores, i, 1), self.faint)
+                )
+        return so_far
+
+
+cdef class FirthPass(Pass):
+    """Each row's leverage times (p - 1/2). Score 0 is the model's, and the rest are R x."""
+
+    cdef Family family
+    cdef Buffer sums
+
+    cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
+        cdef double[MAX_BLOCK] variance
+        cdef double* z
+        cdef Index i, k
+        clear(variance, scores.columns)
+        for k in range(1, scores.rows):
+            z = row_of(scores, k)
+            for i in range(scores.columns):
+                variance[i] += z[i] * z[i]
+        z = row_of(scores, 0)
+        for i in range(scores.columns):
+            z[i] = variance[i] * (sigmoid_of(z[i]) - 0.5)
+        self.family.apply_curvature(first, row_range(scores, 0, 1))
+        return 0

@@ -1,0 +1,19 @@
+/* The one thing Cython cannot declare: a register's worth of numbers. */
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+
+/* A 4 x TILE block of sums, with its operands, fills the register file. */
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define TILE 4
+#else
+#define TILE 3
+#endif
+
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
+typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4)));
