@@ -1,0 +1,76 @@
+"""Logistic regression that reaches the true optimum, fast."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._config import show_config
+from ._elementwise import log1pexp, sigmoid
+from ._fit import fit
+from ._model import Model
+from ._objective import Objective
+from ._storage import load
+from ._warnings import AliasingWarning, ConvergenceWarning, SeparationWarning
+
+if TYPE_CHECKING:
+    from . import plot as plot
+    from ._cross_validation import CrossValidation as CrossValidation
+    from ._cross_validation import cross_validate as cross_validate
+    from ._inference import Inference as Inference
+    from ._inference import infer as infer
+    from ._many import ManyFits as ManyFits
+    from ._many import fit_many as fit_many
+    from ._path import Path as Path
+    from ._path import path as path
+    from ._sklearn import LogisticRegression as LogisticRegression
+    from ._sklearn import LogisticRegressionCV as LogisticRegressionCV
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that importing the package loads nothing heavier than NumPy.
+_HOMES = {
+    "CrossValidation": "_cross_validation",
+    "cross_validate": "_cross_validation",
+    "Inference": "_inference",
+    "infer": "_inference",
+    "ManyFits": "_many",
+    "fit_many": "_many",
+    "Path": "_path",
+    "path": "_path",
+    "LogisticRegression": "_sklearn",
+    "LogisticRegressionCV": "_sklearn",
+}
+
+# Without the names that need an extra, so that `from logreg_fast import *` always works.
+__all__ = [
+    "AliasingWarning",
+    "ConvergenceWarning",
+    "CrossValidation",
+    "Inference",
+    "ManyFits",
+    "Model",
+    "Objective",
+    "Path",
+    "SeparationWarning",
+    "cross_validate",
+    "fit",
+    "fit_many",
+    "infer",
+    "load",
+    "log1pexp",
+    "path",
+    "show_config",
+    "sigmoid",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module(".plot", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

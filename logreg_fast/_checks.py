@@ -1,0 +1,141 @@
+"""Turn arguments into clean numbers, or say what is wrong with them and where."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+Indices: TypeAlias = NDArray[np.intp]
+Names: TypeAlias = tuple[str, ...] | None
+
+MAX_THREADS = 1024
+
+
+def column_label(names: Names, column: int) -> str:
+    return f"column {column}" if names is None else f"column {names[column]!r}"
+
+
+def listing(labels: Sequence[str], most: int = 12) -> str:
+    rest = len(labels) - most
+    return ", ".join(labels[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def place(index: Sequence[int], names: Names = None, unit: str = "row") -> str:
+    """Words for a position in a scalar, vector or matrix, with a leading space."""
+    parts = [f"{unit} {i}" for i in index[:1]] + [column_label(names, j) for j in index[1:2]]
+    return " at " + ", ".join(parts) if parts else ""
+
+
+def first_true(mask: Any) -> tuple[int, ...]:
+    return tuple(int(i) for i in np.unravel_index(np.argmax(mask), np.shape(mask)))
+
+
+def refuse(bad: Any, values: Any, name: str, rule: str, unit: str = "row") -> None:
+    """Raise for the first of `values` that is marked in `bad`."""
+    if bad.any():
+        index = first_true(bad)
+        raise ValueError(f"{name} {rule}, but is {values[index]}{place(index, unit=unit)}")
+
+
+def is_missing(value: object) -> bool:
+    """None, or anything that does not equal itself: NaN, NaT or pandas' NA."""
+    equal = value == value
+    return value is None or not (isinstance(equal, bool | np.bool_) and equal)
+
+
+def as_array(values: object, name: str) -> NDArray[Any]:
+    """Any container as a plain array, without losing a mask."""
+    if type(values) is np.ndarray:
+        return values
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has a masked value{place(first_true(np.ma.getmask(values)))}")  # type: ignore[arg-type]
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+
+
+def as_real(values: object, name: str) -> NDArray[Any]:
+    """An array of a real or boolean dtype."""
+    array = as_array(values, name)
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind in "OUS":
+        objects = np.asarray(values, dtype=object)
+        foreign = {kind for kind in set(map(type, objects.flat)) if not _is_real_type(kind)}
+        if not foreign:
+            return objects.astype(np.float64)
+        index, value = next((i, v) for i, v in np.ndenumerate(objects) if type(v) in foreign)
+        if is_missing(value):
+            raise ValueError(f"{name} has a missing value{place(index)}")
+        kind = "text" if isinstance(value, str | bytes) else f"a {type(value).__name__}"
+        raise TypeError(f"{name} must hold real numbers, but has {kind}, {value!r},{place(index)}")
+    raise TypeError(f"{name} must hold real numbers, but has dtype {array.dtype}")
+
+
+def _is_real_type(kind: type) -> bool:
+    return issubclass(kind, Real | np.bool_) or kind.__name__ == "Decimal"
+
+
+def as_floats(values: object, name: str, shape: tuple[int, ...], unit: str = "row") -> Floats:
+    """A contiguous float64 array of `shape`, from that or from one number."""
+    array = as_real(values, name)
+    if array.ndim == 0:
+        return np.full(shape, array, dtype=np.float64)
+    if array.shape != shape and not (len(shape) == 1 and array.shape == (*shape, 1)):
+        raise ValueError(
+            f"{name} has shape {array.shape}, but must have shape {shape} "
+            f"to match the {shape[0]} {unit}s of X"
+        )
+    return np.require(array, np.float64, "CA").reshape(shape)
+
+
+def as_finite(values: object, name: str, shape: tuple[int, ...], unit: str = "row") -> Floats:
+    array = as_floats(values, name, shape, unit)
+    refuse(~np.isfinite(array), array, name, "must be finite", unit)
+    return array
+
+
+def as_non_negative(values: object, name: str, size: int, unit: str = "row") -> Floats:
+    array = as_finite(values, name, (size,), unit)
+    refuse(array < 0, array, name, "must not be negative", unit)
+    return array
+
+
+def non_negative(value: Any, name: str) -> float:
+    if type(value) is not float:
+        array = as_real(value, name)
+        if array.ndim:
+            raise TypeError(f"{name} must be one number, but has shape {array.shape}")
+        value = float(array)
+    if not 0 <= value < math.inf:
+        raise ValueError(f"{name} must be finite and not negative, but is {value}")
+    return float(value)
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    if type(value) is not int and not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, but is {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, but is {value}")
+    return int(value)
+
+
+def flag(value: object, name: str) -> bool:
+    if value is not True and value is not False and not isinstance(value, np.bool_):
+        raise TypeError(f"{name} must be True or False, but is {value!r}")
+    return bool(value)
+
+
+def thread_count(n_threads: int | None) -> int:
+    """As the core takes it: 0 for the default."""
+    if n_threads is None:
+        return 0
+    if whole_number(n_threads, "n_threads", 1) > MAX_THREADS:
+        raise ValueError(f"n_threads must be at most {MAX_THREADS}, but is {n_threads}")
+    return int(n_threads)

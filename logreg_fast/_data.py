@@ -1,0 +1,186 @@
+"""Checked data, behind the few operations that work wherever its rows are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._checks import Floats, Indices, Mask, Names, thread_count
+from ._features import Matrix, design_of, is_dask, read_features, refuse_overflow, take_columns
+from ._native import core
+from ._response import Response, read_response
+
+T = TypeVar("T")
+
+MAX_SCORES = 2**31  # rows times classes: 16 GB of probabilities
+MAX_PARAMETERS = 2**27  # a fit holds about twenty vectors of them
+MAX_HESSIAN = 20_000  # parameters in a Hessian returned to the caller: 3.2 GB
+
+
+class Data(ABC):
+    """Rows in one or more parts, each of which is a `LocalData`."""
+
+    n_rows: int
+    n_columns: int
+    n_scores: int  # 1 for two classes
+    classes: NDArray[Any]
+    names: Names
+    n_threads: int  # 0 for the default
+
+    @abstractmethod
+    def objective(self, centred: bool) -> "core.Objective":
+        """The loss, for a solver. If `centred`, its intercepts are those at a typical row."""
+
+    @abstractmethod
+    def total(
+        self, function: Callable[..., T], *args: Any, combine: Callable[[Any, Any], Any] = np.add
+    ) -> T:
+        """Combine `function(part, *args)` over the parts; tuples are combined item by item."""
+
+    @abstractmethod
+    def mapped(self, function: Callable[..., "LocalData"], *args: Any) -> "Data":
+        """The data whose parts are `function(part, *args)`, with the same shape and classes."""
+
+    @abstractmethod
+    def refuse_overflow(self) -> NoReturn:
+        """Explain why sums over the rows were not finite."""
+
+    @abstractmethod
+    def log_constant(self) -> float:
+        """The term of the log-likelihood that the loss leaves out."""
+
+
+class LocalData(Data):
+    """Rows in this process."""
+
+    def __init__(
+        self, X: Matrix, response: Response, names: Names = None, n_threads: int = 0
+    ) -> None:
+        self.X, self.response, self.names, self.n_threads = X, response, names, n_threads
+        self.n_rows, self.n_columns = X.shape
+        self.n_scores, self.classes = response.n_scores, response.classes
+        self.excluded: Mask | None = None  # see _separation
+
+    @property
+    def is_dense(self) -> bool:
+        return type(self.X) is np.ndarray
+
+    def objective(self, centred: bool) -> "core.LocalObjective":
+        return self.objective_about(True if centred else None)
+
+    def objective_about(
+        self, centre: Floats | bool | None, exact: bool = False
+    ) -> "core.LocalObjective":
+        """The loss about a given centre. If `exact`, its curvature has no safety floor."""
+        family = self.response.family()
+        return core.LocalObjective(design_of(self.X), family, centre, self.n_threads, exact)
+
+    def scores(self, w: Floats, offset: Floats | None = None) -> Floats:
+        """X times each row of `w`, whose first column is the intercept."""
+        w = np.ascontiguousarray(w)
+        return core.predict(design_of(self.X), w, offset, core.Output.SCORES, self.n_threads)[0]
+
+    def total(
+        self, function: Callable[..., T], *args: Any, combine: Callable[[Any, Any], Any] = np.add
+    ) -> T:
+        return function(self, *args)
+
+    def mapped(self, function: Callable[..., "LocalData"], *args: Any) -> "LocalData":
+        return function(self, *args)
+
+    def refuse_overflow(self) -> NoReturn:
+        refuse_overflow(self.X, self.names)
+
+    def log_constant(self) -> float:
+        return self.response.log_constant()
+
+    def with_response(self, response: Response) -> "LocalData":
+        return LocalData(self.X, response, self.names, self.n_threads)
+
+    def take_rows(self, rows: Indices) -> "LocalData":
+        X = (
+            self.X.take(rows, axis=0)
+            if self.is_dense and self.X.flags.c_contiguous
+            else self.X[rows]
+        )
+        return LocalData(X, self.response.take(rows), self.names, self.n_threads)
+
+    def take_columns(self, columns: Indices) -> "LocalData":
+        """`columns` must rise."""
+        X = self.X if len(columns) == self.n_columns else take_columns(self.X, columns)
+        return LocalData(X, self.response, None, self.n_threads)
+
+
+def read_data(
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    trials: Any = None,
+    offset: Any = None,
+    n_threads: int | None = None,
+) -> Data:
+    """Check the data arguments that every entry point shares."""
+    threads = thread_count(n_threads)
+    if type(X) is not np.ndarray and is_dask(X):
+        from ._dask import read_dask
+
+        return read_dask(X, y, weights, trials, offset, threads)
+    matrix, names = read_features(X)
+    if matrix.shape[0] == 0:
+        raise ValueError("X has no rows")
+    data = LocalData(
+        matrix, read_response(y, matrix.shape[0], weights, trials, offset), names, threads
+    )
+    refuse_too_large(data.n_rows, data.n_columns, data.n_scores)
+    return data
+
+
+def require_local(data: Data, what: str) -> LocalData:
+    if not isinstance(data, LocalData):
+        raise TypeError(f"{what} needs X in memory, so does not take Dask collections")
+    return data
+
+
+def refuse_too_large(n_rows: int, n_columns: int, n_scores: int) -> None:
+    if n_scores * (n_columns + 1) > MAX_PARAMETERS:
+        raise ValueError(
+            f"X and y make {n_scores * (n_columns + 1):,} parameters, past the limit of "
+            f"{MAX_PARAMETERS:,}"
+        )
+    if n_scores * n_rows > MAX_SCORES:
+        raise ValueError(
+            f"y has {n_rows:,} rows of {n_scores:,} scores, past the limit of {MAX_SCORES:,} in all"
+        )
+
+
+def refuse_large_hessian(size: int, what: str, limit: int = MAX_HESSIAN) -> None:
+    if size > limit:
+        raise ValueError(
+            f"{what} needs a dense Hessian of {size:,} parameters, past the limit of {limit:,}"
+        )
+
+
+def gram(
+    X: Matrix,
+    weights: Floats | None,
+    centre: Floats | None,
+    n_threads: int,
+    detail: "core.Detail" = core.Detail.FULL,
+) -> Floats:
+    """The weighted Gram matrix of a column of ones and X less `centre`, or just its MOMENTS."""
+    # At zero the binomial loss has curvature 1/4 in every row, whatever y is.
+    family = core.Binomial(np.zeros(X.shape[0]), weights, None)
+    objective = core.LocalObjective(design_of(X), family, centre, n_threads, True)
+    objective.loss_gradient(np.zeros(objective.size))
+    result = objective.hessian(detail)
+    result *= 4
+    return result
+
+
+def at_centre(w: Floats, centre: Floats) -> Floats:
+    """`w` with its intercepts moved from zero to `centre`, as an objective's methods take it."""
+    moved = w.copy()
+    moved[..., 0] += np.einsum("...j,j", w[..., 1:], centre)
+    return moved

@@ -1,0 +1,227 @@
+"""Solve, and tell the truth where the minimum is not unique or does not exist."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ._aliasing import find_aliased
+from ._checks import Floats, Mask, column_label, listing
+from ._data import Data, at_centre, refuse_large_hessian
+from ._native import core
+from ._penalty import Penalty
+from ._separation import Separation, find_separation, is_completely_separated
+from ._solve import Settings, Solution, run, solve
+from ._warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
+
+CONVERGED, DRIFTING = core.Status.CONVERGED, core.Status.DRIFTING
+MAX_PEELS = 20  # each finds separated rows that those before had hidden
+REMEDY = "Add a penalty (l2=...), use firth=True, or drop or merge the columns"
+
+
+@dataclass(slots=True)
+class Estimate:
+    """A solution and its diagnosis. Masks have a row for each score, intercept first."""
+
+    solution: Solution
+    aliased: Mask | None = None
+    separated: Mask | None = None
+    separation: Separation | None = None
+    undiagnosed: bool = False  # there were too many unpenalised parameters to look
+
+
+def estimate(
+    data: Data, penalty: Penalty, settings: Settings, start: Floats | None = None
+) -> Estimate:
+    if penalty.covers_every_column():
+        return Estimate(solve(data, penalty, settings, start))
+    wary = Settings(settings.tol, settings.max_iter, False, 0.0, settings.on_step)
+    solution = solve(data, penalty, wary, start)
+    if solution.status == CONVERGED and solution.full_rank:
+        return Estimate(solution)
+    free = penalty.unpenalised(data.n_columns)
+    if (np.count_nonzero(free) + 1) * data.n_scores > core.MAX_FACTORED:
+        return _estimate_undiagnosed(data, penalty, solution)
+    result = Estimate(solution)
+    if not solution.full_rank:
+        penalty = _resolve_aliasing(data, penalty, wary, result)
+    status = result.solution.status
+    if status == DRIFTING or (penalty.smooth and not result.solution.full_rank):
+        _resolve_separation(data, penalty, wary, result)
+    return result
+
+
+def _continue(
+    data: Data, penalty: Penalty, settings: Settings, previous: Solution, start: Floats | None
+) -> Solution:
+    budget = replace(settings, max_iter=settings.max_iter - previous.n_iter)
+    solution = solve(data, penalty, budget, start)
+    return replace(solution, n_iter=previous.n_iter + solution.n_iter)
+
+
+def _resolve_aliasing(
+    data: Data, penalty: Penalty, settings: Settings, result: Estimate
+) -> Penalty:
+    """Refit with any aliased columns at zero, and return the penalty that keeps them there."""
+    free = penalty.unpenalised(data.n_columns)
+    if penalty.lower is not None and penalty.upper is not None:
+        free &= np.isinf(penalty.lower) & np.isinf(penalty.upper)
+    if penalty.frozen is not None:
+        free &= ~penalty.frozen[:, 1:].all(axis=0)
+    aliased = find_aliased(data, np.flatnonzero(free), penalty.intercept)
+    if aliased.any():
+        penalty, result.aliased = penalty.freezing(aliased), aliased
+        start = None if result.solution.w[aliased].any() else result.solution.w
+        result.solution = _continue(data, penalty, settings, result.solution, start)
+    return penalty
+
+
+def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result: Estimate) -> None:
+    """Fit the overlapping rows, and take the separated ones to their limit."""
+    for _ in range(MAX_PEELS):
+        solution = result.solution
+        if solution.status not in (CONVERGED, DRIFTING):
+            return
+        free, w, pinned = _free_parameters(penalty, solution.w)
+        separation = find_separation(data, w, free, solution.bound)
+        if separation is None:
+            break
+        unseen = separation.null_space.any(axis=0)
+        limit = _without_bounds(penalty, unseen[:, 1:].any(axis=0))
+        limit = limit.freezing(pinned | separation.dependent)
+        known = result.separation and len(result.separation.null_space)
+        insist = replace(settings, persist=known == len(separation.null_space))
+        solution = _continue(
+            separation.overlap(), limit, insist, solution, separation.finite_part(w)
+        )
+        solution.w = separation.at_limit(solution.w)
+        result.separated = _centre_on_finite_classes(solution.w, separation.null_space, pinned[0])
+        if not _within_bounds(penalty, solution.w):
+            result.separated = result.separation = None
+            break
+        result.solution, result.separation = solution, separation
+        if solution.status != DRIFTING:
+            return
+    if result.solution.status == DRIFTING:  # towards a finite optimum after all
+        persistent = replace(settings, persist=True)
+        result.solution = _continue(data, penalty, persistent, result.solution, result.solution.w)
+
+
+def _free_parameters(penalty: Penalty, w: Floats) -> tuple[Mask, Floats, Mask]:
+    """Those that could run to infinity; `w` relative to the first class; and what that pins."""
+    free = np.tile(np.append(penalty.intercept, penalty.unpenalised(w.shape[1] - 1)), (len(w), 1))
+    if penalty.frozen is not None:
+        free &= ~penalty.frozen
+    floating = free.all(axis=0) & (len(w) > 1)
+    if penalty.lower is not None and penalty.upper is not None:
+        inside = (penalty.lower < w[:, 1:]) & (w[:, 1:] < penalty.upper)
+        free[:, 1:] &= inside & np.isinf(penalty.upper - penalty.lower)
+        floating[1:] &= np.isinf(penalty.lower) & np.isinf(penalty.upper)
+    pinned = np.zeros_like(free)
+    pinned[0] = floating
+    return free & ~pinned, w - w[0] * floating, pinned
+
+
+def _without_bounds(penalty: Penalty, columns: Mask) -> Penalty:
+    if penalty.lower is None or penalty.upper is None:
+        return penalty
+    lower, upper = (
+        np.where(columns, -np.inf, penalty.lower),
+        np.where(columns, np.inf, penalty.upper),
+    )
+    return replace(penalty, lower=lower, upper=upper)
+
+
+def _within_bounds(penalty: Penalty, w: Floats) -> bool:
+    return penalty.lower is None or np.array_equal(
+        w[:, 1:].clip(penalty.lower, penalty.upper), w[:, 1:]
+    )
+
+
+def _centre_on_finite_classes(w: Floats, null_space: Floats, floating: Mask) -> Mask:
+    """Return what has no finite estimate, and make the rest of each floating column sum to zero.
+
+    Only differences between classes are estimated. In each column, the largest group of classes
+    whose differences are finite counts as finite, and the others as separated from it.
+    """
+    separated: Mask = null_space.any(axis=0)
+    for slot in np.flatnonzero(floating):
+        moves = np.random.default_rng(0).normal(size=len(null_space)) @ null_space[:, :, slot]
+        together = np.isclose(moves[:, None], moves, rtol=1e-6, atol=0)
+        finite = together[together.sum(axis=1).argmax()]
+        separated[:, slot] = ~finite if finite.sum() > 1 else True
+        w[:, slot] -= w[finite if finite.sum() > 1 else slice(None), slot].mean()
+    return separated
+
+
+def _estimate_undiagnosed(data: Data, penalty: Penalty, solution: Solution) -> Estimate:
+    """Without a Hessian, only complete separation can be proved."""
+    result = Estimate(solution, undiagnosed=True)
+    if solution.status == DRIFTING:
+        free = penalty.unpenalised(data.n_columns).all() and penalty.lower is None
+        w = is_completely_separated(data, solution.w) if free else None
+        result.solution = replace(solution, status=CONVERGED if w is not None else DRIFTING)
+        if w is not None:
+            result.solution.w, result.solution.loss, result.separated = w, 0.0, w != 0
+    return result
+
+
+def estimate_firth(
+    data: Data, intercept: bool, settings: Settings, start: Floats | None = None
+) -> Estimate:
+    """Firth's estimate is always finite, so only aliasing needs a look."""
+    if data.n_scores > 1:
+        raise ValueError(f"firth=True is for two classes, but y has {len(data.classes)}")
+    refuse_large_hessian(data.n_columns + 1, "firth=True", core.MAX_FACTORED)
+    aliased = find_aliased(data, np.arange(data.n_columns), intercept)
+    included = ~aliased[0]
+    included[0] = intercept
+    plain = data.objective(intercept)
+    objective = core.FirthObjective(plain, included)
+    solver = core.Solver(objective, Penalty(intercept, frozen=aliased).compile(objective))
+    solution = run(solver, data, settings, None if start is None else start * included)
+    solution.loss = plain.loss_gradient(at_centre(solution.w, plain.centre))[0]
+    return Estimate(solution, aliased if aliased.any() else None)
+
+
+def report(data: Data, result: Estimate) -> None:
+    """Warn of whatever the caller should know."""
+    if result.aliased is not None:
+        warn(
+            f"Aliased, and fixed at 0: {_describe(data, result.aliased[0])}. Each is constant or a "
+            "combination of earlier columns. Drop them, or add a penalty (l2=...)",
+            AliasingWarning,
+        )
+    if result.separated is not None:
+        warn(_describe_separation(data, result.separated), SeparationWarning)
+    elif result.undiagnosed:
+        drifting = result.solution.status == DRIFTING
+        warn(
+            ("Some rows seem separated, but a" if drifting else "A")
+            + f" fit of more than {core.MAX_FACTORED:,} unpenalised parameters is not checked for "
+            "aliased or separated columns. Add a penalty (l2=...) to make its optimum unique",
+            SeparationWarning if drifting else AliasingWarning,
+        )
+    if result.solution.status == core.Status.OUT_OF_ITERATIONS:
+        message = (
+            f"Stopped short of the optimum after {result.solution.n_iter} steps: raise max_iter"
+        )
+        warn(message, ConvergenceWarning)
+    elif result.solution.status == core.Status.STALLED:
+        message = "Rounding error stopped the fit short of tol. Centre X's columns or add a penalty"
+        warn(message, ConvergenceWarning)
+
+
+def _describe(data: Data, slots: Mask) -> str:
+    columns = [column_label(data.names, j) for j in np.flatnonzero(slots[1:])]
+    return listing(columns + ["the intercept"] * bool(slots[0]))
+
+
+def _describe_separation(data: Data, separated: Mask) -> str:
+    subject = "Some rows are"
+    if data.n_scores > 1:
+        labels = listing([repr(label) for label in data.classes[separated.any(axis=1)].tolist()])
+        subject = f"Rows are, for class {labels},"
+    return (
+        f"{subject} separated (predicted perfectly), so there is no finite estimate for "
+        f"{_describe(data, separated.any(axis=0))}. Predictions are at their limits. {REMEDY}"
+    )

@@ -1,0 +1,203 @@
+"""X, from any container, as a float array or a CSR matrix that the core can read in place."""
+
+import sys
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from ._checks import Indices, Names, as_real, column_label, first_true, listing, place
+from ._native import core
+
+Matrix: TypeAlias = Any  # a 2-D ndarray or a SciPy CSR array, of float32 or float64
+
+MAX_INDEX = 2**31 - 1
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def is_dask(X: object) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def read_features(X: Any) -> tuple[Matrix, Names]:
+    """X and its column names. The core finds values that are not finite, in its first pass."""
+    if type(X) is np.ndarray:
+        return _read_dense(X), None
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+        return _read_sparse(X), None
+    if hasattr(type(X), "columns") or hasattr(type(X), "to_frame"):
+        return _read_frame(X)
+    return _read_dense(X), None
+
+
+def design_of(X: Matrix) -> "core.Design":
+    if type(X) is np.ndarray:
+        return core.DenseDesign(X)
+    indices, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64, copy=False)
+    return core.SparseDesign(X.data, indices, starts, X.shape[1])
+
+
+def take_columns(X: Matrix, columns: Indices) -> Matrix:
+    if type(X) is np.ndarray and X.flags.c_contiguous:
+        return X.take(columns, axis=1)
+    return X[:, columns]
+
+
+def _exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    """The smaller float type, if it holds every value of `dtype`."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
+def _read_dense(X: object) -> Matrix:
+    array = X if type(X) is np.ndarray and X.dtype in _FLOATS else as_real(X, "X")
+    if array.ndim == 1:
+        array = array[:, None]
+    elif array.ndim != 2:
+        raise ValueError(f"X must have 1 or 2 dimensions, but has shape {array.shape}")
+    if array.dtype in _FLOATS and array.flags.aligned:
+        return array
+    return array.astype(_exact_float(array.dtype))
+
+
+def _read_sparse(X: Any) -> Matrix:
+    from scipy import sparse
+
+    if X.ndim == 1:
+        X = X.reshape((-1, 1))
+    if X.ndim != 2 or max(X.shape) > MAX_INDEX:
+        raise ValueError(f"sparse X must be 2-D, each at most {MAX_INDEX:,}, but is {X.shape}")
+    as_real(np.empty(0, X.dtype), "X")
+    if X.format == "coo":  # a new matrix checks its indices, which SciPy's conversion does not
+        X = _rebuilt(sparse.coo_array, (X.data, (X.row, X.col)), X.shape).tocsr()
+    elif X.format == "bsr":
+        X = _rebuilt(sparse.bsr_array, (X.data, X.indices, X.indptr), X.shape).tocsr()
+    elif X.format != "csc":
+        X = X.tocsr()
+    by_rows = X.format == "csr"
+    n_lines, limit = X.shape if by_rows else X.shape[::-1]
+    starts = _read_starts(X, n_lines)
+    indices = np.require(
+        X.indices[: starts[-1]], np.int32 if X.indices.dtype == np.int32 else np.int64, "CA"
+    )
+    bad, repeats = core.survey_indices(indices, starts, limit)
+    if bad >= 0:
+        line = np.searchsorted(starts, bad, "right") - 1
+        raise ValueError(
+            f"sparse X has index {indices[bad]} in {'row' if by_rows else 'column'} {line}, "
+            f"which is out of range for shape {X.shape}"
+        )
+    values = np.require(
+        X.data[: starts[-1]], np.float64 if repeats else _exact_float(X.dtype), "CA"
+    )
+    if starts[-1] <= MAX_INDEX:
+        indices, starts = indices.astype(np.int32, copy=False), starts.astype(np.int32)
+    layout = sparse.csr_array if by_rows else sparse.csc_array
+    X = layout((values, indices, starts), shape=X.shape, copy=repeats)
+    if repeats:
+        X.sum_duplicates()
+    return X.tocsr()
+
+
+def _rebuilt(layout: Any, arrays: tuple[Any, ...], shape: tuple[int, int]) -> Any:
+    try:
+        X = layout(arrays, shape=shape)
+        if X.format == "bsr":
+            X.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"sparse X has malformed indices: {error}") from None
+    return X
+
+
+def _read_starts(X: Any, n_lines: int) -> Any:
+    starts = np.require(X.indptr, np.int64, "CA")
+    if (
+        starts.shape != (n_lines + 1,)
+        or starts[0] != 0
+        or starts[-1] > min(len(X.indices), len(X.data))
+        or (starts[1:] < starts[:-1]).any()
+    ):
+        raise ValueError(
+            f"sparse X has a malformed indptr: it must have {n_lines + 1} entries that rise from 0 "
+            f"to at most the number of indices and of values"
+        )
+    return starts
+
+
+def _read_frame(X: Any) -> tuple[Matrix, Names]:
+    import narwhals as nw
+
+    frame = nw.from_native(X, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame: collect it first")
+    if isinstance(frame, nw.Series):
+        named = bool(frame.name)
+        matrix, names = _read_frame(frame.to_frame().to_native())
+        return matrix, names if named else None
+    if not isinstance(frame, nw.DataFrame):
+        return _read_dense(X), None
+    columns = frame.columns
+    names = None if columns == list(range(len(columns))) else tuple(map(str, columns))
+    dtypes = frame.schema.dtypes()
+    for column, dtype in enumerate(dtypes):
+        if not (dtype.is_numeric() or dtype == nw.Boolean or _holds_numbers(frame[:, column])):
+            raise TypeError(
+                f"X must be numeric, but {column_label(names, column)} has type {dtype}. Encode "
+                "text or categories first, with pandas.get_dummies, polars' to_dummies or "
+                "scikit-learn's OneHotEncoder"
+            )
+    if len(set(dtypes)) == 1 and dtypes[0].is_float():
+        return _read_dense(frame.to_numpy()), names
+    matrix = np.empty(frame.shape, order="F")
+    for column, series in enumerate(frame.iter_columns()):
+        matrix[:, column] = series.cast(nw.Float64).to_numpy()
+    return matrix, names
+
+
+def _holds_numbers(series: Any) -> bool:
+    """Whether a column of Python objects, or of a type that is new to narwhals, is numeric."""
+    import narwhals as nw
+
+    if series.dtype not in (nw.Object, nw.Unknown):
+        return False
+    try:
+        as_real(series.drop_nulls().to_numpy(), "X")
+    except TypeError:
+        return False
+    return True
+
+
+def check_columns(X: Matrix, names: Names, n_fitted: int, fitted: Names) -> None:
+    """Refuse columns that differ from those a model was fitted on."""
+    if names is not None and fitted is not None and names != fitted:
+        missing = listing([repr(name) for name in sorted({*fitted} - {*names})])
+        unseen = listing([repr(name) for name in sorted({*names} - {*fitted})])
+        faults = [f"{k}: {v}" for k, v in (("missing", missing), ("unseen", unseen)) if v]
+        order = f"they must be in the order {listing([repr(name) for name in fitted])}"
+        raise ValueError(f"X's columns differ from those fitted; {'; '.join(faults) or order}")
+    if X.shape[1] != n_fitted:
+        hint = "; give one row as [[...]]" if X.shape == (n_fitted, 1) else ""
+        raise ValueError(f"X has {X.shape[1]} columns, but the model has {n_fitted}{hint}")
+
+
+def refuse_not_finite(X: Matrix, names: Names) -> None:
+    """Raise for X's first NaN or infinity, if it has one."""
+    step = max(1, 2**20 // max(1, X.shape[1])) if type(X) is np.ndarray else max(1, X.shape[0])
+    for first in range(0, X.shape[0], step):
+        block = X[first : first + step]
+        values = block if type(X) is np.ndarray else block.data
+        if (bad := ~np.isfinite(values)).any():
+            index = first_true(bad)
+            kind = "NaN (a missing value)" if np.isnan(values[index]) else "infinity"
+            if type(X) is not np.ndarray:
+                row = int(np.searchsorted(block.indptr, index[0], "right")) - 1
+                index = (row, block.indices[index[0]])
+            raise ValueError(f"X has {kind}{place((first + index[0], index[1]), names)}")
+
+
+def refuse_overflow(X: Matrix, names: Names) -> NoReturn:
+    """Explain why sums over X were not finite."""
+    refuse_not_finite(X, names)
+    row, column = np.unravel_index(abs(X).argmax(), X.shape) if min(X.shape) else (0, 0)
+    if min(X.shape) and abs(value := X[row, column]) > 1e30:
+        where = place((int(row), int(column)), names)
+        raise ValueError(f"X has {value:.3g}{where}, which overflows float64 in sums: rescale it")
+    raise ValueError("weights, offset, start or a penalty is so large that sums overflow float64")

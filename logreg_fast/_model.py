@@ -1,0 +1,190 @@
+"""A fitted model and its predictions."""
+
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._checks import Floats, Mask, Names, listing
+from ._features import check_columns, design_of, is_dask, read_features, refuse_overflow
+from ._native import core
+from ._response import read_offset
+
+SCORES, PROBABILITIES, LOG_PROBABILITIES = core.Output
+
+
+class Model:
+    """A fitted logistic regression. It is immutable, and holds no training data.
+
+    Get one from `fit` or `load`. Predictions take any X that `fit` takes, with the same columns.
+    """
+
+    __slots__ = (
+        "_aliased",
+        "_classes",
+        "_converged",
+        "_feature_names",
+        "_log_likelihood",
+        "_n_iter",
+        "_separated",
+        "_w",
+    )
+
+    def __init__(
+        self,
+        w: Floats,
+        classes: NDArray[Any],
+        feature_names: Names,
+        log_likelihood: float,
+        n_iter: int,
+        converged: bool,
+        aliased: Mask | None = None,
+        separated: Mask | None = None,
+    ) -> None:
+        # `w` and the masks have a row for each score, with the intercept first.
+        self._w, self._classes, self._feature_names = w, classes, feature_names
+        self._log_likelihood, self._n_iter, self._converged = log_likelihood, n_iter, converged
+        self._aliased, self._separated = aliased, separated
+
+    @property
+    def coef(self) -> Floats:
+        """Shape (p,) for two classes; (K, p) for more, summing to zero where nothing fixes it."""
+        return self._like_coef(self._w)
+
+    @property
+    def intercept(self) -> Any:
+        """A float for two classes; shape (K,) for more."""
+        return float(self._w[0, 0]) if len(self._w) == 1 else _read_only(self._w[:, 0])
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return _read_only(self._classes)
+
+    @property
+    def feature_names(self) -> Names:
+        """The column names, if X had any."""
+        return self._feature_names
+
+    @property
+    def log_likelihood(self) -> float:
+        """Without penalties; with `trials`, including the binomial coefficients."""
+        return self._log_likelihood
+
+    @property
+    def n_iter(self) -> int:
+        """The number of steps taken."""
+        return self._n_iter
+
+    @property
+    def converged(self) -> bool:
+        """Whether the objective is within `tol` of its least value."""
+        return self._converged
+
+    @property
+    def aliased(self) -> Mask:
+        """The coefficients fixed at 0 because their columns depend on earlier ones."""
+        return self._like_coef(self._filled(self._aliased))
+
+    @property
+    def separated(self) -> Mask:
+        """The coefficients with no finite estimate. Their values only take predictions to a limit."""
+        return self._like_coef(self._filled(self._separated))
+
+    def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
+        """The scores: log-odds of shape (n,) for two classes, or shape (n, K) for more."""
+        return self._predict(X, offset, SCORES)
+
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """Each class's probability, shape (n, K)."""
+        return self._predict(X, offset, PROBABILITIES)
+
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """Each class's log-probability, shape (n, K), accurate however small."""
+        return self._predict(X, offset, LOG_PROBABILITIES)
+
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
+        """The most probable label for each row."""
+        scores: Any = self._predict(X, offset, SCORES)
+        if type(scores) is np.ndarray:
+            return self._label(scores)
+        return scores.map_blocks(  # type: ignore[no-any-return]
+            self._label, drop_axis=list(range(1, scores.ndim)), meta=self._classes[:0]
+        )
+
+    def relative_to(self, label: Any) -> "Model":
+        """The same model, with that class's coefficients and intercept at zero.
+
+        A model of two classes is already relative to the first.
+        """
+        labels = self._classes.tolist()
+        if label not in labels:
+            raise ValueError(f"label {label!r} is not a class: {listing(list(map(repr, labels)))}")
+        k = labels.index(label)
+        if len(labels) == 2 and k == 0:
+            return self
+        w, classes, *rest, aliased, separated = self._arguments()
+        if len(labels) == 2:
+            return Model(-w, classes[::-1], *rest, aliased, separated)  # type: ignore[call-arg]
+        if separated is not None:
+            separated = (separated | separated[k]) & (np.arange(len(w)) != k)[:, None]
+        return Model(w - w[k], classes, *rest, aliased, separated)  # type: ignore[call-arg]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, which `load` reads in this and every later version."""
+        from ._storage import save
+
+        save(self, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from ._storage import from_record, to_record
+
+        return from_record, (to_record(self),)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model: {self._w.shape[1] - 1} features, {len(self._classes)} classes, "
+            f"log-likelihood {self._log_likelihood:.6g}{'' if self._converged else ', not converged'}>"
+        )
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return (
+            self._w,
+            self._classes,
+            self._feature_names,
+            self._log_likelihood,
+            self._n_iter,
+            self._converged,
+            self._aliased,
+            self._separated,
+        )
+
+    def _filled(self, mask: Mask | None) -> Mask:
+        return np.zeros(self._w.shape, bool) if mask is None else mask
+
+    def _like_coef(self, array: NDArray[Any]) -> NDArray[Any]:
+        return _read_only(array[0, 1:] if len(array) == 1 else array[:, 1:])
+
+    def _label(self, scores: Floats) -> NDArray[Any]:
+        return self._classes.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+
+    def _predict(self, X: Any, offset: Any, output: "core.Output") -> Floats:
+        if type(X) is not np.ndarray and is_dask(X):
+            from ._dask import predict_lazily
+
+            return predict_lazily(self, X, offset, output)
+        matrix, names = read_features(X)
+        check_columns(matrix, names, self._w.shape[1] - 1, self._feature_names)
+        if offset is not None:
+            offset = read_offset(offset, matrix.shape[0], len(self._w))
+        result, finite = core.predict(design_of(matrix), self._w, offset, output, 0)
+        if not finite:
+            refuse_overflow(matrix, names)
+        return result
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view

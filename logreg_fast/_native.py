@@ -1,0 +1,39 @@
+"""Load the fastest variant of the compiled core that this CPU runs."""
+
+import os
+import sys
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+try:
+    from ._cpu import supported as _supported
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"logreg_fast was imported from {os.path.dirname(__file__)}, which has no compiled core. "
+        "In a checkout, run `pip install -e .`, or start Python from another directory."
+    ) from error
+
+supported = _supported()
+variant = os.environ.get("LOGREG_FAST_KERNELS") or supported[-1]
+if variant not in supported:
+    raise ImportError(f"LOGREG_FAST_KERNELS is {variant!r}, but this CPU runs only {supported}")
+
+
+def _load() -> ModuleType:
+    """Every variant is the module `_core`, in a file named for its instruction set."""
+    file = find_spec(f"{__package__}._core_{variant}")
+    spec = file and spec_from_file_location(f"{__package__}._core", file.origin)
+    if not spec or not spec.loader:
+        raise ImportError(f"this build of logreg_fast has no {variant} variant")
+    sys.modules[spec.name] = module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+if TYPE_CHECKING:
+    from . import _core as core
+else:
+    core = _load()
+
+__all__ = ["core", "supported", "variant"]

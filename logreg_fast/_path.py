@@ -1,0 +1,285 @@
+"""Fits along a falling sequence of penalty strengths."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._checks import Floats, Mask, Names, as_non_negative, as_real, non_negative, whole_number
+from ._data import Data, LocalData, at_centre, read_data
+from ._estimate import CONVERGED, Estimate, estimate, report
+from ._model import Model
+from ._native import core
+from ._penalty import Penalty, PenaltyShape, read_penalty_shape
+from ._progress import progress_bar
+from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, Solution, read_settings, run, solve
+from ._warnings import ConvergenceWarning, warn
+from ._working_set import WorkingSet, steepest_slopes, suits_working_set
+
+MAX_ENTRIES = 2**31  # strengths times parameters: 16 GB
+LEAST_L1_RATIO = 1e-3  # no ridge zeroes a coefficient, so its grid starts where this ratio's would
+
+
+@dataclass(frozen=True, eq=False)
+class Path(Sequence[Model]):
+    """A fit for each of `strengths`; ``path[i]`` is a `Model`.
+
+    Attributes
+    ----------
+    strengths, log_likelihood, n_iter, converged : array, shape (S,)
+    coef : array, shape (S, p) or (S, K, p)
+    intercept : array, shape (S,) or (S, K)
+    l1_ratio, classes, feature_names
+    """
+
+    strengths: Floats
+    l1_ratio: float
+    classes: NDArray[Any]
+    feature_names: Names
+    log_likelihood: Floats
+    n_iter: NDArray[np.int64]
+    converged: Mask
+    _w: Floats = field(repr=False)
+    _masks: list[tuple[Mask | None, Mask | None]] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        for array in (self.strengths, self.log_likelihood, self.n_iter, self.converged, self._w):
+            array.flags.writeable = False
+
+    @property
+    def coef(self) -> Floats:
+        return self._w[:, 0, 1:] if len(self.classes) == 2 else self._w[:, :, 1:]
+
+    @property
+    def intercept(self) -> Floats:
+        return self._w[:, 0, 0] if len(self.classes) == 2 else self._w[:, :, 0]
+
+    def __len__(self) -> int:
+        return len(self.strengths)
+
+    @overload
+    def __getitem__(self, i: int) -> Model: ...
+    @overload
+    def __getitem__(self, i: slice) -> list[Model]: ...
+    def __getitem__(self, i: int | slice) -> Model | list[Model]:
+        if isinstance(i, slice):
+            return [self[k] for k in range(len(self))[i]]
+        summary = float(self.log_likelihood[i]), int(self.n_iter[i]), bool(self.converged[i])
+        return Model(self._w[i].copy(), self.classes, self.feature_names, *summary, *self._masks[i])
+
+    def __repr__(self) -> str:
+        first, last = self.strengths[[0, -1]]
+        return f"<Path: {len(self)} strengths, {first:.4g} to {last:.4g}, l1_ratio {self.l1_ratio}>"
+
+
+def path(
+    X: Any,
+    y: Any,
+    *,
+    l1_ratio: float = 1.0,
+    strengths: ArrayLike | None = None,
+    n_strengths: int = 100,
+    min_ratio: float | None = None,
+    penalty_factor: ArrayLike | None = None,
+    standardize: bool = False,
+    bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    weights: Any = None,
+    trials: Any = None,
+    offset: Any = None,
+    intercept: bool = True,
+    tol: float = DEFAULT_TOL,
+    max_iter: int = DEFAULT_MAX_ITER,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> Path:
+    """Fit with ``l1 = strength * l1_ratio`` and ``l2 = strength * (1 - l1_ratio)``, for many.
+
+    Each point is the optimum that `fit` would give. Other arguments are as for `fit`.
+
+    Parameters
+    ----------
+    l1_ratio : float in [0, 1]
+        1 is the lasso and 0 is ridge.
+    strengths : array, optional
+        In any order, which the result keeps. glmnet's lambda is a strength over the total weight.
+    n_strengths : int
+    min_ratio : float, optional
+        Without `strengths`, there are `n_strengths` of them, evenly spaced in the logarithm, from
+        the least that zeroes every penalised coefficient down to `min_ratio` times that. The
+        default is 1e-4, or 1e-2 if there are fewer rows than columns.
+    """
+    settings = read_settings(tol, max_iter)
+    data = read_data(X, y, weights, trials, offset, n_threads)
+    shape = read_penalty_shape(data, intercept, penalty_factor, standardize, bounds)
+    grid = read_grid(data, shape, l1_ratio, strengths, n_strengths, min_ratio)
+    with progress_bar(len(grid.strengths), "path", progress) as tick:
+        return fit_path(data, shape, grid, settings, tick)
+
+
+@dataclass(frozen=True)
+class Grid:
+    strengths: Floats
+    l1_ratio: float
+
+
+def read_grid(
+    data: Data,
+    shape: PenaltyShape,
+    l1_ratio: float,
+    strengths: Any,
+    n_strengths: int,
+    min_ratio: float | None,
+) -> Grid:
+    l1_ratio = non_negative(l1_ratio, "l1_ratio")
+    if l1_ratio > 1:
+        raise ValueError(f"l1_ratio must be in [0, 1], but is {l1_ratio}")
+    if strengths is not None:
+        strengths = np.atleast_1d(as_real(strengths, "strengths"))
+        if strengths.ndim != 1 or not len(strengths):
+            raise ValueError(f"strengths must be a vector, but has shape {strengths.shape}")
+    count = whole_number(n_strengths, "n_strengths", 1) if strengths is None else len(strengths)
+    if count * data.n_scores * (data.n_columns + 1) > MAX_ENTRIES:
+        raise ValueError(f"{count:,} strengths make more than {MAX_ENTRIES:,} coefficients")
+    if strengths is not None:
+        return Grid(as_non_negative(strengths, "strengths", count, "position").copy(), l1_ratio)
+    if min_ratio is None:
+        min_ratio = 1e-2 if data.n_rows < data.n_columns else 1e-4
+        min_ratio *= LEAST_L1_RATIO if l1_ratio == 0 else 1
+    if not 0 < non_negative(min_ratio, "min_ratio") <= 1:
+        raise ValueError(f"min_ratio must be in (0, 1], but is {min_ratio}")
+    largest = _largest_l1(data, shape) / (l1_ratio or LEAST_L1_RATIO)
+    return Grid(largest * np.geomspace(1, min_ratio, count), l1_ratio)
+
+
+def _largest_l1(data: Data, shape: PenaltyShape) -> float:
+    """The least `l1` that holds every penalised coefficient at zero, or its nearest bound."""
+    factors = np.broadcast_to(shape.l1_factor, data.n_columns)
+    objective = data.objective(shape.intercept)
+    w = objective.null_model() * shape.intercept
+    gradient = objective.loss_gradient(w)[1].reshape(w.shape)
+    if not np.isfinite(gradient).all():
+        data.refuse_overflow()
+    if not factors.all() or shape.lower is not None or data.total(_has_offset):
+        w = estimate(data, shape.at(1e200, 0), Settings(tol=1e-14)).solution.w
+        gradient = objective.loss_gradient(at_centre(w, objective.centre))[1].reshape(w.shape)
+    slopes = steepest_slopes(gradient[:, 1:], shape.lower, shape.upper)
+    movable = (factors > 0) & np.isfinite(slopes)
+    # The slight excess keeps rounding error from letting the first coefficient in.
+    return float((slopes[movable] / factors[movable]).max(initial=0)) * (1 + 1e-9) or 1.0
+
+
+def _has_offset(part: LocalData) -> bool:
+    return part.response.offset is not None
+
+
+def fit_path(
+    data: Data, shape: PenaltyShape, grid: Grid, settings: Settings, tick: Callable[[], object]
+) -> Path:
+    count = len(grid.strengths)
+    w = np.zeros((count, data.n_scores, data.n_columns + 1))
+    losses, n_iter, converged = np.empty(count), np.empty(count, np.int64), np.empty(count, bool)
+    masks: list[tuple[Mask | None, Mask | None]] = [(None, None)] * count
+    diagnosed = None
+    for i, result in walk(data, shape, grid, settings):
+        solution = result.solution
+        w[i], losses[i], n_iter[i] = solution.w, solution.loss, solution.n_iter
+        converged[i], masks[i] = solution.status == CONVERGED, (result.aliased, result.separated)
+        if converged[i] and (result.aliased is not None or result.separated is not None):
+            diagnosed = result
+        tick()
+    if diagnosed:
+        report(data, diagnosed)
+    warn_of_failures(converged, "path")
+    return Path(
+        grid.strengths,
+        grid.l1_ratio,
+        data.classes,
+        data.names,
+        data.log_constant() - losses,
+        n_iter,
+        converged,
+        w,
+        masks,
+    )
+
+
+def warn_of_failures(converged: Mask, where: str) -> None:
+    if not converged.all():
+        warn(
+            f"{np.count_nonzero(~converged)} fits of the {where} stopped short of the optimum: "
+            "raise max_iter",
+            ConvergenceWarning,
+        )
+
+
+def walk(
+    data: Data, shape: PenaltyShape, grid: Grid, settings: Settings
+) -> Iterator[tuple[int, Estimate]]:
+    """Fit from the largest strength to the least, each from a guess that those before it give."""
+    walker = _Walker(data, shape, settings)
+    for i in np.argsort(-grid.strengths, kind="stable").tolist():
+        yield i, walker.step(float(grid.strengths[i]), grid.l1_ratio)
+
+
+class _Walker:
+    """Keeps one solver, and the last few solutions."""
+
+    def __init__(self, data: Data, shape: PenaltyShape, settings: Settings) -> None:
+        self.data, self.shape, self.settings = data, shape, settings
+        self.working_set: WorkingSet | None = None
+        self.solver: core.Solver | None = None
+        self.trail: list[tuple[float, Floats]] = []  # (log strength, w)
+        self.sound = False  # the unpenalised columns are known to be neither aliased nor separated
+
+    def step(self, strength: float, l1_ratio: float) -> Estimate:
+        penalty = self.shape.at(strength * l1_ratio, strength * (1 - l1_ratio))
+        if strength and (self.sound or penalty.covers_every_column()):
+            result = Estimate(self._resume(penalty, self._guess(np.log(strength))))
+        else:
+            result = estimate(self.data, penalty, self.settings)
+            self.sound = result.aliased is None and result.separated is None
+        if strength:
+            position = np.log(strength)
+            self.trail = [t for t in self.trail[-2:] if t[0] > position]
+            self.trail.append((position, result.solution.w))
+        return result
+
+    def _guess(self, position: float) -> Floats | None:
+        """Extrapolate each nonzero coefficient, but not past zero nor over a long gap."""
+        if not self.trail:
+            return None
+        last_position, last = self.trail[-1]
+        if len(self.trail) < 2 or not last_position - position < min(
+            1.2, 2 * (self.trail[-2][0] - last_position)
+        ):
+            return last
+        moving = np.flatnonzero(last)
+        positions = [t[0] for t in self.trail]
+        now, before, *earlier = (w.take(moving) for _, w in reversed(self.trail))
+        slope = (now - before) / (positions[-1] - positions[-2])
+        if earlier:
+            old_slope = (before - earlier[0]) / (positions[1] - positions[0])
+            bend = (slope - old_slope) / (positions[2] - positions[0]) * (earlier[0] != 0)
+            slope += bend * (position - positions[1])
+        ahead = now + slope * (position - last_position)
+        if self.solver is None or not self.solver.penalty.smooth:
+            ahead[(ahead * now < 0) & (moving % last.shape[1] > 0)] = 0
+        guess = np.zeros(last.shape)
+        guess.put(moving, ahead)
+        return guess
+
+    def _resume(self, penalty: Penalty, start: Floats | None) -> Solution:
+        data = self.data
+        if isinstance(data, LocalData) and suits_working_set(data, penalty):
+            self.working_set = self.working_set or WorkingSet(data, penalty.intercept)
+            return self.working_set.solve(penalty, self.settings, start)
+        if start is None:
+            return solve(data, penalty, self.settings)
+        resume = self.solver is not None
+        if self.solver is None:
+            objective = data.objective(penalty.intercept)
+            self.solver = core.Solver(objective, penalty.compile(objective))
+        self.solver.penalty.set_strengths(penalty.l2, penalty.l1)
+        return run(self.solver, data, self.settings, start, resume)

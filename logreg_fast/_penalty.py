@@ -1,0 +1,125 @@
+"""Penalties and bounds, checked and resolved to a number or one value for each column."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._checks import Floats, Indices, Mask, as_floats, as_non_negative, column_label, flag, refuse
+from ._data import Data, LocalData, gram
+from ._native import core
+
+PerColumn: TypeAlias = float | Floats
+
+
+@dataclass(slots=True)
+class Penalty:
+    """`frozen` marks parameters, a row for each score, that stay where they start."""
+
+    intercept: bool = True
+    l2: PerColumn = 0.0
+    l1: PerColumn | None = None
+    lower: Floats | None = None
+    upper: Floats | None = None
+    frozen: Mask | None = None
+
+    @property
+    def smooth(self) -> bool:
+        return self.l1 is None and self.lower is None
+
+    def compile(self, objective: "core.Objective") -> "core.Penalty":
+        return core.Penalty(
+            objective, self.intercept, self.l2, self.l1, self.lower, self.upper, self.frozen
+        )
+
+    def unpenalised(self, n_columns: int) -> Mask:
+        free = (self.l2 == 0) & (True if self.l1 is None else self.l1 == 0)
+        return np.full(n_columns, free)
+
+    def covers_every_column(self) -> bool:
+        if isinstance(self.l2, np.ndarray) or isinstance(self.l1, np.ndarray):
+            return not np.any((self.l2 == 0) & (True if self.l1 is None else self.l1 == 0))
+        return bool(self.l2 or self.l1)
+
+    def take_columns(self, columns: Indices) -> "Penalty":
+        def take(values: Any) -> Any:
+            return values[columns] if isinstance(values, np.ndarray) else values
+
+        frozen = None if self.frozen is None else self.frozen.take(slots_of(columns), axis=1)
+        return Penalty(
+            self.intercept, *map(take, (self.l2, self.l1, self.lower, self.upper)), frozen
+        )
+
+    def freezing(self, frozen: Mask) -> "Penalty":
+        return replace(self, frozen=frozen if self.frozen is None else frozen | self.frozen)
+
+
+def slots_of(columns: Indices) -> Indices:
+    """The places, in a row of parameters, of the intercept and of `columns`."""
+    return np.concatenate(([0], columns + 1))
+
+
+@dataclass(slots=True)
+class PenaltyShape:
+    """Everything about a penalty but its strengths."""
+
+    intercept: bool
+    l1_factor: PerColumn
+    l2_factor: PerColumn
+    lower: Floats | None
+    upper: Floats | None
+
+    def at(self, l1: float, l2: float) -> Penalty:
+        l1_each = l1 * self.l1_factor if l1 else None
+        l2_each = l2 * self.l2_factor if l2 else 0.0
+        return Penalty(self.intercept, l2_each, l1_each, self.lower, self.upper)
+
+
+def read_penalty_shape(
+    data: Data, intercept: bool, penalty_factor: Any, standardize: bool, bounds: Any
+) -> PenaltyShape:
+    shape = PenaltyShape(flag(intercept, "intercept"), 1.0, 1.0, None, None)
+    if penalty_factor is not None:
+        factor = as_non_negative(penalty_factor, "penalty_factor", data.n_columns, "column")
+        shape.l1_factor = shape.l2_factor = factor
+    if flag(standardize, "standardize"):
+        variances = column_variances(data)
+        variances[variances == 0] = 1
+        shape.l1_factor = shape.l1_factor * np.sqrt(variances)
+        shape.l2_factor = shape.l2_factor * variances
+    if bounds is not None:
+        shape.lower, shape.upper = _read_bounds(bounds, data)
+    return shape
+
+
+def _read_bounds(bounds: Any, data: Data) -> tuple[Floats, Floats] | tuple[None, None]:
+    try:
+        lower, upper = bounds
+    except (TypeError, ValueError):
+        raise ValueError(f"bounds must be a pair, (lower, upper), but is {bounds!r}") from None
+    lower, upper = (
+        as_floats(default if side is None else side, "bounds", (data.n_columns,), "column")
+        for side, default in ((lower, -np.inf), (upper, np.inf))
+    )
+    refuse(~(lower < np.inf), lower, "the lower of bounds", "must be a number or -inf", "column")
+    refuse(~(upper > -np.inf), upper, "the upper of bounds", "must be a number or inf", "column")
+    for j in np.flatnonzero(lower > upper)[:1]:
+        raise ValueError(
+            f"bounds contradict each other at {column_label(data.names, j)}: "
+            f"lower {lower[j]} is above upper {upper[j]}"
+        )
+    return (lower, upper) if np.isfinite([lower, upper]).any() else (None, None)
+
+
+def column_variances(data: Data) -> Floats:
+    """Weighted, and divided by the total weight, as in glmnet."""
+    moments = data.total(_moments, data.objective(True).centre)
+    if not np.isfinite(moments).all():
+        data.refuse_overflow()
+    means, squares = moments.reshape(2, -1)[:, 1:] / moments[0, 0]
+    variances: Floats = np.maximum(squares - means**2, 0)
+    return variances
+
+
+def _moments(part: LocalData, centre: Floats) -> Floats:
+    return gram(part.X, part.response.weights, centre, part.n_threads, core.Detail.MOMENTS)

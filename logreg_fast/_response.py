@@ -1,0 +1,205 @@
+"""y, with its weights, trials and offset, as the core's families take them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._checks import (
+    Floats,
+    Indices,
+    as_array,
+    as_finite,
+    as_floats,
+    as_non_negative,
+    as_real,
+    is_missing,
+    listing,
+    refuse,
+)
+from ._native import core
+
+MAX_CLASSES = 25_000
+
+
+@dataclass(slots=True)
+class Response:
+    """`y` is a proportion for each row or, with three or more classes, an int32 class number."""
+
+    y: NDArray[Any]
+    classes: NDArray[Any]
+    weights: Floats | None = None  # the caller's, times the trials
+    offset: Floats | None = None
+    trials: Floats | None = None
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+    @property
+    def frequencies(self) -> Floats | None:
+        """The caller's weights, and zero where there are no trials."""
+        if self.trials is None or self.weights is None:
+            return self.weights
+        return self.weights / np.where(self.trials > 0, self.trials, 1)
+
+    def family(self) -> "core.Family":
+        if len(self.classes) > 2:
+            return core.Multinomial(self.y, len(self.classes), self.weights, self.offset)
+        return core.Binomial(self.y, self.weights, self.offset)
+
+    def log_constant(self) -> float:
+        """The term of the log-likelihood that the loss leaves out."""
+        if self.trials is None:
+            return 0.0
+        return core.log_binomial_coefficients(self.y * self.trials, self.trials, self.frequencies)
+
+    def take(self, rows: Indices | slice) -> "Response":
+        weights, offset, trials = (
+            None if array is None else array[rows]
+            for array in (self.weights, self.offset, self.trials)
+        )
+        return Response(self.y[rows], self.classes, weights, offset, trials)
+
+    def reweighted(self, factors: NDArray[Any]) -> "Response":
+        weights = factors.astype(np.float64) if self.weights is None else self.weights * factors
+        return replace(self, weights=weights)
+
+
+def read_response(y: Any, n_rows: int, weights: Any, trials: Any, offset: Any) -> Response:
+    """Check everything, and that at least two classes carry weight. Others are dropped."""
+    response = encode_response(y, n_rows, weights, trials, offset)
+    if response.weights is None and len(response.classes) > 2:
+        return response
+    if response.weights is None and 0 < response.y[0] + response.y[-1] < 2:
+        return response
+    present = response.family().class_weights > 0
+    refuse_one_class(response.classes, present, weights is not None)
+    return response if present.all() else keep_classes(response, present)
+
+
+def encode_response(y: Any, n_rows: int, weights: Any, trials: Any, offset: Any) -> Response:
+    """Check each value, but not that the classes are enough to fit."""
+    labels = read_labels(y, n_rows)
+    if trials is None:
+        response = Response(*encode_labels(labels))
+    else:
+        response = _read_counts(labels, as_non_negative(trials, "trials", n_rows))
+    if weights is not None:
+        response = response.reweighted(as_non_negative(weights, "weights", n_rows))
+    if offset is not None:
+        response.offset = read_offset(offset, n_rows, response.n_scores)
+    return response
+
+
+def refuse_one_class(classes: NDArray[Any], present: NDArray[Any], weighted: bool) -> None:
+    if not present.any():
+        raise ValueError("weights (or trials) are all zero, so there are no rows to fit")
+    if present.sum() < 2:
+        dropped = " once rows with zero weights are dropped" if weighted else ""
+        (label,) = classes[present[: len(classes)]].tolist()
+        raise ValueError(f"y has only one class, {label!r}{dropped}; a fit needs two")
+
+
+def keep_classes(response: Response, present: NDArray[np.bool_]) -> Response:
+    """Drop classes whose rows all have zero weight, as if those rows were not there."""
+    y = np.maximum(np.cumsum(present, dtype=np.int32) - 1, 0)[response.y]
+    offset = None if response.offset is None else np.ascontiguousarray(response.offset[:, present])
+    if present.sum() == 2:
+        y, offset = y.astype(np.float64), None if offset is None else offset[:, 1] - offset[:, 0]
+    return Response(y, response.classes[present], response.weights, offset)
+
+
+def read_offset(offset: Any, n_rows: int, n_scores: int) -> Floats:
+    return as_finite(offset, "offset", (n_rows,) if n_scores == 1 else (n_rows, n_scores))
+
+
+def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
+    labels = as_array(y, "y")
+    if labels.dtype.kind in "US" and not isinstance(y, np.ndarray):
+        # NumPy would have turned a NaN or a number among the strings into a string.
+        objects = np.asarray(y, dtype=object)
+        labels = labels if len(set(map(type, objects.flat))) == 1 else objects
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise ValueError(f"y must have one label for each row, but has shape {labels.shape}")
+    if len(labels) != n_rows:
+        raise ValueError(f"y has length {len(labels)}, but X has {n_rows} rows")
+    return labels
+
+
+def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The labels as `Response.y`, and the classes."""
+    if coded := core.code_binary(labels):
+        return coded
+    if labels.dtype.kind == "O":
+        classes, codes = _factorise_objects(labels)
+        if not all(isinstance(label, int | float | np.number) for label in classes):
+            return _as_codes(codes, classes)
+        labels = np.array(classes.tolist())[codes]
+    if labels.dtype.kind in "cV":
+        as_real(labels, "y")
+    if labels.dtype.kind in "mM":
+        refuse(np.isnat(labels), labels, "y", "must not be missing")
+    if labels.dtype.kind == "f":
+        refuse(~np.isfinite(labels), labels, "y", "must be finite and not missing")
+        if (labels != np.floor(labels)).any():
+            return _read_fractions(labels)
+    classes, codes = _factorise(labels)
+    return _as_codes(codes, classes)
+
+
+def _read_fractions(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    least, most = labels.min(), labels.max()
+    if least >= 0 and most <= 1:
+        return np.require(labels, np.float64, "CA"), np.arange(2)
+    if ((labels != least) & (labels != most)).any():
+        rule = "is continuous, so must be proportions in [0, 1] (or pass labels)"
+        refuse((labels < 0) | (labels > 1), labels, "y", rule)
+    return (labels == most).astype(np.float64), np.unique([least, most])
+
+
+def _factorise(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    if labels.dtype.kind in "iuf" and len(labels):
+        least, most = int(labels.min()), int(labels.max())
+        if -(2**31) < least <= most < min(least + MAX_CLASSES, 2**31):  # counting beats sorting
+            steps = labels.astype(np.intp) - least
+            seen = np.bincount(steps) > 0
+            classes = (np.flatnonzero(seen) + least).astype(labels.dtype)
+            return classes, (np.cumsum(seen, dtype=np.int32) - 1)[steps]
+    classes = np.unique(labels)
+    return classes, np.searchsorted(classes, labels)
+
+
+def _factorise_objects(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    distinct = set(labels)
+    if any(map(is_missing, distinct)):
+        refuse(np.array([is_missing(v) for v in labels]), labels, "y", "must not be missing")
+    try:
+        classes = np.fromiter(sorted(distinct), object)
+    except TypeError:
+        kinds = listing(sorted({type(label).__name__ for label in distinct}))
+        raise TypeError(f"y has labels that cannot be put in order: {kinds}") from None
+    numbers = {label: number for number, label in enumerate(classes)}
+    return classes, np.fromiter(map(numbers.__getitem__, labels), np.int32, len(labels))
+
+
+def _as_codes(codes: NDArray[Any], classes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    refuse_too_many_classes(len(classes), len(codes))
+    return codes.astype(np.int32 if len(classes) > 2 else np.float64, copy=False), classes
+
+
+def refuse_too_many_classes(n_classes: int, n_rows: int) -> None:
+    if n_classes > min(MAX_CLASSES, max(100, 0.75 * n_rows)):
+        raise ValueError(
+            f"y has {n_classes:,} classes in {n_rows:,} rows: is it an ID or a measurement? The "
+            f"limit is {MAX_CLASSES:,} classes and, beyond 100, three for every four rows"
+        )
+
+
+def _read_counts(labels: NDArray[Any], trials: Floats) -> Response:
+    successes = as_non_negative(as_floats(labels, "y", trials.shape), "y", len(trials))
+    refuse(successes > trials, successes, "y", "counts successes, so must not exceed trials")
+    return Response(successes / np.where(trials > 0, trials, 1), np.arange(2), trials, None, trials)

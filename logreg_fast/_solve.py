@@ -1,0 +1,79 @@
+"""Run the Newton loop, on the smallest problem that will do and from the best start to be had."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ._checks import Floats, Indices, non_negative, whole_number
+from ._data import Data, LocalData
+from ._native import core
+from ._penalty import Penalty, slots_of
+
+DEFAULT_TOL = 1e-9
+DEFAULT_MAX_ITER = 1000
+LEAST_TOL = 1e-15  # the objective's own rounding error
+SMALL = 50_000  # entries of X, below which no reduction repays its overhead
+
+
+@dataclass(slots=True)
+class Settings:
+    tol: float = DEFAULT_TOL
+    max_iter: int = DEFAULT_MAX_ITER
+    persist: bool = True  # follow drifting scores, rather than stop so that they can be diagnosed
+    slack: float = 0.0  # an absolute excess that will do
+    on_step: Callable[[float], object] | None = None
+
+
+def read_settings(tol: float, max_iter: int) -> Settings:
+    tol = max(non_negative(tol, "tol"), LEAST_TOL)
+    return Settings(tol, min(whole_number(max_iter, "max_iter", 0), 2**31))
+
+
+@dataclass(slots=True)
+class Solution:
+    """`w` has a row for each score, intercept first."""
+
+    w: Floats
+    loss: float  # without penalties
+    status: "core.Status"
+    n_iter: int
+    bound: float  # on the objective's excess over its minimum
+    full_rank: bool  # proved so, that is
+
+    def widened(self, columns: Indices, n_columns: int) -> "Solution":
+        """From a problem on `columns`, with zeros for the others."""
+        w = np.zeros((len(self.w), n_columns + 1))
+        w[:, slots_of(columns)] = self.w
+        return replace(self, w=w)
+
+
+def run(
+    solver: "core.Solver",
+    data: Data,
+    settings: Settings,
+    start: Floats | None,
+    resume: bool = False,
+) -> Solution:
+    solver.on_step = settings.on_step
+    try:
+        w = solver.minimise(
+            start, settings.tol, settings.max_iter, settings.persist, resume, settings.slack
+        )
+    except OverflowError:
+        data.refuse_overflow()
+    if solver.status == core.Status.NOT_FINITE:
+        data.refuse_overflow()
+    return Solution(w, solver.loss, solver.status, solver.n_iter, solver.bound, solver.full_rank)
+
+
+def solve(
+    data: Data, penalty: Penalty, settings: Settings, start: Floats | None = None
+) -> Solution:
+    """Minimise the objective, without asking whether its minimum exists or is unique."""
+    if data.n_rows * data.n_columns * data.n_scores > SMALL and isinstance(data, LocalData):
+        from . import _reductions
+
+        return _reductions.solve_large(data, penalty, settings, start)
+    objective = data.objective(penalty.intercept)
+    return run(core.Solver(objective, penalty.compile(objective)), data, settings, start)

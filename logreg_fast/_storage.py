@@ -1,0 +1,107 @@
+"""The saved form of a model, for JSON and pickle alike. docs/api.md describes it."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._checks import Mask
+from ._model import Model
+
+FORMAT, VERSION = "logreg_fast.Model", 1
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    record = to_record(model)
+    try:
+        text = json.dumps(record, allow_nan=False, default=np.generic.item)
+    except TypeError:
+        raise TypeError(
+            f"labels such as {record['classes'][0]!r} cannot be saved as JSON: pickle the model"
+        ) from None
+    Path(path).write_text(text + "\n", encoding="utf-8")
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote."""
+    try:
+        return from_record(json.loads(Path(path).read_bytes()))
+    except KeyError as error:
+        raise ValueError(f"cannot load a model from {path}: it lacks the field {error}") from None
+    except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
+        raise ValueError(f"cannot load a model from {path}: {error}") from None
+
+
+def to_record(model: Model) -> dict[str, Any]:
+    w, classes, names, log_likelihood, n_iter, converged, aliased, separated = model._arguments()
+    as_text = classes.dtype.kind in "MS"
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "classes": (
+            classes.astype(str if as_text else np.int64 if classes.dtype.kind == "m" else object)
+        ).tolist(),
+        "classes_dtype": "T" if classes.dtype.kind == "T" else classes.dtype.str,
+        "feature_names": None if names is None else list(names),
+        "intercept": w[:, 0].tolist(),
+        "coef": w[:, 1:].tolist(),
+        "aliased": _places(aliased),
+        "separated": _places(separated),
+        "log_likelihood": float(log_likelihood),
+        "n_iter": int(n_iter),
+        "converged": bool(converged),
+    }
+
+
+def from_record(record: Any) -> Model:
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise ValueError("it is not a logreg_fast model")
+    if record["version"] != VERSION:
+        raise ValueError(f"its format version is {record['version']!r}: upgrade logreg_fast")
+    w = np.column_stack([_field(record, "intercept", list), _field(record, "coef", list)])
+    classes = _read_classes(_field(record, "classes", list), _field(record, "classes_dtype", str))
+    n_scores = len(classes) if len(classes) > 2 else 1
+    if w.dtype.kind not in "if" or w.ndim != 2 or not w.size or not np.isfinite(w).all():
+        raise ValueError("its parameters are not a matrix of finite numbers")
+    if len(classes) < 2 or len(w) != n_scores:
+        raise ValueError("its classes do not match its parameters")
+    names = _field(record, "feature_names", list | None)
+    if names is not None and [type(name) for name in names] != [str] * (w.shape[1] - 1):
+        raise ValueError("its feature_names do not match its parameters")
+    return Model(
+        w.astype(np.float64),
+        classes,
+        None if names is None else tuple(names),
+        float(_field(record, "log_likelihood", float | int)),
+        _field(record, "n_iter", int),
+        _field(record, "converged", bool),
+        _read_mask(_field(record, "aliased", list), w.shape),
+        _read_mask(_field(record, "separated", list), w.shape),
+    )
+
+
+def _field(record: dict[str, Any], name: str, kind: Any) -> Any:
+    if not isinstance(record[name], kind):
+        raise ValueError(f"its field {name!r} has the wrong type")
+    return record[name]
+
+
+def _read_classes(labels: list[Any], dtype: str) -> NDArray[Any]:
+    classes = np.empty(len(labels), dtype)
+    for k, label in enumerate(labels):
+        classes[k] = label
+    return classes
+
+
+def _places(mask: Mask | None) -> Any:
+    return [] if mask is None else np.argwhere(mask).tolist()
+
+
+def _read_mask(places: list[list[int]], shape: tuple[int, ...]) -> Mask | None:
+    mask = np.zeros(shape, bool)
+    for row, slot in places:
+        mask[row, slot] = True
+    return mask if places else None
