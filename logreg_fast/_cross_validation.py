@@ -1,0 +1,196 @@
+"""Choose a penalty's strength by how well its fits predict rows that they did not see."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._checks import Floats, Mask, listing
+from ._data import LocalData, read_data, require_local
+from ._estimate import CONVERGED
+from ._folds import Fold, read_folds
+from ._jobs import Job, run_jobs
+from ._model import Model
+from ._path import Grid, Path, fit_path, read_grid, walk, warn_of_failures
+from ._penalty import PenaltyShape, read_penalty_shape
+from ._progress import progress_bar
+from ._response import Response
+from ._scoring import HeldOut, Scorer, read_scoring
+from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """Held-out scores along a path. Lower is better.
+
+    Attributes
+    ----------
+    path : Path
+        The fits to all the rows.
+    scores : array, shape (folds, S)
+    mean, std_error : array, shape (S,)
+        Over the folds, each counted by its held-out weight. One fold gives a `std_error` of 0.
+    scoring : str
+        The name of the score.
+    """
+
+    path: Path
+    scores: Floats
+    mean: Floats
+    std_error: Floats
+    scoring: str
+
+    def __post_init__(self) -> None:
+        for array in (self.scores, self.mean, self.std_error):
+            array.flags.writeable = False
+
+    @property
+    def strengths(self) -> Floats:
+        """Those of `path`."""
+        return self.path.strengths
+
+    @property
+    def best_index(self) -> int:
+        """The position of the lowest `mean`. A tie goes to the greater strength."""
+        return self._strongest_within(self.mean.min())
+
+    @property
+    def one_se_index(self) -> int:
+        """The position of the greatest strength within one standard error of the best."""
+        return self._strongest_within(self.mean.min() + self.std_error[self.best_index])
+
+    @property
+    def best(self) -> Model:
+        """The fit to all the rows at `best_index`."""
+        return self.path[self.best_index]
+
+    @property
+    def one_se(self) -> Model:
+        """The fit to all the rows at `one_se_index`."""
+        return self.path[self.one_se_index]
+
+    def __repr__(self) -> str:
+        best, one_se = self.strengths[[self.best_index, self.one_se_index]]
+        return (
+            f"<CrossValidation: {len(self.scores)} folds, {self.scoring} {self.mean.min():.4g} at "
+            f"strength {best:.4g}, within one standard error at {one_se:.4g}>"
+        )
+
+    def _strongest_within(self, limit: float) -> int:
+        return int(np.where(self.mean <= limit, self.strengths, -1).argmax())
+
+
+def cross_validate(
+    X: Any,
+    y: Any,
+    *,
+    folds: Any = 5,
+    scoring: str | Callable[..., float] = "log_loss",
+    l1_ratio: float = 1.0,
+    strengths: ArrayLike | None = None,
+    n_strengths: int = 100,
+    min_ratio: float | None = None,
+    penalty_factor: ArrayLike | None = None,
+    standardize: bool = False,
+    bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    weights: Any = None,
+    trials: Any = None,
+    offset: Any = None,
+    intercept: bool = True,
+    tol: float = DEFAULT_TOL,
+    max_iter: int = DEFAULT_MAX_ITER,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> CrossValidation:
+    """Fit a `path`, and score each of its strengths on held-out rows.
+
+    A fold's strengths are scaled by its share of the weight, so the penalty for each unit of weight
+    is that of the final fit. It standardizes by its own rows. Other arguments are as for `path`.
+
+    Parameters
+    ----------
+    folds : int, scikit-learn splitter or iterable of (train, test)
+        A number gives that many stratified folds, shuffled in the same way every time. `train`
+        and `test` are row numbers or masks.
+    scoring : "log_loss", "error" or function
+        The weighted mean of the loss or of the mistakes, or else ``scoring(y, probabilities)``,
+        as in `sklearn.metrics`, for which lower must be better. For two classes the probabilities
+        are the event's alone. With `trials`, its `y` holds proportions. With `weights` or `trials`
+        it also gets their product as ``sample_weight``. Several threads may call it at once.
+    """
+    settings, scorer = read_settings(tol, max_iter), read_scoring(scoring)
+    data = require_local(read_data(X, y, weights, trials, offset, n_threads), "cross_validate")
+    splits = read_folds(folds, data, y)
+    for number, fold in enumerate(splits):
+        _refuse_missing_classes(fold.training(data.response), number)
+
+    def shape_for(rows: LocalData) -> PenaltyShape:
+        return read_penalty_shape(rows, intercept, penalty_factor, standardize, bounds)
+
+    shape = shape_for(data)
+    grid = read_grid(data, shape, l1_ratio, strengths, n_strengths, min_ratio)
+    with progress_bar((len(splits) + 1) * len(grid.strengths), "folds", progress) as tick:
+        study = _Study(grid, shape_for, scorer, tick)
+        jobs: list[Job[Any]] = [lambda rows, limits: fit_path(rows, shape, grid, limits, tick)]
+        jobs += [partial(study.try_fold, number, fold) for number, fold in enumerate(splits)]
+        path, *outcomes = run_jobs(jobs, data, settings)
+    name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
+    return _summarise(path, outcomes, name)
+
+
+def _refuse_missing_classes(training: Response, number: int) -> None:
+    missing = training.classes[training.family().class_weights == 0].tolist()
+    if missing:
+        raise ValueError(
+            f"fold {number} has no training rows of class {listing(list(map(repr, missing)))}. "
+            "Use stratified folds, and merge or drop any class that has only one row"
+        )
+
+
+class _Outcome(NamedTuple):
+    scores: Floats
+    converged: Mask
+    held_out_weight: float
+
+
+@dataclass(frozen=True)
+class _Study:
+    """What the folds have in common."""
+
+    grid: Grid
+    shape_for: Callable[[LocalData], PenaltyShape]
+    scorer: Scorer
+    tick: Callable[[], object]
+
+    def try_fold(self, number: int, fold: Fold, data: LocalData, settings: Settings) -> _Outcome:
+        """Walk the fold's path, scoring it a batch at a time so that it is never held whole."""
+        held_out = HeldOut(data, fold.test, number)
+        training = data.with_response(fold.training(data.response))
+        share = _total_weight(training.response) / _total_weight(data.response)
+        grid = Grid(self.grid.strengths * share, self.grid.l1_ratio)
+        scores, converged = np.empty(len(grid.strengths)), np.empty(len(grid.strengths), bool)
+        steps = walk(training, self.shape_for(training), grid, settings)
+        while True:
+            batch = {}
+            for i, result in islice(steps, held_out.batch_size):
+                batch[i], converged[i] = result.solution.w, result.solution.status == CONVERGED
+                self.tick()
+            if not batch:
+                return _Outcome(scores, converged, _total_weight(held_out.response))
+            scores[list(batch)] = held_out.losses(np.stack(list(batch.values())), self.scorer)
+
+
+def _total_weight(response: Response) -> float:
+    return len(response.y) if response.weights is None else float(response.weights.sum())
+
+
+def _summarise(path: Path, outcomes: list[_Outcome], scoring: str) -> CrossValidation:
+    scores, converged, weights = map(np.array, zip(*outcomes, strict=True))
+    warn_of_failures(converged, "folds")
+    mean = np.average(scores, axis=0, weights=weights)
+    variance = np.average((scores - mean) ** 2, axis=0, weights=weights)
+    return CrossValidation(path, scores, mean, np.sqrt(variance / max(1, len(scores) - 1)), scoring)
