@@ -1,0 +1,124 @@
+"""What both estimators share: reading X and y, the final fit, and predictions."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.linear_model._base import LinearClassifierMixin, SparseCoefMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._checks import Floats, flag
+from .._data import LocalData, read_data, require_local
+from .._estimate import estimate, report
+from .._features import design_of, read_features, refuse_overflow
+from .._model import LOG_PROBABILITIES, PROBABILITIES, SCORES
+from .._native import core
+from .._penalty import PenaltyShape
+from .._solve import Settings, Solution
+
+# The core finds values that are not finite in its first pass, and reads any layout in place.
+VALIDATION = {"accept_sparse": ("csr", "csc"), "ensure_all_finite": False}
+
+
+class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type: ignore[misc]
+    """Predicts from whatever `coef_`, `intercept_` and `classes_` hold at the time."""
+
+    fit_intercept: bool
+
+    def decision_function(self, X: Any) -> NDArray[Any]:
+        """The scores: log-odds of shape (n,) for two classes, or shape (n, K) for more."""
+        return self._predict(X, SCORES)
+
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        """Each class's probability, shape (n, K), in the order of `classes_`."""
+        return self._predict(X, PROBABILITIES)
+
+    def predict_log_proba(self, X: Any) -> NDArray[Any]:
+        """Each class's log-probability, shape (n, K), accurate however small."""
+        return self._predict(X, LOG_PROBABILITIES)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable label for each row."""
+        scores = self._predict(X, SCORES)
+        chosen = scores > 0 if scores.ndim == 1 else scores.argmax(axis=1)
+        return np.asarray(self.classes_).take(chosen)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _validate(self, X: Any, y: Any) -> tuple[Any, NDArray[Any]]:
+        """As `validate_data`, which on plain arrays would cost more than a small fit."""
+        if _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1]:
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+        else:
+            X, y = validate_data(self, X, y, **VALIDATION)
+        if y.dtype.kind not in "biufU" or (y.dtype.kind == "f" and (np.floor(y) < y).any()):
+            check_classification_targets(y)
+        return X, y
+
+    def _read_data(self, X: Any, y: NDArray[Any]) -> LocalData:
+        data = require_local(read_data(X, y), type(self).__name__)
+        if hasattr(self, "feature_names_in_"):
+            data.names = tuple(self.feature_names_in_)
+        return data
+
+    def _penalty_shape(self) -> PenaltyShape:
+        return PenaltyShape(flag(self.fit_intercept, "fit_intercept"), 1.0, 1.0, None, None)
+
+    def _solve(
+        self,
+        data: LocalData,
+        strength: float,
+        l1_ratio: float,
+        settings: Settings,
+        start: Floats | None,
+    ) -> Solution:
+        penalty = self._penalty_shape().at(strength * l1_ratio, strength * (1 - l1_ratio))
+        result = estimate(data, penalty, settings, start)
+        report(data, result)
+        return result.solution
+
+    def _store(self, w: NDArray[Any], classes: NDArray[Any]) -> None:
+        self.coef_, self.intercept_, self.classes_ = w[:, 1:].copy(), w[:, 0].copy(), classes
+
+    def _dense_coef(self) -> NDArray[Any]:
+        coef: Any = self.coef_
+        if type(coef) is np.ndarray and coef.ndim == 2:
+            return coef
+        return np.atleast_2d(coef.toarray() if issparse(coef) else np.asarray(coef))
+
+    def _stacked(self, coef: NDArray[Any]) -> Floats:
+        """A row for each score, intercept first, as the core takes it."""
+        w = np.empty((len(coef), coef.shape[1] + 1))
+        w[:, 0], w[:, 1:] = self.intercept_, coef
+        return w
+
+    def _predict(self, X: Any, output: "core.Output") -> NDArray[Any]:
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self, "coef_")
+        coef, names = self._dense_coef(), getattr(self, "feature_names_in_", None)
+        if names is not None or not _is_plain(X):
+            X = validate_data(self, X, reset=False, **VALIDATION)
+        if X.shape[1] != coef.shape[1]:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{coef.shape[1]} features as input."
+            )
+        matrix, _ = read_features(X)
+        result, finite = core.predict(design_of(matrix), self._stacked(coef), None, output, 0)
+        if not finite:
+            if not np.isfinite(self._stacked(coef)).all():
+                raise ValueError("coef_ and intercept_ must be finite")
+            refuse_overflow(matrix, None if names is None else tuple(names))
+        single = coef.dtype == np.float32 and np.can_cast(X.dtype, np.float32)
+        return result.astype(np.float32) if single else result
+
+
+def _is_plain(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size > 0
