@@ -9,7 +9,7 @@ from ._checks import Floats, Mask, column_label, listing
 from ._data import Data, at_centre, refuse_large_hessian
 from ._native import core
 from ._penalty import Penalty
-from ._separation import Separation, find_separation, is_completely_separated
+from ._separation import Cone, Separation, find_separation, free_cone, is_completely_separated
 from ._solve import Settings, Solution, run, solve
 from ._warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
 
@@ -81,23 +81,20 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
         solution = result.solution
         if solution.status not in (CONVERGED, DRIFTING):
             return
-        free, w, pinned = _free_parameters(penalty, solution.w)
-        separation = find_separation(data, w, free, solution.bound)
+        cone = free_cone(penalty, solution.w)
+        w = solution.w - solution.w[0] * cone.pinned[0]
+        separation = find_separation(data, w, cone, solution.bound)
         if separation is None:
             break
-        unseen = separation.null_space.any(axis=0)
-        limit = _without_bounds(penalty, unseen[:, 1:].any(axis=0))
-        limit = limit.freezing(pinned | separation.dependent)
+        limit, start = penalty, w
+        if not separation.null_space[:, cone.signs != 0].any():  # else that could break a bound
+            limit = penalty.freezing(cone.pinned | separation.dependent)
+            start = separation.finite_part(w) * (not separation.is_complete())
         known = result.separation and len(result.separation.null_space)
-        insist = replace(settings, persist=known == len(separation.null_space))
-        solution = _continue(
-            separation.overlap(), limit, insist, solution, separation.finite_part(w)
-        )
+        persistence = replace(settings, persist=known == len(separation.null_space))
+        solution = _continue(separation.overlap(), limit, persistence, solution, start)
         solution.w = separation.at_limit(solution.w)
-        result.separated = _centre_on_finite_classes(solution.w, separation.null_space, pinned[0])
-        if not _within_bounds(penalty, solution.w):
-            result.separated = result.separation = None
-            break
+        result.separated = _centre_on_finite_classes(solution.w, separation.null_space, cone)
         result.solution, result.separation = solution, separation
         if solution.status != DRIFTING:
             return
@@ -106,50 +103,21 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
         result.solution = _continue(data, penalty, persistent, result.solution, result.solution.w)
 
 
-def _free_parameters(penalty: Penalty, w: Floats) -> tuple[Mask, Floats, Mask]:
-    """Those that could run to infinity; `w` relative to the first class; and what that pins."""
-    free = np.tile(np.append(penalty.intercept, penalty.unpenalised(w.shape[1] - 1)), (len(w), 1))
-    if penalty.frozen is not None:
-        free &= ~penalty.frozen
-    floating = free.all(axis=0) & (len(w) > 1)
-    if penalty.lower is not None and penalty.upper is not None:
-        inside = (penalty.lower < w[:, 1:]) & (w[:, 1:] < penalty.upper)
-        free[:, 1:] &= inside & np.isinf(penalty.upper - penalty.lower)
-        floating[1:] &= np.isinf(penalty.lower) & np.isinf(penalty.upper)
-    pinned = np.zeros_like(free)
-    pinned[0] = floating
-    return free & ~pinned, w - w[0] * floating, pinned
-
-
-def _without_bounds(penalty: Penalty, columns: Mask) -> Penalty:
-    if penalty.lower is None or penalty.upper is None:
-        return penalty
-    lower, upper = (
-        np.where(columns, -np.inf, penalty.lower),
-        np.where(columns, np.inf, penalty.upper),
-    )
-    return replace(penalty, lower=lower, upper=upper)
-
-
-def _within_bounds(penalty: Penalty, w: Floats) -> bool:
-    return penalty.lower is None or np.array_equal(
-        w[:, 1:].clip(penalty.lower, penalty.upper), w[:, 1:]
-    )
-
-
-def _centre_on_finite_classes(w: Floats, null_space: Floats, floating: Mask) -> Mask:
+def _centre_on_finite_classes(w: Floats, null_space: Floats, cone: Cone) -> Mask:
     """Return what has no finite estimate, and make the rest of each floating column sum to zero.
 
     Only differences between classes are estimated. In each column, the largest group of classes
     whose differences are finite counts as finite, and the others as separated from it.
     """
     separated: Mask = null_space.any(axis=0)
-    for slot in np.flatnonzero(floating):
-        moves = np.random.default_rng(0).normal(size=len(null_space)) @ null_space[:, :, slot]
-        together = np.isclose(moves[:, None], moves, rtol=1e-6, atol=0)
+    mixture = np.random.default_rng(0).normal(size=len(null_space))
+    for slot in np.flatnonzero((cone.free | cone.pinned).all(axis=0) & (len(w) > 1)):
+        moves = np.einsum("i,ik", mixture, null_space[:, :, slot])
+        together = np.abs(moves[:, None] - moves) <= 1e-6 * np.abs(moves)
         finite = together[together.sum(axis=1).argmax()]
         separated[:, slot] = ~finite if finite.sum() > 1 else True
-        w[:, slot] -= w[finite if finite.sum() > 1 else slice(None), slot].mean()
+        if cone.pinned[0, slot]:
+            w[:, slot] -= w[finite if finite.sum() > 1 else slice(None), slot].mean()
     return separated
 
 

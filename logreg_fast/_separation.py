@@ -17,12 +17,34 @@ from ._aliasing import presence
 from ._checks import Floats, Indices, Mask
 from ._data import Data, LocalData, at_centre, require_local
 from ._native import core
-from ._penalty import slots_of
+from ._penalty import Penalty, column_variances, slots_of
 
 SUSPECT_MARGIN = 6.0
 LIMIT_MARGIN = 40.0  # beyond which a probability rounds to 1
 ROUNDING = 1e-7  # the relative error that a null vector can have, from a Gram matrix
 ROWS_PER_ROUND = 1000  # added to the linear programme
+
+
+@dataclass
+class Cone:
+    """The directions in which parameters could run to infinity. Arrays are shaped like `w`."""
+
+    free: Mask
+    signs: Floats  # the way that a bound leaves open; 0 for both
+    pinned: Mask  # the first class's, where only differences between classes matter
+
+
+def free_cone(penalty: Penalty, w: Floats) -> Cone:
+    free = np.tile(np.append(penalty.intercept, penalty.unpenalised(w.shape[1] - 1)), (len(w), 1))
+    signs, pinned = np.zeros(w.shape), np.zeros_like(free)
+    if penalty.frozen is not None:
+        free &= ~penalty.frozen
+    if penalty.lower is not None and penalty.upper is not None:
+        inside = (penalty.lower < w[:, 1:]) & (w[:, 1:] < penalty.upper)
+        free[:, 1:] &= inside & np.isinf(penalty.upper - penalty.lower)
+        signs[:, 1:] = 1.0 * np.isfinite(penalty.lower) - np.isfinite(penalty.upper)
+    pinned[0] = free.all(axis=0) & (signs[0] == 0) & (len(w) > 1)
+    return Cone(free & ~pinned, signs * free, pinned)
 
 
 @dataclass
@@ -38,6 +60,9 @@ class Separation:
         """The data whose ordinary fit is the limit."""
         return self.data.mapped(_without_excluded)
 
+    def is_complete(self) -> bool:
+        return not self.data.total(_count_overlapping)
+
     def finite_part(self, w: Floats) -> Floats:
         """The same fit to the overlap, with the dependent parameters at 0."""
         finite: Floats = w - np.tensordot(w[self.dependent], self.null_space, 1)
@@ -49,15 +74,15 @@ class Separation:
         return w + length * self.direction
 
 
-def find_separation(data: Data, w: Floats, free: Mask, bound: float) -> Separation | None:
-    """Look among the `free` parameters, given a fit that is within `bound` of the infimum."""
+def find_separation(data: Data, w: Floats, cone: Cone, bound: float) -> Separation | None:
+    """Look within `cone`, given a fit that is within `bound` of the infimum."""
     data = data.mapped(_with_suspects, w, bound)
     if not data.total(_count_excluded):
         return None
-    centre = data.objective(bool(free[:, 0].any())).centre
+    centre = data.objective(bool(cone.free[:, 0].any())).centre
     spread = _spread(data, centre)
     while True:
-        null_space, dependent = _null_space(data, free, centre, spread)
+        null_space, dependent = _null_space(data, cone.free, centre, spread)
         if not len(null_space):
             return None
         data = data.mapped(_keep_moved, _probes(null_space, centre, spread))
@@ -65,11 +90,12 @@ def find_separation(data: Data, w: Floats, free: Mask, bound: float) -> Separati
             return None
         direction = np.tensordot(w[dependent], null_space, 1)
         floor = 1e-12 * _magnitude(direction, centre, spread)
-        if data.total(_least_margin, direction, combine=np.minimum) > floor:
+        allowed = (direction * cone.signs >= 0).all()
+        if allowed and data.total(_least_margin, direction, combine=np.minimum) > floor:
             return Separation(data, direction, null_space, dependent)
         part = require_local(data, "Deciding this case of separation by linear programming")
         scales = np.array([_magnitude(vector, centre, spread) for vector in null_space])
-        found = _separate(part, null_space / scales[:, None, None], direction)
+        found = _separate(part, null_space / scales[:, None, None], direction, cone.signs)
         if found is not None:
             return Separation(part, found, null_space, dependent)
 
@@ -77,9 +103,10 @@ def find_separation(data: Data, w: Floats, free: Mask, bound: float) -> Separati
 def is_completely_separated(data: Data, w: Floats) -> Floats | None:
     """`w`, scaled to its limit, if it puts every row on the right side."""
     data = data.mapped(_with_suspects, w, np.inf)
-    if data.total(_count_overlapping) or data.total(_least_margin, w, combine=np.minimum) <= 0:
-        return None
-    return Separation(data, w, w[:0], np.zeros(w.shape, bool)).at_limit(w)
+    separation = Separation(data, w, w[:0], np.zeros(w.shape, bool))
+    if separation.is_complete() and data.total(_least_margin, w, combine=np.minimum) > 0:
+        return separation.at_limit(w)
+    return None
 
 
 def _margins(part: LocalData, w: Floats, offset: Floats | None = None) -> Floats:
@@ -105,7 +132,7 @@ def _with_suspects(part: LocalData, w: Floats, bound: float) -> LocalData:
     margins = _margins(part, w, part.response.offset)
     weights = np.ones(part.n_rows) if part.response.weights is None else part.response.weights
     # A light row is within the fit's tolerance long before its margin is large, or even positive.
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         least = np.minimum(SUSPECT_MARGIN, np.log(weights / (100 * bound)))
     return _excluding(part, (margins > least[:, None]) & (margins != 0) & (weights > 0)[:, None])
 
@@ -179,8 +206,6 @@ def _null_space(data: Data, free: Mask, centre: Floats, spread: Floats) -> tuple
 
 def _spread(data: Data, centre: Floats) -> Floats:
     """Each slot's typical size: 1 for the intercept, then each column's standard deviation."""
-    from ._penalty import column_variances
-
     variances = column_variances(data.mapped(_unweighted))
     return np.sqrt(np.concatenate(([1], np.where(variances > 0, variances, 1))))
 
@@ -201,7 +226,7 @@ def _probes(null_space: Floats, centre: Floats, spread: Floats) -> Floats:
     return np.tensordot(mixtures, null_space, 1)
 
 
-def _separate(part: LocalData, basis: Floats, guess: Floats) -> Floats | None:
+def _separate(part: LocalData, basis: Floats, guess: Floats, signs: Floats) -> Floats | None:
     """A direction in `basis` that separates all the suspects; or None, having cleared some.
 
     The programme starts with the pairs that `guess` does worst on, and takes in any others that
@@ -209,6 +234,7 @@ def _separate(part: LocalData, basis: Floats, guess: Floats) -> Floats | None:
     """
     excluded = _excluded(part)
     rows, classes = np.nonzero(excluded)
+    limits = (basis * signs)[:, signs != 0].T
     margins, chosen = _margins(part, guess)[excluded], np.arange(0)
     while True:
         margins[chosen] = np.inf
@@ -216,28 +242,30 @@ def _separate(part: LocalData, basis: Floats, guess: Floats) -> Floats | None:
         chosen = np.union1d(chosen, worst)
         pairs = part.take_rows(rows[chosen])
         places = np.arange(len(chosen)), classes[chosen]
-        mixture, separable = _programme(np.array([_margins(pairs, v)[places] for v in basis]).T)
+        moves = np.array([_margins(pairs, vector)[places] for vector in basis]).T
+        mixture, separable = _programme(moves, limits)
         if not separable.all():
             excluded[rows[chosen[~separable]], classes[chosen[~separable]]] = False
             return None
         direction = np.tensordot(mixture, basis, 1)
+        direction[direction * signs < 0] = 0
         margins = _margins(part, direction)[excluded]
         if margins.min() > 0 or len(chosen) == len(rows):
             return direction
 
 
-def _programme(margins: Floats) -> tuple[Floats, Mask]:
-    """Mix the columns so that no row is negative and as many as possible are positive."""
+def _programme(margins: Floats, limits: Floats) -> tuple[Floats, Mask]:
+    """Mix the columns so that no row of either is negative, and most of the margins are positive."""
     from scipy import sparse
     from scipy.optimize import linprog
 
     n_pairs, size = margins.shape
-    margins = np.where(np.abs(margins) > 1e-3 * ROUNDING, margins, 0)
-    margins /= np.maximum(np.abs(margins).max(axis=1, keepdims=True), ROUNDING)
+    rows = np.vstack([np.where(np.abs(margins) > 1e-3 * ROUNDING, margins, 0), limits])
+    rows /= np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-300)
     result = linprog(
         np.concatenate([np.zeros(size), -np.ones(n_pairs)]),
-        A_ub=sparse.hstack([-sparse.csr_array(margins), sparse.eye_array(n_pairs)]),
-        b_ub=np.zeros(n_pairs),
+        A_ub=sparse.hstack([-sparse.csr_array(rows), sparse.eye_array(len(rows), n_pairs)]),
+        b_ub=np.zeros(len(rows)),
         bounds=[(None, None)] * size + [(0, 1)] * n_pairs,
     )
     if not result.success:  # too close to call, so the estimate is as good as finite

@@ -255,7 +255,8 @@ def optimum_fault(case, model):
     reach = np.abs(case.X) @ np.abs(np.atleast_2d(model.coef)).T + np.abs(model.intercept)
     rounding = 4 * reference.EPS * np.sum(np.abs(smooth.residual(w)) * reach)
     best = problem.value(problem.minimise(w, TOL / 100, 12)[0])
-    if value - best > TOL * best + rounding + 1e-15 * smooth.totals.sum():
+    rounding += 1e-15 * smooth.totals.sum()  # separated rows are reported at their limit, 0
+    if value - best > TOL * best + rounding:
         return f"the objective {value:.12g} can fall by a relative {1 - best / value:.1e}"
     expected = reference.log_likelihood(model, case.X, case.y, **case.options)
     if abs(model.log_likelihood - expected) > 10 * TOL * value + rounding + 1e-11 * abs(expected):

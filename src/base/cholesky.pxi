@@ -87,6 +87,40 @@ cdef double least_eigenvalue(Factor* factor) noexcept nogil:
     return sqrt(before / dot(x, x, size))
 
 
+cdef void drop_column(Factor* factor, Index j) noexcept nogil:
+    """Pass over column j from now on, by rotating its row into those below."""
+    cdef Index i, k, size = factor.upper.rows
+    cdef double* gone = row_of(factor.upper, j)
+    cdef double* row
+    cdef double norm, cosine, sine
+    for k in range(j + 1, size):
+        if factor.inverse_pivots[k] != 0 and gone[k] != 0:
+            row = row_of(factor.upper, k)
+            norm = sqrt(row[k] * row[k] + gone[k] * gone[k])
+            cosine, sine = row[k] / norm, gone[k] / norm
+            for i in range(k, size):
+                row[i], gone[i] = cosine * row[i] + sine * gone[i], cosine * gone[i] - sine * row[i]
+            factor.inverse_pivots[k] = 1 / norm
+    clear(gone + j, size - j)
+    factor.inverse_pivots[j] = 0
+
+
+cdef bint append_column(Factor* factor, double* column) noexcept nogil:
+    """Add a last column, overwriting it; fail if it is too near the others for that to be safe."""
+    cdef Index k, size = factor.upper.rows
+    solve_lower(factor, column)
+    cdef double pivot = column[size] - dot(column, column, size)
+    if not pivot > 1e-4 * column[size]:
+        return False
+    factor.norms[size] = sqrt(column[size])
+    column[size] = sqrt(pivot)
+    factor.inverse_pivots[size] = 1 / column[size]
+    factor.upper.rows = factor.upper.columns = size + 1
+    for k in range(size + 1):
+        row_of(factor.upper, k)[size] = column[k]
+    return True
+
+
 cdef inline double scatter(Index i) noexcept nogil:
     """The golden-ratio sequence: spread evenly over [0, 1), and in step with no period."""
     return <int>(<unsigned int>i * 2654435769u >> 1) / 2147483648.0

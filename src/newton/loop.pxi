@@ -34,6 +34,7 @@ cdef class Solver(Owner):
     cdef double* direction
     cdef double last_gap
     cdef int finishing_steps
+    cdef double settled_value  # the objective when its bound was last within the target
     cdef public object on_step
     cdef readonly Status status
     cdef readonly Index n_iter
@@ -74,6 +75,10 @@ cdef class Solver(Owner):
         return self.proved_full_rank()
 
     @property
+    def debug(self):
+        return (self.n_iter, type(self.step).__name__[:4], self.size, self.here.value, self.step.gap, self.step.bound, self.planner.request, self.planner.fresh, self.planner.insisting, self.planner.spent/self.objective.costs.gradient, self.objective.costs.gradient)
+
+    @property
     def bound(self):
         return self.step.bound
 
@@ -111,7 +116,7 @@ cdef class Solver(Owner):
             and self.planner.can_factor(FULL)
         )
         self.n_iter = self.finishing_steps = 0
-        self.last_gap = 0
+        self.last_gap, self.settled_value = 0, -INFINITY
         self.evaluate(&self.here)
         self.status = RUNNING if isfinite(self.here.value) else NOT_FINITE
         if self.status == RUNNING:
@@ -129,6 +134,7 @@ cdef class Solver(Owner):
 
     cdef int iterate(self) except -1 nogil:
         cdef double scale = fabs(self.here.value)
+        cdef double one_row = self.objective.total_weight / self.objective.costs.n_rows
         cdef double target = max(self.settings.tol * scale, self.settings.slack)
         cdef bint finishing = self.settings.slack == 0 and self.planner.exact_is_cheap()
         self.step.propose(
@@ -136,8 +142,12 @@ cdef class Solver(Owner):
         )
         if self.on_step is not None:
             with gil:
-                self.on_step(self.step.bound / target)
-        if self.fits_perfectly():
+                self.on_step(self.step.bound / target if target else 0)
+        # A relative tolerance would chase forever an objective that is heading for zero.
+        if scale <= 1e-24 * one_row:
+            self.status = CONVERGED
+            self.step.sure = False
+        elif scale < 1e-4 * one_row and self.penalty.has_unpenalised and not self.settings.persist:
             self.status = DRIFTING
         elif self.step.bound <= target and not (finishing and self.could_finish_better(scale)):
             if self.confirm():
@@ -156,13 +166,6 @@ cdef class Solver(Owner):
             self.recover(target)
         return 0
 
-    cdef bint fits_perfectly(self) noexcept nogil:
-        """Whether the loss is heading for zero, which a relative tolerance would chase forever."""
-        cdef double one_row = self.objective.total_weight / self.objective.costs.n_rows
-        return self.penalty.has_unpenalised and not self.settings.persist and (
-            0 <= self.here.value < 1e-4 * one_row and self.penalty.value(self.here.w) == 0
-        )
-
     cdef bint could_finish_better(self, double scale) noexcept nogil:
         """Whether the last, unchecked step would fall short of rounding level at the present rate."""
         cdef double gap = self.step.gap
@@ -179,6 +182,7 @@ cdef class Solver(Owner):
         hides the other rows' pull on its column.
         """
         cdef double drift = 0
+        self.settled_value = self.here.value
         if self.settings.slack == 0 and not (
             self.step.metric is not None and self.step.metric.rigorous
         ):
@@ -197,7 +201,7 @@ cdef class Solver(Owner):
         """No step length helped: try better curvature, or accept that rounding error has won."""
         self.evaluate(&self.here)
         self.step.sure = False
-        if self.step.bound <= target:
+        if self.step.bound <= target or self.here.value <= self.settled_value + target:
             self.status = CONVERGED
         elif not self.planner.insist():
             self.status = CONVERGED if self.step.gap <= target else STALLED

@@ -28,6 +28,8 @@ cdef class ProximalStep(Step):
     cdef int begin(self, bint resume) except -1 nogil:
         if resume and self.model is not None:
             self.planner.resume()
+            if self.model is self.gram:
+                self.gram.factored = False  # it holds the old L2 penalty
             return 0
         return Step.begin(self, resume)
 
@@ -67,12 +69,12 @@ cdef class ProximalStep(Step):
     cdef int minimise_model(self, Point* here, double target) except -1 nogil:
         cdef double decrease
         cdef bint settled = False
-        cdef int _
+        cdef Index _
         copy(self.w, here.w, self.size)
         copy(self.gradient, here.gradient, self.size)
         self.gap = self.model.sweep(self.w, self.gradient, False)
         for _ in range(self.model.max_rounds):
-            self.gap += self.descend_on_face()
+            self.descend_on_faces()
             if self.model is self.rows and self.unblocked and self.gap > target:
                 break  # the next quadratic model is worth more than finishing this one
             decrease = self.model.sweep(self.w, self.gradient, self.unblocked)
@@ -84,6 +86,18 @@ cdef class ProximalStep(Step):
                 break
         self.gap = max(self.gap, 0.0)
         self.bound = self.gap * MAX_INFLATION * (1 if settled and self.model is self.gram else 10)
+        return 0
+
+    cdef int descend_on_faces(self) except -1 nogil:
+        """Keep each parameter that blocks the way where it is, lest a sweep free it too soon."""
+        cdef double gain
+        cdef Index _
+        for _ in range(self.model.max_faces):
+            gain = self.descend_on_face()
+            self.gap += gain
+            if self.unblocked or gain == 0:
+                break
+            self.objective.team.check_signals()
         return 0
 
     cdef double descend_on_face(self) except? -1 nogil:

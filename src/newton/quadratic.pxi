@@ -13,7 +13,8 @@ cdef class Quadratic(Owner):
     cdef Index size
     cdef Flaw flaw
     cdef double settled  # a sweep that adds less than this share of the decrease ends the search
-    cdef int max_rounds
+    cdef Index max_rounds  # of a sweep and then faces
+    cdef Index max_faces  # in a round, each smaller than the last
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.objective, self.penalty, self.planner = objective, penalty, planner
@@ -47,15 +48,20 @@ cdef class GramQuadratic(Quadratic):
 
     cdef Buffer hessian, room
     cdef Cholesky cholesky
-    cdef Index* members
+    cdef Factor factor  # of a face
+    cdef bint factored
+    cdef Index capacity
+    cdef Index* members  # the factor's parameters
+    cdef Index* places  # each parameter's place among those, or -1
     cdef double* work
     cdef double* image
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.cholesky = Cholesky(objective.team)
         self.work, self.image = self.allocate(self.size), self.allocate(self.size)
-        self.members = <Index*>self.allocate(self.size)
-        self.settled, self.max_rounds = 1e-6, 200
+        self.members = <Index*>self.allocate(2 * self.size)
+        self.places = self.members + self.size
+        self.settled, self.max_rounds, self.max_faces = 1e-6, 50, self.size
 
     cdef inline double* row(self, Index j) noexcept nogil:
         return self.hessian.data + j * self.size
@@ -64,7 +70,7 @@ cdef class GramQuadratic(Quadratic):
         cdef bint single = self.planner.request.single
         cdef Index j
         fetch_curvature(self, self.objective, self.planner.request, &self.hessian)
-        self.flaw = SOUND
+        self.flaw, self.factored = SOUND, False
         for j in range(self.size):
             if self.penalty.free[j] and self.row(j)[j] + self.penalty.l2[j] == 0:
                 self.flaw = MISSING
@@ -88,6 +94,7 @@ cdef class GramQuadratic(Quadratic):
         cdef double* move = self.work
         cdef double* change = <double*>self.members
         cdef Index j
+        self.factored = False
         for j in range(self.size):
             move[j] = new.w[j] - old.w[j]
             change[j] = new.gradient[j] - old.gradient[j] - self.penalty.l2[j] * move[j]
@@ -99,12 +106,12 @@ cdef class GramQuadratic(Quadratic):
                 add_scaled(self.row(j), -self.image[j] / expected, self.image, self.size)
 
     cdef double sweep(self, double* w, double* gradient, bint briefly) except? -1 nogil:
-        """Unless `briefly`, go on until it has cost about as much as solving a face."""
+        """Unless `briefly`, go on a while, to spare the faces some of their changes."""
         cdef double total = 0, last
         cdef Index j, _, nonzero = 0
         for j in range(self.size):
             nonzero += w[j] != 0
-        for _ in range(1 if briefly else 3 + nonzero * nonzero // (20 * self.size)):
+        for _ in range(1 if briefly else 3 + nonzero // 40):
             last = 0
             for j from 0 <= j < self.size by self.objective.width:
                 last += self.sweep_score(j, w, gradient)
@@ -139,36 +146,74 @@ cdef class GramQuadratic(Quadratic):
         return total
 
     cdef int solve_face(self, const double* slopes, const double* face, double* out) except -1 nogil:
-        cdef Index a, b, count = self.choose_members(face)
-        cdef Factor factor = place_factor(reserve(self, &self.room, factor_room(self.size)), count)
-        cdef double* row
-        for a in range(count):
-            row = row_of(factor.upper, a)
-            for b in range(a, count):
-                row[b] = self.row(self.members[a])[self.members[b]]
-            # Along a flat direction, this slight ridge sends the step on to the face's edge.
-            row[a] = row[a] * (1 + 1e-11) + self.penalty.l2[self.members[a]]
+        cdef Index a
+        if not (self.factored and self.update_factor(face)):
+            self.refactor(face)
+        for a in range(self.factor.upper.rows):
             self.work[a] = -slopes[self.members[a]]
-        self.cholesky.factorise(&factor)
-        self.planner.spent += count * (50 + count * (2 + 0.07 * count / LANES))
-        if self.planner.request.single or self.planner.request.rows < INFINITY:
-            self.flaw = self.flaw or find_flaw(&factor, self.planner.request.single)
-        solve(&factor, self.work)
+        solve(&self.factor, self.work)
         clear(out, self.size)
-        for a in range(count):
-            out[self.members[a]] = self.work[a]
+        for a in range(self.factor.upper.rows):
+            out[self.members[a]] += self.work[a]
+        self.planner.spent += 0.1 * self.size * self.factor.upper.rows
         return 0
 
-    cdef Index choose_members(self, const double* face) noexcept nogil:
-        """The face, less the first class where an unpenalised column is known up to a shift."""
-        cdef Index j, count = 0, width = self.objective.width
+    cdef inline bint belongs(self, Index j, const double* face) noexcept nogil:
+        """On the face, and not the first class's share of a column that the loss cannot pin."""
+        return face[j] and not (
+            j < self.objective.width < self.size
+            and self.penalty.floating[j] and self.penalty.l2[j] == 0
+        )
+
+    cdef inline double ridged(self, Index j) noexcept nogil:
+        # Along a flat direction, this slight ridge sends the step on to the face's edge.
+        return self.row(j)[j] * (1 + 1e-11) + self.penalty.l2[j]
+
+    cdef int refactor(self, const double* face) except -1 nogil:
+        cdef Index a, b, count = 0
+        cdef double* row
+        for a in range(self.size):
+            self.places[a] = count if self.belongs(a, face) else -1
+            self.members[count] = a
+            count += self.places[a] >= 0
+        self.capacity = min(self.size, count + count // 4 + 8)
+        self.factor = place_factor(reserve(self, &self.room, factor_room(self.size)), self.capacity)
+        self.factor.upper.rows = self.factor.upper.columns = count
+        for a in range(count):
+            row = row_of(self.factor.upper, a)
+            for b in range(a, count):
+                row[b] = self.row(self.members[a])[self.members[b]]
+            row[a] = self.ridged(self.members[a])
+        self.cholesky.factorise(&self.factor)
+        self.planner.spent += count * (50 + count * (2 + 0.07 * count / LANES))
+        if self.planner.request.single or self.planner.request.rows < INFINITY:
+            self.flaw = self.flaw or find_flaw(&self.factor, self.planner.request.single)
+        self.factored = self.factor.least_pivot > 0
+        return 0
+
+    cdef bint update_factor(self, const double* face) noexcept nogil:
+        """Follow a small change of face; or return False."""
+        cdef Index a, j, count, changes = 0
         for j in range(self.size):
-            if face[j] and not (
-                j < width < self.size and self.penalty.floating[j] and self.penalty.l2[j] == 0
-            ):
-                self.members[count] = j
-                count += 1
-        return count
+            changes += self.belongs(j, face) != (self.places[j] >= 0)
+        if changes > 3 + self.factor.upper.rows // 16:
+            return False
+        for j in range(self.size):
+            if self.places[j] >= 0 and not self.belongs(j, face):
+                drop_column(&self.factor, self.places[j])
+                self.places[j] = -1
+        for j in range(self.size):
+            if self.places[j] < 0 and self.belongs(j, face):
+                count = self.factor.upper.rows
+                if count == self.capacity:
+                    return False
+                for a in range(count):
+                    self.work[a] = self.row(j)[self.members[a]]
+                self.work[count] = self.ridged(j)
+                if not append_column(&self.factor, self.work):
+                    return False
+                self.members[count], self.places[j] = j, count
+        return True
 
 
 cdef class RowQuadratic(Quadratic):
@@ -187,7 +232,7 @@ cdef class RowQuadratic(Quadratic):
         self.diagonal = DiagonalMetric(objective, penalty)
         self.solver = ConjugateGradients(objective, penalty)
         self.move, self.image = self.allocate(self.size), self.allocate(self.size)
-        self.settled, self.max_rounds = 1e-2, 3
+        self.settled, self.max_rounds, self.max_faces = 1e-2, 2, 1
         if isinstance(objective, LocalObjective):
             self.design = (<LocalObjective>objective).design
             self.family = (<LocalObjective>objective).family
