@@ -1,0 +1,241 @@
+"""What `infer` returns."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import chdtrc, logit
+
+from .._checks import Floats, Mask, as_non_negative, as_real, refuse
+from .._features import Matrix, check_columns, is_dask, read_features
+from .._model import Model
+from ._effects import (
+    Interval,
+    Uncertainty,
+    average_slopes,
+    dose_interval,
+    probability_interval,
+    wald,
+)
+from ._likelihood import LikelihoodRatioTest, Totals
+from ._table import Table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inference(Table):
+    """A fit with its standard errors, tests and intervals. It holds no training data.
+
+    Get one from `infer`. It prints as a table.
+
+    Attributes
+    ----------
+    model : Model
+    names : tuple of str
+        "intercept", if there is one, then the columns.
+    classes : tuple or None
+        For a multinomial fit, the labels of the arrays' rows: all but the first class.
+    estimate, std_error, z, p_value, lower, upper : array, shape (p + 1,) or (K - 1, p + 1)
+        Intercept first, and relative to the first class. An aliased estimate is NaN and a
+        separated one is not finite; neither has a standard error or a p-value.
+    level : float
+        The confidence level of every interval.
+    aliased, separated : array of bool
+        Shaped like `estimate`.
+    covariance : array
+        Of ``estimate.ravel()``; NaN for what has no standard error.
+    covariance_type, intervals : str
+        The methods used.
+    log_likelihood, aic, bic : float
+        Unpenalised. They count `n_parameters`, and `bic` counts `n_observations`.
+    penalised_log_likelihood : float or None
+        What a Firth fit maximises.
+    deviance, null_deviance : float
+        Against the saturated model. The null model has only the intercept and the offset.
+    pseudo_r2 : float
+        McFadden's, which is the same whether or not the trials are grouped.
+    n_observations : float
+        The rows, each as often as its weight says.
+    n_parameters : int
+        All but the aliased.
+    df_residual : int
+        The rows with any weight, times K - 1, less `n_parameters`.
+    """
+
+    model: Model
+    aliased: Mask
+    separated: Mask
+    covariance: Floats
+    covariance_type: str
+    intervals: str
+    penalised_log_likelihood: float | None
+    _loss: float
+    _null_loss: float
+    _totals: Totals
+    _known: Uncertainty
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.model.log_likelihood
+
+    @property
+    def deviance(self) -> float:
+        return 2 * max(self._loss - self._totals.saturated_loss, 0.0)
+
+    @property
+    def null_deviance(self) -> float:
+        return 2 * max(self._null_loss - self._totals.saturated_loss, 0.0)
+
+    @property
+    def pseudo_r2(self) -> float:
+        return 1 - self._loss / self._null_loss if self._null_loss else math.nan
+
+    @property
+    def n_observations(self) -> float:
+        return float(self._totals.n_observations)
+
+    @property
+    def n_parameters(self) -> int:
+        return int(np.count_nonzero(~self.aliased))
+
+    @property
+    def df_residual(self) -> int:
+        return int(self._totals.n_rows) * len(self._known.w) - self.n_parameters
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.n_observations) * self.n_parameters - 2 * self.log_likelihood
+
+    def odds_ratios(self) -> Interval:
+        """The exponentials of `estimate`, `lower` and `upper`, as a named tuple.
+
+        The intercept's are the odds where every column is zero.
+        """
+        with np.errstate(over="ignore"):
+            return Interval(np.exp(self.estimate), np.exp(self.lower), np.exp(self.upper))
+
+    def marginal_effects(self, X: Any, *, weights: Any = None, offset: Any = None) -> Table:
+        """The derivative of the probability in each column, averaged over the rows of X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        weights : array, shape (n,), optional
+            Each row's share in the average: for grouped data, its trials.
+        offset : array, optional
+
+        Returns
+        -------
+        Table
+            With arrays of shape (p,) or, for K classes, (K, p), and Wald intervals. An aliased or
+            separated column's entries are NaN.
+        """
+        matrix = self._read(X, "marginal_effects")
+        shares = as_non_negative(1 if weights is None else weights, "weights", matrix.shape[0])
+        if not shares.any():
+            raise ValueError("X has no rows with any weight to average over")
+        proba = self.model.predict_proba(matrix, offset=offset)
+        effect, error = average_slopes(self._known, matrix, proba, shares / shares.sum())
+        return Table(
+            names=self.names[len(self.names) - matrix.shape[1] :],
+            classes=None if self.classes is None else tuple(self.model.classes.tolist()),
+            level=self.level,
+            **wald(effect, error, self._known.critical),
+        )
+
+    def predict_interval(self, X: Any, offset: Any = None) -> Interval:
+        """Predicted probabilities, with Wald limits found on the scale of log-odds.
+
+        Returns
+        -------
+        probability, lower, upper : array
+            The event's, of shape (n,), or each of K classes', of shape (n, K). The limits are NaN
+            where the log-odds have no finite estimate.
+        """
+        matrix = self._read(X, "predict_interval")
+        log_proba = self.model.predict_log_proba(matrix, offset=offset)
+        return probability_interval(self._known, matrix, log_proba)
+
+    def effective_dose(self, p: ArrayLike = 0.5) -> Interval:
+        """The value of the only column at which the event has probability `p`: the LD50 at 0.5.
+
+        Returns
+        -------
+        estimate, lower, upper : float or array
+            Shaped like `p`, with limits by the delta method, at an offset of zero. All are NaN if
+            the slope is zero or has no finite estimate.
+        """
+        n_scores, width = self._known.w.shape
+        if (n_scores, width) != (1, 2):
+            raise ValueError(
+                "effective_dose needs two classes and one column, the dose, but the fit has "
+                f"{n_scores + 1} classes and {width - 1} columns"
+            )
+        chance = as_real(p, "p").astype(np.float64)
+        refuse(~((chance > 0) & (chance < 1)), chance, "p", "must be between 0 and 1", "position")
+        return dose_interval(self._known, logit(chance))
+
+    def compare(self, other: "Inference") -> LikelihoodRatioTest:
+        """Test the smaller of two nested fits to the same rows against the larger.
+
+        Returns
+        -------
+        statistic : float
+        df : int
+        p_value : float
+        """
+        if not isinstance(other, Inference):
+            raise TypeError(f"other must come from infer, but is a {type(other).__name__}")
+        small, large = sorted((self, other), key=lambda fit: fit.n_parameters)
+        if any(fit.penalised_log_likelihood is not None for fit in (small, large)):
+            raise ValueError(
+                "Firth fits have different penalties, so their likelihoods cannot be compared. "
+                'intervals="profile" gives a penalised likelihood-ratio test of each term'
+            )
+        ours, theirs = (np.hstack(fit._totals[:4]) for fit in (small, large))
+        if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-9, atol=0):
+            raise ValueError("The fits have different rows, y or weights, so cannot be compared")
+        df, gain = large.n_parameters - small.n_parameters, small._loss - large._loss
+        if df == 0:
+            raise ValueError(f"Both fits have {small.n_parameters} parameters, so are not nested")
+        if gain < -1e-9 * (1 + small._loss):
+            raise ValueError("The fit with more parameters is the less likely, so is not nested")
+        statistic = 2 * max(gain, 0.0)
+        return LikelihoodRatioTest(statistic, df, float(chdtrc(df, statistic)))
+
+    def _read(self, X: Any, method: str) -> Matrix:
+        if is_dask(X):
+            raise TypeError(f"{method} needs X in memory, so does not take Dask collections")
+        matrix, names = read_features(X)
+        check_columns(matrix, names, self._known.w.shape[1] - 1, self.model.feature_names)
+        return matrix
+
+    def _title(self) -> str:
+        first, second, *more = self.model.classes.tolist()
+        subject = "each class" if more else repr(second)
+        method = "Logistic" if self.penalised_log_likelihood is None else "Firth logistic"
+        return f"{method} regression: log-odds of {subject} against {first!r}"
+
+    def _notes(self) -> list[str]:
+        intervals = tests = "Wald"
+        if self.intervals == "profile":
+            intervals = "profile-likelihood"
+            if self.penalised_log_likelihood is not None:
+                intervals, tests = "penalised profile", "penalised likelihood-ratio"
+        return [
+            f"{self.n_observations:,.12g} observations; {self.covariance_type} covariance; "
+            f"{intervals} intervals; {tests} p-values",
+            f"Deviance {self.deviance:,.2f} on {self.df_residual:,} degrees of freedom; "
+            f"null deviance {self.null_deviance:,.2f}",
+            f"Log-likelihood {self.log_likelihood:,.2f}; AIC {self.aic:,.2f}; BIC {self.bic:,.2f}; "
+            f"pseudo R-squared {self.pseudo_r2:.4f}",
+            *([] if self.model.converged else ["The fit did not converge"]),
+        ]
+
+    def _reason(self, index: tuple[int, ...]) -> str:
+        return "aliased" if self.aliased[index] else "separated"
