@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from ._checks import Floats, Indices, Mask, Names, thread_count
 from ._features import Matrix, design_of, is_dask, read_features, refuse_overflow, take_columns
 from ._native import core
 from ._response import Response, read_response
+
+if TYPE_CHECKING:
+    from ._penalty import Penalty
 
 T = TypeVar("T")
 
@@ -50,6 +53,10 @@ class Data(ABC):
     @abstractmethod
     def log_constant(self) -> float:
         """The term of the log-likelihood that the loss leaves out."""
+
+    def first_guess(self, penalty: "Penalty") -> Floats | None:
+        """A start for the solver, from data whose passes are dear enough to repay finding one."""
+        return None
 
 
 class LocalData(Data):

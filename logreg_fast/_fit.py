@@ -94,7 +94,7 @@ def fit(
     penalty = read_penalty_shape(data, intercept, penalty_factor, standardize, bounds).at(l1, l2)
     if flag(firth, "firth") and (l2 or not penalty.smooth):
         raise ValueError("firth=True cannot be combined with l1, l2 or bounds")
-    guess = None if start is None else read_start(start, data, penalty)
+    guess = data.first_guess(penalty) if start is None else read_start(start, data, penalty)
     if progress:
         with convergence_bar() as settings.on_step:
             result = _estimate(data, penalty, settings, guess, firth)

@@ -84,6 +84,7 @@ def encode_response(y: Any, n_rows: int, weights: Any, trials: Any, offset: Any)
     labels = read_labels(y, n_rows)
     if trials is None:
         response = Response(*encode_labels(labels))
+        refuse_too_many_classes(len(response.classes), n_rows)
     else:
         response = _read_counts(labels, as_non_negative(trials, "trials", n_rows))
     if weights is not None:
@@ -187,7 +188,6 @@ def _factorise_objects(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]
 
 
 def _as_codes(codes: NDArray[Any], classes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    refuse_too_many_classes(len(classes), len(codes))
     return codes.astype(np.int32 if len(classes) > 2 else np.float64, copy=False), classes
 
 

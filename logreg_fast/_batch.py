@@ -1,0 +1,150 @@
+"""Many problems, as ranges of the rows of one X and one response."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._checks import Names, as_array, as_finite, as_real, is_missing, refuse
+from ._data import LocalData
+from ._features import Matrix, is_dask, read_features
+from ._response import Response, encode_response, keep_classes, refuse_one_class
+
+Columns = dict[str, Any]  # y, weights, trials and offset: each None, or an array with a row for each
+Ranges = NDArray[np.int64]  # for each problem: its first row in X, its first in y, and its count
+
+
+@dataclass(slots=True)
+class Batch:
+    X: Matrix
+    names: Names
+    response: Response  # its classes are those of all the problems together
+    ranges: Ranges
+    groups: NDArray[Any] | None
+    errors: dict[int, str]  # of the problems that could not be read, whose count is 0
+
+    def response_of(self, problem: int) -> Response:
+        _, first, count = self.ranges[problem]
+        return self.response.take(slice(first, first + count))
+
+    def data_of(self, problem: int, n_threads: int) -> LocalData:
+        """As a single fit would read it, with only the classes that it has."""
+        first, _, count = self.ranges[problem]
+        response = self.response_of(problem)
+        present = response.family().class_weights > 0
+        refuse_one_class(response.classes, present, response.weights is not None)
+        response = response if present.all() else keep_classes(response, present)
+        X = self.X if count == self.X.shape[0] else self.X[first : first + count]
+        return LocalData(X, response, self.names, n_threads)
+
+
+def read_batch(X: Any, y: Any, groups: Any, **optional: Any) -> Batch:
+    """`optional` is weights, trials and offset."""
+    if is_dask(X):
+        raise TypeError("fit_many needs X in memory, so does not take Dask collections")
+    columns: Columns = {k: None if v is None else as_real(v, k) for k, v in optional.items()}
+    columns["y"] = as_array(y, "y")
+    X = as_real(X, "X") if isinstance(X, list | tuple) else X
+    stack = X.shape[:2] if getattr(X, "ndim", 2) == 3 else None
+    if stack and groups is not None:
+        raise ValueError(f"with groups, X must have 2 dimensions, but has shape {X.shape}")
+    if stack:
+        X = as_real(X, "X").reshape(stack[0] * stack[1], X.shape[2])
+    X, names = read_features(X)
+    if X.shape[0] == 0:
+        raise ValueError("X has no rows")
+    if groups is None:
+        columns, ranges = _stacked(columns, stack, X.shape[0])
+    else:
+        X, columns, ranges, groups = _grouped(X, columns, as_array(groups, "groups"))
+    response, errors = _encode(columns, ranges)
+    return Batch(X, names, response, ranges, groups, errors)
+
+
+def _stacked(columns: Columns, stack: tuple[int, int] | None, n_rows: int) -> tuple[Columns, Ranges]:
+    """Give every array the batch axis, and lay the problems end to end."""
+    n_rows = stack[1] if stack else n_rows
+    sizes = {"X": stack[0]} if stack else {}
+    shapes = {}
+    for name, values in columns.items():
+        if values is not None:
+            by_class = name == "offset" and values.ndim > 1 and values.shape[1:] != (n_rows,)
+            shapes[name] = (n_rows, values.shape[-1]) if by_class else (n_rows,)
+            if values.shape[1:] == shapes[name]:
+                sizes[name] = len(values)
+            elif values.shape != shapes[name] and (values.ndim or name == "y"):
+                raise ValueError(
+                    f"{name} has shape {values.shape}, but must have shape {shapes[name]} to match "
+                    "the rows of X, with or without a batch axis before it"
+                )
+    if not sizes:
+        raise ValueError("there is only one problem: give X, y or weights a batch axis, or groups")
+    n_problems = max(sizes.values())
+    if min(sizes.values()) != n_problems or n_problems == 0:
+        lengths = ", ".join(f"{name} has {size}" for name, size in sizes.items())
+        raise ValueError(f"batch axes must have the same length, of at least 1, but {lengths}")
+    columns = columns | {
+        name: np.broadcast_to(columns[name], (n_problems, *shape)).reshape(-1, *shape[1:])
+        for name, shape in shapes.items()
+    }
+    starts = np.arange(n_problems, dtype=np.int64) * n_rows
+    return columns, np.column_stack([starts * bool(stack), starts, np.full_like(starts, n_rows)])
+
+
+def _grouped(
+    X: Matrix, columns: Columns, groups: NDArray[Any]
+) -> tuple[Matrix, Columns, Ranges, NDArray[Any]]:
+    """Bring each group's rows together. Also return the groups' labels, sorted."""
+    n_rows = X.shape[0]
+    for name, values in (columns | {"groups": groups}).items():
+        if values is None or (values.ndim == 0 and name not in ("y", "groups")):
+            continue
+        if values.shape[: 1 if name == "offset" else None] != (n_rows,):
+            raise ValueError(f"{name} has shape {values.shape}, but X has {n_rows} rows")
+    if groups.dtype.kind != "O":
+        refuse(groups != groups, groups, "groups", "must not be missing")
+    elif any(map(is_missing, set(groups))):
+        refuse(np.array([is_missing(v) for v in groups]), groups, "groups", "must not be missing")
+    if (groups[1:] < groups[:-1]).any():
+        order = np.argsort(groups, kind="stable")
+        X, groups, columns = X[order], groups[order], _take(columns, order)
+    starts = np.flatnonzero(np.append(True, groups[1:] != groups[:-1])).astype(np.int64)
+    ranges = np.column_stack([starts, starts, np.diff(starts, append=n_rows)])
+    return X, columns, ranges, groups[starts]
+
+
+def _take(columns: Columns, rows: Any) -> Columns:
+    return {k: v if v is None or v.ndim == 0 else v[rows] for k, v in columns.items()}
+
+
+def _encode(columns: Columns, ranges: Ranges) -> tuple[Response, dict[int, str]]:
+    """Encode all the problems at once. Those with a bad value are taken out of `ranges`."""
+    try:
+        return encode_response(n_rows=len(columns["y"]), **columns), {}
+    except ValueError:
+        errors = _find_errors(columns, ranges)
+        if not errors:
+            raise
+    if len(errors) == len(ranges):
+        raise ValueError(f"In every problem there is a bad value. In the first: {errors[0]}")
+    sound = np.ones(len(ranges), bool)
+    sound[list(errors)] = False
+    columns = _take(columns, np.repeat(sound, ranges[:, 2]))
+    ranges[:, 2] *= sound
+    ranges[:, 1] = np.cumsum(ranges[:, 2]) - ranges[:, 2]
+    return encode_response(n_rows=len(columns["y"]), **columns), errors
+
+
+def _find_errors(columns: Columns, ranges: Ranges) -> dict[int, str]:
+    errors = {}
+    for problem, (_, first, count) in enumerate(ranges.tolist()):
+        own = _take(columns, slice(first, first + count))
+        offset = own.pop("offset")  # whose shape depends on the other problems' classes
+        try:
+            encode_response(n_rows=count, offset=None, **own)
+            if offset is not None:
+                as_finite(offset, "offset", offset.shape or (count,))
+        except ValueError as error:
+            errors[problem] = str(error)
+    return errors

@@ -1,0 +1,157 @@
+"""The first round: check every value, and learn what no one partition can know."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._checks import Floats, Mask, Names, as_finite, as_floats, as_non_negative
+from .._data import LocalData, gram
+from .._features import read_features, refuse_not_finite
+from .._native import core
+from .._response import (
+    MAX_CLASSES,
+    Response,
+    encode_labels,
+    encode_response,
+    keep_classes,
+    read_labels,
+    read_offset,
+    refuse_one_class,
+    refuse_too_many_classes,
+)
+
+
+@dataclass(slots=True)
+class Survey:
+    """Of one partition, or of several merged."""
+
+    n_rows: int
+    names: Names
+    labels: NDArray[Any]  # with `label_weights`, a few rows that have y's classes and their weights
+    label_weights: Floats
+    offset_sum: Any  # weighted
+    log_constant: float
+    lowest: Floats  # no value in a column is outside these
+    highest: Floats
+    heaviest: float  # the weight of the partition that gave the next two
+    centre: Floats
+    row_costs: dict[str, float]
+
+
+def survey_partition(X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> Survey | None:
+    n_rows = X.shape[0]
+    labels = read_labels(y, n_rows)
+    if n_rows == 0:
+        return None
+    X, names = read_features(X)
+    if trials is None:
+        weights = None if weights is None else as_non_negative(weights, "weights", n_rows)
+        response = Response(np.zeros(n_rows), np.arange(2), weights)
+    else:
+        response = encode_response(labels, n_rows, weights, trials, None)
+        labels, weights = response.y, response.weights
+    objective = LocalData(X, response, names, 1).objective(True)
+    centre, squares = objective.centre, gram(X, None, objective.centre, 1, core.Detail.MOMENTS)
+    reach = np.sqrt(squares.reshape(2, -1)[1, 1:])
+    if not np.isfinite(reach).all():
+        refuse_not_finite(X, names)
+    offset_sum = 0.0
+    if offset is not None:
+        offset = as_finite(offset, "offset", (n_rows, *np.shape(offset)[1:2]))
+        offset_sum = offset.sum(0) if weights is None else np.einsum("i,i...", weights, offset)
+    return Survey(
+        n_rows,
+        names,
+        *_tally(labels, weights),
+        offset_sum,
+        response.log_constant(),
+        centre - reach,
+        centre + reach,
+        objective.total_weight,
+        centre,
+        objective.row_costs,
+    )
+
+
+def merge_surveys(a: Survey, b: Survey) -> Survey:
+    if a.names != b.names or len(a.centre) != len(b.centre):
+        raise ValueError("X's partitions do not all have the same columns")
+    heavier = a if a.heaviest >= b.heaviest else b
+    return Survey(
+        a.n_rows + b.n_rows,
+        a.names,
+        *_tally(np.append(a.labels, b.labels), np.append(a.label_weights, b.label_weights)),
+        a.offset_sum + b.offset_sum,
+        a.log_constant + b.log_constant,
+        np.minimum(a.lowest, b.lowest),
+        np.maximum(a.highest, b.highest),
+        heavier.heaviest,
+        heavier.centre,
+        heavier.row_costs,
+    )
+
+
+def _tally(labels: NDArray[Any], weights: Floats | None) -> tuple[NDArray[Any], Floats]:
+    """The distinct labels and their weights. Three values stand for any more proportions."""
+    y, classes = encode_labels(labels)
+    if len(classes) > MAX_CLASSES:
+        refuse_too_many_classes(len(classes), len(labels))
+    codes = y.astype(np.intp) * (len(classes) > 1)
+    if len(classes) == 2 and (fractional := codes != y).any():
+        classes, codes = np.unique(y, return_inverse=True)
+        if len(classes) > 2:
+            totals = core.Binomial(y, weights, None).class_weights
+            return np.array([0, 1, y[fractional.argmax()]]), np.append(totals, 0)
+    counts = np.bincount(codes)
+    totals = counts if weights is None else np.bincount(codes, weights)
+    seen = np.flatnonzero(counts)
+    return classes[seen], totals[seen].astype(np.float64)
+
+
+@dataclass(slots=True)
+class Reader:
+    """Turns a surveyed partition into `LocalData`, with the classes of the whole."""
+
+    classes: NDArray[Any]
+    present: Mask  # the classes that carry weight
+    proportions: bool
+    n_threads: int
+
+    def __call__(self, X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> LocalData:
+        X, names = read_features(X)
+        n_rows = X.shape[0]
+        if trials is None:
+            weights = None if weights is None else as_floats(weights, "weights", (n_rows,))
+            response = Response(self._encode(read_labels(y, n_rows)), self.classes, weights)
+        else:
+            response = encode_response(y, n_rows, weights, trials, None)
+        if offset is not None:
+            response.offset = read_offset(offset, n_rows, response.n_scores)
+        if not self.present.all():
+            response = keep_classes(response, self.present)
+        return LocalData(X, response, names, self.n_threads)
+
+    def _encode(self, labels: NDArray[Any]) -> NDArray[Any]:
+        if self.proportions:
+            return as_floats(labels, "y", labels.shape)
+        if len(self.classes) == 2:
+            return np.asarray(labels == self.classes[1], np.float64)
+        return np.searchsorted(self.classes, labels).astype(np.int32)
+
+
+def conclude(survey: Survey, weighted: bool, counts: bool, n_threads: int) -> tuple[Reader, Response]:
+    """How to read a partition, and a few rows whose null model is that of the whole."""
+    y, classes = encode_labels(survey.labels)
+    refuse_too_many_classes(len(classes), survey.n_rows)
+    if counts:
+        y, classes = survey.labels, np.arange(2)
+    summary = Response(y, classes, survey.label_weights)
+    present = summary.family().class_weights > 0
+    refuse_one_class(classes, present, weighted)
+    if np.size(survey.offset_sum) == summary.n_scores:  # otherwise the next round refuses it
+        mean_offset = survey.offset_sum / survey.label_weights.sum()
+        summary.offset = np.tile(mean_offset, (len(y), 1))
+    reader = Reader(classes, present, bool((y % 1).any()), n_threads)
+    return reader, summary if present.all() else keep_classes(summary, present)
