@@ -5,7 +5,7 @@ from importlib.util import find_spec
 if find_spec("sklearn") is None:
     raise ImportError("the estimators need scikit-learn: pip install 'logreg_fast[sklearn]'")
 
-from ._cross_validated import LogisticRegressionCV
-from ._plain import LogisticRegression
+from .cross_validated import LogisticRegressionCV
+from .plain import LogisticRegression
 
 __all__ = ["LogisticRegression", "LogisticRegressionCV"]

@@ -8,8 +8,8 @@ from .._checks import Floats, flag
 from .._data import LocalData
 from .._fit import read_start
 from .._penalty import Penalty
-from ._base import Classifier
-from ._parameters import (
+from .base import Classifier
+from .parameters import (
     read_l1_ratio,
     read_limits,
     read_strength,

@@ -19,8 +19,8 @@ from .._jobs import run_jobs
 from .._path import Grid, Path, fit_path
 from .._scoring import HeldOut, error_rate, log_loss
 from .._solve import Settings
-from ._base import Classifier
-from ._parameters import (
+from .base import Classifier
+from .parameters import (
     read_l1_ratio,
     read_limits,
     read_strength,
@@ -28,7 +28,7 @@ from ._parameters import (
     with_every_class,
     with_sample_weight,
 )
-from ._plain import LogisticRegression
+from .plain import LogisticRegression
 
 
 class LogisticRegressionCV(Classifier):
