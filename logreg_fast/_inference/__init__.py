@@ -1,6 +1,6 @@
 """Standard errors, tests and intervals for unpenalised and Firth fits."""
 
-from ._infer import infer
-from ._result import Inference
+from .entry import infer
+from .result import Inference
 
 __all__ = ["Inference", "infer"]

@@ -17,7 +17,7 @@ from .._native import core
 from .._penalty import Penalty
 from .._solve import LEAST_TOL, Settings, run
 from .._warnings import ConvergenceWarning, warn
-from ._problem import Problem
+from .problem import Problem
 
 Slot = tuple[int, int]
 

@@ -13,8 +13,8 @@ from .._checks import Floats, Mask
 from .._data import at_centre
 from .._features import Matrix, design_of
 from .._native import core
-from ._covariance import BLOCK
-from ._problem import Problem
+from .covariance import BLOCK
+from .problem import Problem
 
 UNMOVED = 1e-6  # the rounding error in a score along a direction that should leave it alone
 
@@ -33,7 +33,7 @@ class Uncertainty:
 
     w: Floats
     finite: Mask
-    root: Floats  # see _covariance
+    root: Floats  # see covariance.py
     unseen: Floats  # generic directions, of about a unit of score, that separation leaves open
     critical: float  # the normal quantile of the confidence level
 

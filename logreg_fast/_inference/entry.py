@@ -12,12 +12,12 @@ from .._fit import model_of
 from .._native import core
 from .._penalty import Penalty
 from .._solve import DEFAULT_MAX_ITER, LEAST_TOL, read_settings
-from ._covariance import Information, as_directions, information, read_groups, sandwich_root
-from ._effects import norms, uncertainty_of, wald
-from ._likelihood import null_loss, totals_of
-from ._problem import Problem, restate
-from ._profile import profile
-from ._result import Inference
+from .covariance import Information, as_directions, information, read_groups, sandwich_root
+from .effects import norms, uncertainty_of, wald
+from .likelihood import null_loss, totals_of
+from .problem import Problem, restate
+from .profile import profile
+from .result import Inference
 
 COVARIANCES = ("model", "HC0", "HC1", "cluster")
 INTERVALS = ("wald", "profile")

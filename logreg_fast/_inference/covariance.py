@@ -14,7 +14,7 @@ from .._checks import Floats, Indices, as_array, column_label, is_missing, refus
 from .._data import LocalData, at_centre, gram, require_local
 from .._features import design_of
 from .._native import core
-from ._problem import Problem
+from .problem import Problem
 
 BLOCK = 2**23  # entries of the largest array that is formed for a block of rows or groups
 

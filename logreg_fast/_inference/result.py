@@ -11,7 +11,7 @@ from scipy.special import chdtrc, logit
 from .._checks import Floats, Mask, as_non_negative, as_real, refuse
 from .._features import Matrix, check_columns, is_dask, read_features
 from .._model import Model
-from ._effects import (
+from .effects import (
     Interval,
     Uncertainty,
     average_slopes,
@@ -19,8 +19,8 @@ from ._effects import (
     probability_interval,
     wald,
 )
-from ._likelihood import LikelihoodRatioTest, Totals
-from ._table import Table
+from .likelihood import LikelihoodRatioTest, Totals
+from .table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
