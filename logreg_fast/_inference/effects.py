@@ -13,8 +13,7 @@ from .._checks import Floats, Mask
 from .._data import at_centre
 from .._features import Matrix, design_of
 from .._native import core
-from .covariance import BLOCK
-from .problem import Problem
+from .problem import BLOCK, Problem
 
 UNMOVED = 1e-6  # the rounding error in a score along a direction that should leave it alone
 
@@ -33,7 +32,7 @@ class Uncertainty:
 
     w: Floats
     finite: Mask
-    root: Floats  # see covariance.py
+    root: Floats  # see problem.py
     unseen: Floats  # generic directions, of about a unit of score, that separation leaves open
     critical: float  # the normal quantile of the confidence level
 
@@ -98,7 +97,8 @@ def _score_changes(X: Matrix, directions: Floats) -> Floats:
     if not len(directions):
         return np.zeros(shape)
     stacked = directions.reshape(-1, directions.shape[2])
-    return core.predict(design_of(X), stacked, None, core.Output.SCORES, 0)[0].reshape(shape)
+    changes: Floats = core.predict(design_of(X), stacked, None, core.Output.SCORES, 0)[0]
+    return changes.reshape(shape)
 
 
 def _against_the_rest(log_proba: Floats, k: int) -> tuple[Floats, Floats]:

@@ -7,17 +7,18 @@ from scipy.special import ndtri
 
 from .._checks import Floats, flag, non_negative
 from .._data import read_data, refuse_large_hessian, require_local
-from .._estimate import CONVERGED, Estimate, estimate, estimate_firth, report
+from .._estimate import CONVERGED, estimate, estimate_firth, report
 from .._fit import model_of
 from .._native import core
 from .._penalty import Penalty
-from .._solve import DEFAULT_MAX_ITER, LEAST_TOL, read_settings
-from .covariance import Information, as_directions, information, read_groups, sandwich_root
+from .._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, LEAST_TOL, read_settings
 from .effects import norms, uncertainty_of, wald
+from .information import finish, information
 from .likelihood import null_loss, totals_of
 from .problem import Problem, restate
 from .profile import profile
 from .result import Inference
+from .sandwich import read_groups, sandwich_root
 
 COVARIANCES = ("model", "HC0", "HC1", "cluster")
 INTERVALS = ("wald", "profile")
@@ -80,24 +81,27 @@ def infer(
     """
     covariance_type = _read_methods(covariance, groups is not None, intervals)
     level, intercept = _read_level(level), flag(intercept, "intercept")
-    settings = read_settings(LEAST_TOL, max_iter)
+    # Separation is diagnosed at `fit`'s tolerance, before rounding error can hide it.
+    settings = read_settings(LEAST_TOL if flag(firth, "firth") else DEFAULT_TOL, max_iter)
     data = read_data(X, y, weights, trials, offset, n_threads)
     clusters = None if groups is None else read_groups(groups, require_local(data, "groups").n_rows)
     refuse_large_hessian(data.n_scores * (data.n_columns + 1), "infer", core.MAX_FACTORED)
-    if flag(firth, "firth"):
+    if firth:
         result = estimate_firth(data, intercept, settings)
     else:
-        result = estimate(data, Penalty(intercept), settings)
+        penalty = Penalty(intercept)
+        result = estimate(data, penalty, settings, data.first_guess(penalty))
     report(data, result)
 
     problem, totals = restate(data, result, intercept, firth), totals_of(data)
-    curvature = information(problem)
     if result.solution.status == CONVERGED and not firth:
-        _take_newton_step(problem, result, curvature)
+        curvature = finish(problem, result.solution)
+    else:
+        curvature = information(problem)
     root = curvature.root
     if covariance_type != "model":
         root = sandwich_root(problem, root, covariance, clusters, totals.n_observations)
-    root, critical = as_directions(problem, root), -float(ndtri((1 - level) / 2))
+    root, critical = problem.directions(root), -float(ndtri((1 - level) / 2))
 
     model = model_of(data, result)
     return Inference(
@@ -138,14 +142,6 @@ def _read_level(level: float) -> float:
     if not 0 < (level := non_negative(level, "level")) < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, but is {level}")
     return level
-
-
-def _take_newton_step(problem: Problem, result: Estimate, curvature: Information) -> None:
-    """Large fits end on a sampled Hessian; with the exact one in hand, a last step is free."""
-    root = curvature.root
-    step = as_directions(problem, -(root @ curvature.gradient @ root)[None])[0]
-    problem.w += step
-    result.solution.w += step - step.mean(axis=0) if len(step) > 1 else step
 
 
 def _table(problem: Problem, root: Floats, critical: float, intervals: str) -> dict[str, Any]:

@@ -20,6 +20,11 @@ class Totals(NamedTuple):
     class_weights: Floats
     offsets: int  # parts that have one
 
+    def fingerprint(self) -> Floats:
+        """What fits to the same response share, whatever their columns and offsets."""
+        sums = [self.n_rows, self.n_observations, self.saturated_loss]
+        return np.append(sums, self.class_weights)
+
 
 class LikelihoodRatioTest(NamedTuple):
     """Twice the gain in log-likelihood, the parameters that it cost, and its chi-squared tail."""

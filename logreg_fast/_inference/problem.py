@@ -1,14 +1,22 @@
-"""An estimate, restated in the parameters that its data identify."""
+"""An estimate, restated in the parameters that its data identify.
+
+A covariance is held as a root: a stack of directions, each shaped like `w`, whose outer products
+sum to it. The root is found about the columns' centre and then moved to zero. A variance is then a
+sum of squares, and keeps its digits where a quadratic form in a timestamp would cancel.
+"""
 
 from dataclasses import dataclass
+from typing import SupportsInt
 
 import numpy as np
 
-from .._checks import Floats, Mask
-from .._data import Data
+from .._checks import Floats, Mask, column_label
+from .._data import Data, at_centre
 from .._estimate import Estimate
 from .._penalty import column_variances
 from .._separation import Separation
+
+BLOCK = 2**23  # entries of the largest array that is formed for a block of rows or groups
 
 
 @dataclass(slots=True)
@@ -38,10 +46,20 @@ class Problem:
             values[running] = np.copysign(np.inf, self.separation.direction[running])
         return values
 
+    def directions(self, vectors: Floats) -> Floats:
+        """Rows over the free parameters about the centre, as arrays like `w`."""
+        directions = np.zeros((len(vectors), *self.w.shape))
+        directions[:, self.free] = vectors
+        return at_centre(directions, -self.centre)
+
+    def label(self, slot: SupportsInt) -> str:
+        return column_label(self.data.names, int(slot) - 1) if slot else "the intercept"
+
     def spread(self) -> Floats:
         """The typical change in a score when each slot, taken at the centre, changes by 1."""
         variances = column_variances(self.data)
-        return np.sqrt(np.append(1, np.where(variances > 0, variances, 1)))
+        spread: Floats = np.sqrt(np.append(1, np.where(variances > 0, variances, 1)))
+        return spread
 
 
 def restate(data: Data, result: Estimate, intercept: bool, firth: bool) -> Problem:
@@ -53,7 +71,7 @@ def restate(data: Data, result: Estimate, intercept: bool, firth: bool) -> Probl
     overlap, free, separated = data, modelled, np.zeros(w.shape, bool)
     if separation is not None:
         overlap, free = separation.overlap(), modelled & ~separation.dependent
-        separated = separation.null_space.any(axis=0)
+        separated = np.count_nonzero(separation.null_space, axis=0) > 0
     centre = data.objective(intercept).centre
     w = w - w[0] if len(w) > 1 else w.copy()
     return Problem(

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtr
 
-from .._checks import Floats, Mask, column_label, listing
+from .._checks import Floats, Mask, listing
 from .._data import Data, at_centre
 from .._estimate import CONVERGED
 from .._native import core
@@ -135,10 +135,7 @@ def _profiles(
 
 def _report(problem: Problem, failed: Mask) -> None:
     if failed.any():
-        names = [
-            column_label(problem.data.names, j - 1) if j else "the intercept"
-            for j in np.flatnonzero(failed.any(axis=0))
-        ]
+        names = list(map(problem.label, np.flatnonzero(failed.any(axis=0))))
         warn(
             f"The profile of {listing(names)} did not converge, so its limits may be wrong. "
             'Centre X\'s columns, or use intervals="wald"',

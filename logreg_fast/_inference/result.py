@@ -139,7 +139,7 @@ class Inference(Table):
         shares = as_non_negative(1 if weights is None else weights, "weights", matrix.shape[0])
         if not shares.any():
             raise ValueError("X has no rows with any weight to average over")
-        proba = self.model.predict_proba(matrix, offset=offset)
+        proba = self.model.predict_proba(X, offset=offset)
         effect, error = average_slopes(self._known, matrix, proba, shares / shares.sum())
         return Table(
             names=self.names[len(self.names) - matrix.shape[1] :],
@@ -148,17 +148,17 @@ class Inference(Table):
             **wald(effect, error, self._known.critical),
         )
 
-    def predict_interval(self, X: Any, offset: Any = None) -> Interval:
+    def predict_interval(self, X: Any, *, offset: Any = None) -> Interval:
         """Predicted probabilities, with Wald limits found on the scale of log-odds.
 
         Returns
         -------
-        probability, lower, upper : array
+        estimate, lower, upper : array
             The event's, of shape (n,), or each of K classes', of shape (n, K). The limits are NaN
             where the log-odds have no finite estimate.
         """
         matrix = self._read(X, "predict_interval")
-        log_proba = self.model.predict_log_proba(matrix, offset=offset)
+        log_proba = self.model.predict_log_proba(X, offset=offset)
         return probability_interval(self._known, matrix, log_proba)
 
     def effective_dose(self, p: ArrayLike = 0.5) -> Interval:
@@ -197,7 +197,12 @@ class Inference(Table):
                 "Firth fits have different penalties, so their likelihoods cannot be compared. "
                 'intervals="profile" gives a penalised likelihood-ratio test of each term'
             )
-        ours, theirs = (np.hstack(fit._totals[:4]) for fit in (small, large))
+        if any(fit.covariance_type != "model" for fit in (small, large)):
+            raise ValueError(
+                "A likelihood ratio trusts the likelihood, so cannot allow for groups or a robust "
+                "covariance. Use the Wald p-values, or compare fits with the model's covariance"
+            )
+        ours, theirs = (fit._totals.fingerprint() for fit in (small, large))
         if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-9, atol=0):
             raise ValueError("The fits have different rows, y or weights, so cannot be compared")
         df, gain = large.n_parameters - small.n_parameters, small._loss - large._loss

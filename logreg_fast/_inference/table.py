@@ -1,5 +1,6 @@
 """Tables of estimates: as text, as HTML and as a data frame."""
 
+import unicodedata
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -42,6 +43,10 @@ class Table:
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
     def to_frame(self) -> Any:
         """A pandas frame, indexed by term or, for a multinomial fit, by class and term."""
         import pandas as pd
@@ -53,10 +58,8 @@ class Table:
 
     def __repr__(self) -> str:
         rows = [[_printable(cell) for cell in row] for row in self._rows()]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        n_labels = len(widths) - len(COLUMNS)
-        aligns = "<" * n_labels + ">" * len(COLUMNS)
-        lines = ["  ".join(map("{:{}{}}".format, row, aligns, widths)).rstrip() for row in rows]
+        widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+        lines = [_line(row, widths) for row in rows]
         rule = "-" * len(lines[0])
         text = [_printable(self._title()), rule, lines[0], rule, *lines[1:], rule, *self._notes()]
         return "\n".join(text)
@@ -116,6 +119,21 @@ def _number(value: float, style: str = "#.5g") -> str:
 def _printable(text: str) -> str:
     """With line breaks and a terminal's control codes spelt out."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _width(text: str) -> int:
+    """In a terminal, where an accent takes no cell and an ideograph takes two."""
+    spacing = (c for c in text if not unicodedata.combining(c))
+    return sum(2 if unicodedata.east_asian_width(c) in ("W", "F") else 1 for c in spacing)
+
+
+def _line(row: list[str], widths: list[int]) -> str:
+    """Labels to the left, and numbers to the right."""
+    cells = []
+    for place, (text, width) in enumerate(zip(row, widths, strict=True)):
+        gap = " " * (width - _width(text))
+        cells.append(text + gap if place < len(row) - len(COLUMNS) else gap + text)
+    return "  ".join(cells).rstrip()
 
 
 def _cells(tag: str, texts: list[str]) -> str:

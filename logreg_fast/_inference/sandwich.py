@@ -1,67 +1,21 @@
-"""The covariance of the estimates, from the information or from a sandwich.
+"""Robust covariances, over rows or over clusters of rows."""
 
-It is held as a root: a stack of directions, each shaped like `w`, whose outer products sum to it.
-The root is found about the columns' centre and then moved to zero. A variance is then a sum of
-squares, and keeps its digits where a quadratic form in a column like a timestamp would cancel.
-"""
-
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._checks import Floats, Indices, as_array, column_label, is_missing, refuse
-from .._data import LocalData, at_centre, gram, require_local
+from .._checks import Floats, Indices, as_array, is_missing, refuse
+from .._data import LocalData, gram, require_local
 from .._features import design_of
 from .._native import core
-from .problem import Problem
-
-BLOCK = 2**23  # entries of the largest array that is formed for a block of rows or groups
-
-
-@dataclass(slots=True)
-class Information:
-    """Over the free parameters, about the centre."""
-
-    root: Floats  # of the inverse
-    gradient: Floats
-    half_log_det: float
-
-
-def information(problem: Problem) -> Information:
-    free = problem.free.ravel()
-    gradient, hessian = problem.overlap.total(
-        _derivatives, at_centre(problem.w, problem.centre), problem.centre
-    )
-    if not free.all():
-        gradient, hessian = gradient[free], hessian[np.ix_(free, free)]
-    upper = core.cholesky(hessian, problem.data.n_threads)
-    pivots = upper.diagonal()
-    if not pivots.all():
-        slot = np.nonzero(problem.free)[1][pivots.argmin()]
-        name = column_label(problem.data.names, slot - 1) if slot else "the intercept"
-        raise ValueError(
-            f"The information about {name} is lost in rounding error, so it has no standard "
-            "error. Drop or merge nearly dependent columns, or use less extreme weights or offsets"
-        )
-    return Information(np.linalg.inv(upper).T, gradient, float(np.log(pivots).sum()))
-
-
-def _derivatives(part: LocalData, w: Floats, centre: Floats) -> tuple[Floats, Floats]:
-    objective = part.objective_about(centre, exact=True)
-    return objective.loss_gradient(w)[1], objective.hessian()
-
-
-def as_directions(problem: Problem, vectors: Floats) -> Floats:
-    """Rows over the free parameters about the centre, as arrays like `w`."""
-    directions = np.zeros((len(vectors), *problem.w.shape))
-    directions[:, problem.free] = vectors
-    return at_centre(directions, -problem.centre)
+from .problem import BLOCK, Problem
 
 
 def read_groups(groups: Any, n_rows: int) -> Indices:
     """Each row's cluster, numbered from 0."""
     labels = as_array(groups, "groups")
+    if labels.dtype.kind in "US" and not isinstance(groups, np.ndarray):
+        labels = np.asarray(groups, dtype=object)  # NumPy would have made NaN a string
     if labels.shape != (n_rows,):
         raise ValueError(f"groups has shape {labels.shape}, but X has {n_rows} rows")
     if labels.dtype.kind != "O":

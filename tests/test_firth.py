@@ -1,0 +1,112 @@
+"""Firth's penalty in `fit` and `infer`."""
+
+import numpy as np
+import pytest
+from datasets import data_b, dense_and_sparse, each_dtype, each_layout, family_problem, synthetic
+from numpy.testing import assert_allclose
+from scipy import stats
+from test_infer_textbook import Textbook, assert_profile_limits
+
+import logreg_fast as lf
+
+STEP = np.array([-3.0, -2, -1, 1, 2, 3])
+
+
+def assert_firth_inference(X, y, store=np.asarray, **options):
+    book = Textbook(X, y, firth=True, **options)
+    result = lf.infer(store(X), y, firth=True, intervals="profile", **options)
+    assert_allclose(result.estimate, book.w, atol=1e-6)
+    assert_allclose(result.std_error, book.std_error(), rtol=1e-6)
+    assert_allclose(result.deviance, book.deviance(), rtol=1e-6)
+    assert_profile_limits(result, book)
+    ratios = [book.likelihood_ratio(slot, 0) for slot in range(book.size)]
+    assert_allclose(result.p_value, stats.chi2.sf(ratios, 1), rtol=1e-6)
+    half_log_det = np.linalg.slogdet(book.information(book.w))[1] / 2
+    assert_allclose(result.penalised_log_likelihood - result.log_likelihood, half_log_det, 0, 1e-6)
+
+
+def test_a_half_is_added_to_each_cell():
+    result = lf.infer([0, 1], [10, 10], trials=[20, 10], firth=True)
+    assert_allclose(result.estimate, [0, np.log(21)], atol=1e-7)
+    assert_allclose(result.p_value, 2 * stats.norm.sf(np.abs(result.z)))
+    assert not result.separated.any()
+
+
+@each_layout
+@each_dtype
+def test_fit_solves_the_penalised_score_equations(store, dtype):
+    X, y, options = family_problem("grouped", 80, 4)
+    X = X.astype(dtype)
+    model, book = lf.fit(store(X), y, firth=True, **options), Textbook(X, y, firth=True, **options)
+    assert model.converged
+    assert book.objective(np.append(model.intercept, model.coef)) == pytest.approx(
+        book.objective(book.w), rel=1e-9
+    )
+
+
+@dense_and_sparse
+@pytest.mark.parametrize("family", ["binary", "proportions", "grouped"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_inference(store, family, intercept):
+    X, y, options = family_problem(family, 40, 2)
+    assert_firth_inference(X, y, store, intercept=intercept, **options)
+
+
+def test_complete_separation():
+    assert_firth_inference(STEP + 0.5, (STEP > 0).astype(int))
+
+
+def test_quasi_complete_separation():
+    X, y = synthetic(60, 2)
+    assert_firth_inference(np.column_stack([X, (y == 1) & (np.arange(60) < 15)]), y)
+
+
+def test_one_event():
+    assert_firth_inference(np.linspace(-1, 1, 30), (np.arange(30) == 20).astype(int))
+
+
+def test_a_large_fit():
+    X, y = synthetic(20_000, 4)
+    result, book = lf.infer(X, y, firth=True), Textbook(X, y, firth=True)
+    assert_allclose(result.estimate, book.w, atol=1e-8)
+    assert_allclose(result.std_error, book.std_error(), rtol=1e-7)
+
+
+def test_weights_are_frequencies():
+    X, y = synthetic(30, 2)
+    weights = np.arange(30) % 3
+    rows = np.repeat(np.arange(30), weights)
+    result = lf.infer(X, y, weights=weights, firth=True, intervals="profile")
+    repeated = lf.infer(X[rows], y[rows], firth=True, intervals="profile")
+    assert_allclose(result.to_frame(), repeated.to_frame(), rtol=1e-6)
+
+
+def test_units_do_not_matter():
+    X, y = synthetic(40, 2)
+    scale = np.array([1e-5, 1e6])
+    result = lf.infer(X * scale + [0, 1.7e9], y, firth=True, intervals="profile")
+    plain = lf.infer(X, y, firth=True, intervals="profile")
+    for name in ("estimate", "std_error", "lower", "upper"):
+        assert_allclose(getattr(result, name)[1:] * scale, getattr(plain, name)[1:], rtol=1e-6)
+    assert_allclose(result.p_value[1:], plain.p_value[1:], rtol=1e-6)
+
+
+def test_an_aliased_column_is_as_if_dropped():
+    X, y = synthetic(40, 2)
+    with pytest.warns(lf.AliasingWarning, match="column 1"):
+        result = lf.infer(X[:, [0, 0, 1]], y, firth=True, intervals="profile")
+    expected = lf.infer(X, y, firth=True, intervals="profile")
+    assert_allclose(result.to_frame(), np.insert(expected.to_frame(), 2, np.nan, axis=0), 1e-6)
+    assert_allclose(result.penalised_log_likelihood, expected.penalised_log_likelihood)
+
+
+@pytest.mark.parametrize("function", [lf.fit, lf.infer])
+def test_three_classes_are_refused(function):
+    with pytest.raises(ValueError, match="firth=True is for two classes, but y has 3"):
+        function(*synthetic(50, 2, 3), firth=True)
+
+
+@pytest.mark.parametrize("penalty", [{"l1": 1}, {"l2": 1}, {"bounds": (0, None)}])
+def test_other_penalties_are_refused(penalty):
+    with pytest.raises(ValueError, match="firth=True cannot be combined"):
+        lf.fit(*data_b(), firth=True, **penalty)
