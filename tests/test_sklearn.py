@@ -44,12 +44,17 @@ def assert_same_attributes(ours, theirs, tol):
             assert_allclose(mine, expected, rtol=tol, atol=tol, err_msg=name)
 
 
-@estimator_checks.parametrize_with_checks(
-    [
-        lf.LogisticRegression(),
-        lf.LogisticRegression(l1_ratio=0.5),
-        lf.LogisticRegressionCV(Cs=3, cv=3),
-    ]
+def each_check(*estimators):
+    """`parametrize_with_checks`, as a list: pytest refuses scikit-learn 1.6's generator."""
+    mark = estimator_checks.parametrize_with_checks(estimators)
+    names, cases = mark.args
+    return pytest.mark.parametrize(names, list(cases), **mark.kwargs)
+
+
+@each_check(
+    lf.LogisticRegression(),
+    lf.LogisticRegression(l1_ratio=0.5),
+    lf.LogisticRegressionCV(Cs=3, cv=3),
 )
 @pytest.mark.filterwarnings("ignore:The least populated class", "ignore:Can't check dok")
 def test_scikit_learns_checks(estimator, check):
@@ -167,6 +172,7 @@ def test_warm_start():
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("n_classes", [2, 3, 5])
+@pytest.mark.filterwarnings("ignore:.*`iprint` options")  # from scikit-learn 1.6's own solver
 def test_class_without_weight_is_kept(n_classes, fit_intercept):
     X, y = synthetic(200, 4, n_classes)
     options = {"fit_intercept": fit_intercept}
@@ -180,6 +186,25 @@ def test_folds_may_lack_a_class():
     model = lf.LogisticRegressionCV(cv=KFold(3)).fit(*load_iris(return_X_y=True))
     assert model.coefs_paths_.shape == (3, 1, 10, 3, 5)
     assert (model.scores_ < -5).all()
+
+
+@binary_and_multinomial
+def test_scorers_know_classes_that_held_out_rows_lack(n_classes):
+    X, y = synthetic(30, 2, n_classes)
+    scorer = get_scorer("neg_log_loss")
+    by_scorer, by_name = (
+        lf.LogisticRegressionCV(Cs=[1], cv=KFold(15), scoring=scoring).fit(X, y).scores_
+        for scoring in (scorer, "neg_log_loss")
+    )
+    assert_allclose(by_scorer, by_name)
+    assert "labels" not in repr(scorer)
+
+
+@pytest.mark.parametrize("scoring", ["f1", pytest.param("neg_brier_score", marks=recent)])
+def test_scorers_take_the_later_label_as_the_event(scoring):
+    X, y = data_b()
+    model = lf.LogisticRegressionCV(Cs=[1], scoring=scoring)
+    assert_allclose(model.fit(X, np.array(["no", "yes"])[y]).scores_, model.fit(X, y).scores_)
 
 
 def test_predictions_follow_the_attributes():
@@ -235,10 +260,11 @@ def test_calibration():
     assert_allclose(ours, theirs, atol=1e-5)
 
 
-def test_feature_selection():
+@pytest.mark.parametrize("lasso", [{"penalty": "l1"}, pytest.param({"l1_ratio": 1}, marks=recent)])
+def test_feature_selection(lasso):
     X, y = data_b()
     noisy = np.column_stack([X, np.random.default_rng(1).normal(size=(500, 4))])
-    selector = SelectFromModel(lf.LogisticRegression(penalty="l1", C=0.05)).fit(noisy, y)
+    selector = SelectFromModel(lf.LogisticRegression(C=0.05, **lasso)).fit(noisy, y)
     assert selector.get_support(indices=True).tolist() == [0, 1, 2]
 
 

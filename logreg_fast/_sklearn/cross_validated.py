@@ -1,6 +1,8 @@
 """The estimator that chooses its own penalty."""
 
+from copy import copy
 from functools import partial
+from inspect import signature
 from numbers import Integral
 from typing import Any, Self
 
@@ -218,8 +220,19 @@ def _score_each(
         key: _safe_indexing(value, fold.test) if np.shape(value)[:1] == y.shape else value
         for key, value in params.items()
     }
-    model, scores = LogisticRegression(), []
+    scorer, model, scores = _told_of(scorer, rows.classes), LogisticRegression(), []
     for w in fits:
         model._store(w, rows.classes)
         scores.append(scorer(model, *held_out, **params))
     return np.array(scores)
+
+
+def _told_of(scorer: Any, classes: NDArray[Any]) -> Any:
+    """Name the event and every class to a metric with `labels`: held-out rows may lack a class."""
+    accepted = signature(scorer._score_func).parameters if hasattr(scorer, "_score_func") else ()
+    if "labels" not in accepted:
+        return scorer
+    event = {"pos_label": classes[1]} if len(classes) == 2 and "pos_label" in accepted else {}
+    told = copy(scorer)
+    told._kwargs = {"labels": classes} | event | scorer._kwargs
+    return told

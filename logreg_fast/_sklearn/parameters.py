@@ -1,6 +1,5 @@
 """scikit-learn's parameters, in this package's terms."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ def read_limits(tol: float, max_iter: int) -> Settings:
 
 
 def read_strength(C: Any, name: str) -> float:
-    if isinstance(C, float | np.floating) and C == math.inf:
+    if isinstance(C, float | np.floating) and np.inf == C:
         return 0.0
     if non_negative(C, name) == 0:
         raise ValueError(f"{name} must be positive, but is 0")
