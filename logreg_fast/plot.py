@@ -1,0 +1,311 @@
+"""Pictures of fits. Each function draws on `ax`, or on a new figure, and returns the axes."""
+
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+if find_spec("matplotlib") is None:
+    raise ImportError("the plots need matplotlib: pip install 'logreg_fast[plot]'")
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.patches import Polygon
+from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
+
+from ._checks import Floats, Indices, Names, listing, refuse
+from ._cross_validation import CrossValidation
+from ._features import check_columns, read_features, refuse_not_finite
+from ._inference import Inference
+from ._model import Model
+from ._path import Path
+from ._response import encode_response, read_labels
+
+__all__ = [
+    "coefficient_path",
+    "cross_validation",
+    "decision_boundary",
+    "odds_ratios",
+    "response_curve",
+]
+
+MAX_BINS = 20
+MAX_NAMED = 10  # the colours in matplotlib's cycle
+MAX_LOG_ODDS = 200  # much further out, the margins of a logarithmic axis overflow
+
+
+def response_curve(
+    result: Inference,
+    x: Any,
+    y: Any,
+    *,
+    trials: Any = None,
+    weights: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The event's probability against the only column, its band, and the observed proportions.
+
+    Parameters
+    ----------
+    result : Inference
+        Of two classes and one column. The curve is at an offset of zero.
+    x, y, trials, weights
+        As for `infer`. There is a point for each value of `x` or, if there are more than 20
+        values, for each of up to 20 bins of about as many rows.
+    ax : Axes, optional
+    """
+    _require(result, Inference, "result", "infer")
+    model = result.model
+    if model.coef.shape != (1,):
+        raise ValueError(
+            "response_curve needs two classes and one column, but the fit has "
+            f"{len(model.classes)} classes and {model.coef.shape[-1]} columns"
+        )
+    values = _read_points(x, model)[:, 0]
+    observed = _observed_proportions(model, values, y, weights, trials)
+    grid = np.linspace(values.min(), values.max(), 200)
+    probability, lower, upper = result.predict_interval(grid)
+
+    ax = _axes(ax)
+    (curve,) = ax.plot(grid, probability, label="fitted")
+    label = f"{100 * result.level:g}% confidence band"
+    ax.fill_between(grid, lower, upper, color=curve.get_color(), alpha=0.25, lw=0, label=label)
+    ax.plot(*observed, "o", color="black", markersize=5, label="observed")
+    ax.set_ylim(-0.03, 1.03)
+    ax.set_xlabel(_column_name(model.feature_names, 0), parse_math=False)
+    event = "the event" if model.classes.tolist() == [0, 1] else model.classes[1]
+    ax.set_ylabel(f"probability of {event}", parse_math=False)
+    ax.legend(loc="upper left" if model.coef[0] > 0 else "upper right")
+    return ax
+
+
+def decision_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """The rows of two columns by class, over the exact region where each class is predicted.
+
+    Parameters
+    ----------
+    model : Model or fitted scikit-learn estimator
+        The regions are at an offset of zero.
+    X : array or data frame, shape (n, 2)
+    y : array of labels, shape (n,)
+    ax : Axes, optional
+    """
+    model = _as_model(model)
+    if (width := model.coef.shape[-1]) != 2:
+        raise ValueError(f"decision_boundary needs two columns, but the model has {width}")
+    points = _read_points(X, model)
+    numbers = _class_numbers(model, read_labels(y, len(points)))
+
+    ax = _axes(ax)
+    size = np.clip(10_000 / len(points), 2, 20)
+    dots = [
+        ax.scatter(points[numbers == k, 0], points[numbers == k, 1], size, f"C{k}", lw=0, zorder=2)
+        for k in range(len(model.classes))
+    ]
+    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    box = np.array([[left, bottom], [right, bottom], [right, top], [left, top]])
+    for k in range(len(model.classes)):
+        if len(region := _region(model, k, box)):
+            ax.add_patch(Polygon(region, facecolor=f"C{k}", alpha=0.15, zorder=1))
+            ax.add_patch(Polygon(region, fill=False, edgecolor="black", lw=0.8, zorder=3))
+    ax.set(xlim=(left, right), ylim=(bottom, top))
+    ax.set_xlabel(_column_name(model.feature_names, 0), parse_math=False)
+    ax.set_ylabel(_column_name(model.feature_names, 1), parse_math=False)
+    _legend(ax, dots, model.classes, loc="upper left", markerscale=6 / np.sqrt(size))
+    return ax
+
+
+def odds_ratios(result: Inference, *, ax: Axes | None = None) -> Axes:
+    """A forest plot: each column's odds ratio and interval, on a logarithmic axis.
+
+    A multinomial fit has a row for each class and column, against the first class. A row with
+    nothing to draw says why.
+    """
+    _require(result, Inference, "result", "infer")
+    columns = slice(len(result.names) - result.model.coef.shape[-1], None)
+    names = list(result.names[columns])
+    if not names:
+        raise ValueError("odds_ratios needs a column, but the fit has only an intercept")
+    if result.classes is not None:
+        names = [f"{label}: {name}" for label in result.classes for name in names]
+    logs = np.array([result.estimate, result.lower, result.upper])[..., columns].reshape(3, -1)
+    drawn = (np.abs(logs) < MAX_LOG_ODDS).all(axis=0)
+    masks = [result.aliased[..., columns].ravel(), result.separated[..., columns].ravel()]
+    reasons = np.select(masks, ["aliased", "separated"], "off the scale")
+
+    ax = _axes(ax)
+    rows, (ratio, lower, upper) = np.arange(len(names)), np.exp(logs[:, drawn])
+    ax.set_xscale("log")
+    (dots,) = ax.plot(ratio, rows[drawn], "s", markersize=5)
+    ax.hlines(rows[drawn], lower, upper, color=dots.get_color())
+    ax.plot([1, 1], [-0.5, len(names) - 0.5], "--", color="grey", lw=1, zorder=1)
+    for row in rows[~drawn]:
+        ax.text(0.02, row, reasons[row], transform=ax.get_yaxis_transform(), va="center", c="grey")
+    ax.set_yticks(rows, names, parse_math=False)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    _plain_log_ticks(ax)
+    against = "" if result.classes is None else f" against {result.model.classes[0]}"
+    ax.set_xlabel(f"odds ratio{against}, {100 * result.level:g}% interval", parse_math=False)
+    return ax
+
+
+def coefficient_path(path: Path, *, label: Any = None, ax: Axes | None = None) -> Axes:
+    """Each coefficient against the penalty's strength. The ten that grow largest are named.
+
+    Parameters
+    ----------
+    path : Path
+        A strength of zero is left out, since the axis is logarithmic.
+    label : optional
+        For a multinomial path, the class to draw.
+    ax : Axes, optional
+    """
+    _require(path, Path, "path", "path")
+    order = _positive_in_order(path.strengths)
+    strengths, coef = path.strengths[order], _coef_of_class(path, label)[order]
+    sizes = np.abs(coef).max(axis=0)
+    ranked = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    named, rest = ranked[:MAX_NAMED], ranked[MAX_NAMED:]
+
+    ax = _axes(ax)
+    ax.set(xscale="log", xlabel="penalty strength")
+    ax.set_ylabel("coefficient" if label is None else f"coefficient for {label}", parse_math=False)
+    ax.plot(strengths, np.zeros(len(strengths)), color="black", lw=0.8)
+    others = [np.column_stack([strengths, coef[:, j]]) for j in rest]
+    ax.add_collection(LineCollection(others, colors="0.8", linewidths=0.8, zorder=1))
+    if len(named):
+        names = [_column_name(path.feature_names, j) for j in named]
+        _legend(ax, ax.plot(strengths, coef[:, named]), names, ncols=2, fontsize="small")
+    _plain_log_ticks(ax)
+    return ax
+
+
+def cross_validation(result: CrossValidation, *, ax: Axes | None = None) -> Axes:
+    """The held-out score and its standard error by strength, with `best` and `one_se` marked.
+
+    A strength of zero is left out, since the axis is logarithmic.
+    """
+    _require(result, CrossValidation, "result", "cross_validate")
+    order = _positive_in_order(result.strengths)
+    strengths, mean, error = result.strengths[order], result.mean[order], result.std_error[order]
+
+    ax = _axes(ax)
+    ax.set(xscale="log", xlabel="penalty strength")
+    ax.set_ylabel(f"held-out {result.scoring.replace('_', ' ')}", parse_math=False)
+    (curve,) = ax.plot(strengths, mean, ".-", markersize=4, label="mean of the folds")
+    low, high, colour = mean - error, mean + error, curve.get_color()
+    ax.fill_between(strengths, low, high, color=colour, alpha=0.25, lw=0, label="standard error")
+    for name, i, style in (("best", result.best_index, "--"), ("one_se", result.one_se_index, ":")):
+        if strength := result.strengths[i]:
+            ax.axvline(strength, color="black", ls=style, lw=1, label=f"{name}: {strength:.3g}")
+    ax.legend()
+    _plain_log_ticks(ax)
+    return ax
+
+
+def _require(value: object, kind: type, name: str, source: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must come from {source}, but has type {type(value).__name__}")
+
+
+def _as_model(fitted: Any) -> Model:
+    if isinstance(fitted, Model):
+        return fitted
+    if not hasattr(fitted, "coef_"):
+        raise TypeError(f"model must come from fit or be a fitted estimator, but is {fitted!r}")
+    w = np.column_stack([fitted.intercept_, fitted.coef_]).astype(np.float64, order="C")
+    names = tuple(getattr(fitted, "feature_names_in_", ())) or None
+    return Model(w, fitted.classes_, names, log_likelihood=np.nan, n_iter=0, converged=True)
+
+
+def _read_points(X: Any, model: Model) -> Floats:
+    matrix, names = read_features(X)
+    check_columns(matrix, names, model.coef.shape[-1], model.feature_names)
+    refuse_not_finite(matrix, names)
+    if not matrix.shape[0]:
+        raise ValueError("X has no rows to draw")
+    return np.asarray(matrix if type(matrix) is np.ndarray else matrix.toarray(), np.float64)
+
+
+def _class_numbers(model: Model, labels: Any) -> Indices:
+    known = {label: k for k, label in enumerate(model.classes.tolist())}
+    numbers = np.array([known.get(label, -1) for label in labels.tolist()])
+    refuse(numbers < 0, labels, "y", f"must be one of {listing(list(map(repr, known)))}")
+    return numbers
+
+
+def _observed_proportions(
+    model: Model, x: Floats, y: Any, weights: Any, trials: Any
+) -> tuple[Floats, Floats]:
+    """The weighted means of `x` and of the event, in each bin that has any weight."""
+    if trials is None and model.classes.tolist() != [0, 1]:
+        y = _class_numbers(model, read_labels(y, len(x)))
+    response = encode_response(y, len(x), weights, 1 if trials is None else trials, None)
+    edges = np.unique(x)
+    if len(edges) > MAX_BINS:
+        edges = np.quantile(x, np.arange(MAX_BINS) / MAX_BINS)
+    bins = np.searchsorted(edges, x, "right")
+    shares = np.asarray(response.weights)
+    total, xs, events = (np.bincount(bins, shares * values) for values in (1, x, response.y))
+    return xs[total > 0] / total[total > 0], events[total > 0] / total[total > 0]
+
+
+def _region(model: Model, k: int, polygon: Floats) -> Floats:
+    """The corners of the part of a convex polygon where no class is more probable than class k."""
+    for rival in range(len(model.classes)):
+        log_proba = model.predict_log_proba(polygon)
+        lead, corners = log_proba[:, k] - log_proba[:, rival], []
+        for i, (before, here) in enumerate(zip(np.roll(polygon, 1, axis=0), polygon, strict=True)):
+            if (lead[i - 1] < 0) != (lead[i] < 0):
+                corners.append(before + (here - before) * lead[i - 1] / (lead[i - 1] - lead[i]))
+            if lead[i] >= 0:
+                corners.append(here)
+        polygon = np.reshape(corners, (-1, 2))
+    return polygon
+
+
+def _positive_in_order(strengths: Floats) -> Indices:
+    if not strengths.any():
+        raise ValueError("The path has no positive strength to draw on a logarithmic axis")
+    return np.argsort(strengths)[np.count_nonzero(strengths == 0) :]
+
+
+def _coef_of_class(path: Path, label: Any) -> Floats:
+    labels = path.classes.tolist()
+    if len(labels) == 2:
+        if label not in (None, labels[1]):
+            raise ValueError(f"A path of two classes has coefficients only for {labels[1]!r}")
+        return path.coef
+    if label not in labels:
+        choices = listing(list(map(repr, labels)))
+        raise ValueError(f"label must be the class to draw, one of {choices}, but is {label!r}")
+    return path.coef[:, labels.index(label)]
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(layout="constrained")[1]
+    return ax
+
+
+def _column_name(names: Names, column: int) -> str:
+    return f"column {column}" if names is None else names[column]
+
+
+def _legend(ax: Axes, handles: Sequence[Artist], labels: Iterable[Any], **style: Any) -> None:
+    """Show labels as they are: matplotlib would drop "_a" and typeset "$a$"."""
+    legend = ax.legend(handles, [""] * len(handles), **style)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=str(label), parse_math=False)
+
+
+def _plain_log_ticks(ax: Axes) -> None:
+    """Mark a logarithmic x axis with round numbers, however much or little it spans."""
+    least, most = ax.get_xlim()
+    multiples = (1, 2, 5) if most < 1000 * least else (1,)
+    ax.xaxis.set_major_locator(AutoLocator() if most < 5 * least else LogLocator(subs=multiples))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_locator(NullLocator())
