@@ -110,6 +110,18 @@ def test_profile_intervals(family, intercept, store):
     )
 
 
+@dense_and_sparse
+@pytest.mark.parametrize(("n_classes", "firth"), [(2, False), (2, True), (3, False)])
+def test_the_intercept_far_from_the_data_has_a_profile(store, n_classes, firth):
+    """So far away, the intercept is all but a multiple of one combination of the slopes."""
+    X, y = synthetic(80, 3, n_classes)
+    options = {"intervals": "profile", "firth": firth}
+    result = lf.infer(store(X + 1e7 * np.array([1, 0.5, 0])), y, **options)
+    combined = lf.infer(X - np.outer(X[:, 0], [0, 0.5, 0]), y, **options)
+    assert_allclose(result.lower[..., 0] / -1e7, combined.upper[..., 1], atol=1e-6)
+    assert_allclose(result.upper[..., 0] / -1e7, combined.lower[..., 1], atol=1e-6)
+
+
 def test_profile_intervals_near_separation():
     x, y = np.arange(12.0), np.array([0, 0, 0, 0, 0, 1, 0, 1, 1, 1, 1, 1])
     assert_profile_limits(lf.infer(x, y, intervals="profile"), Textbook(x, y))

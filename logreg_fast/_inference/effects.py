@@ -44,7 +44,7 @@ def uncertainty_of(problem: Problem, root: Floats, critical: float) -> Uncertain
         sizes = (np.abs(at_centre(basis, problem.centre)) * problem.spread()).max(axis=(1, 2))
         mixtures = np.random.default_rng(0).normal(size=(2, len(basis))) / sizes
         unseen = np.tensordot(mixtures, basis, 1)
-    rows = slice(int(len(problem.w) > 1), None)
+    rows = problem.scored
     return Uncertainty(
         problem.w[rows], problem.finite[rows], root[:, rows], unseen[:, rows], critical
     )

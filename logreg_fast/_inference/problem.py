@@ -38,6 +38,11 @@ class Problem:
     def finite(self) -> Mask:
         return self.modelled & ~self.separated
 
+    @property
+    def scored(self) -> slice:
+        """The rows with parameters of their own: of several classes, all but the first."""
+        return slice(int(len(self.w) > 1), None)
+
     def estimates(self) -> Floats:
         """`w`, with infinities for the separated parameters and NaN for the aliased."""
         values = np.where(self.finite, self.w, np.nan)
@@ -60,6 +65,11 @@ class Problem:
         variances = column_variances(self.data)
         spread: Floats = np.sqrt(np.append(1, np.where(variances > 0, variances, 1)))
         return spread
+
+    def distances(self) -> Floats:
+        """From zero to each column's centre, in standard deviations; 1 for the intercept."""
+        distances: Floats = np.abs(np.append(1, self.centre)) / self.spread()
+        return distances
 
 
 def restate(data: Data, result: Estimate, intercept: bool, firth: bool) -> Problem:

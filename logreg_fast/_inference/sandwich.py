@@ -48,7 +48,7 @@ def sandwich_root(
         correction *= (n - 1) / residual_df if kind == "HC1" else 1.0
     if not np.isfinite(meat).all():
         problem.data.refuse_overflow()
-    free = (problem.free[1:] if len(problem.w) > 1 else problem.free).ravel()
+    free = problem.free[problem.scored].ravel()
     upper = core.cholesky(meat[np.ix_(free, free)] * correction, problem.data.n_threads)
     root: Floats = upper @ bread_root.T @ bread_root
     return root
