@@ -9,6 +9,7 @@ import pickle
 import resource
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -59,37 +60,41 @@ def fit_memory_map(gigabytes: float, n_columns: int = 100) -> None:
     print(f"Largest error in a coefficient: {np.abs(model.coef - true_coef(n_columns)).max():.4f}")
 
 
-def count_rounds(X: Any, y: Any, **options: Any) -> tuple[int, int]:
-    """Fit, and return the number of rounds and the most bytes that a partition sent in one."""
+def count_rounds(entry: Callable[..., Any], X: Any, y: Any, **options: Any) -> tuple[int, ...]:
+    """The number of rounds, and the most bytes that went to and came from a partition in one."""
     import dask
+    import dask.array as da
 
-    sizes = []
+    sent, received = [], []
 
     def get(graph: Any, keys: Any, **_: Any) -> Any:
         results = dask.get(graph, keys)
-        sizes.append(max(len(pickle.dumps(result)) for result in results))
+        sent.append(max(len(pickle.dumps(graph[key])) for key in keys))
+        received.append(max(len(pickle.dumps(result)) for result in results))
         return results
 
+    spread = da.from_array(X, (PARTITION, -1), name=False), da.from_array(y, PARTITION)
+    # Without the tree, each partition's own task and result are those that reach `get`.
     with patch("logreg_fast._dask.partitions.FAN_IN", np.inf), dask.config.set(scheduler=get):
-        lf.fit(X, y, **options)
-    return len(sizes), max(sizes)
+        entry(*spread, **options)
+    return len(sent), max(sent), max(received)
 
 
 def report_rounds() -> None:
-    import dask.array as da
+    def report(case: str, X: Any, y: Any, entry: Any = lf.fit, **options: Any) -> None:
+        counts = " | ".join(f"{count:,}" for count in count_rounds(entry, X, y, **options))
+        print(f"| {len(X):,} x {X.shape[1]}{case} | {counts} |")
 
-    def report(case: str, X: Any, y: Any, **options: Any) -> None:
-        spread = da.from_array(X, (PARTITION, -1)), da.from_array(y, PARTITION)
-        rounds, size = count_rounds(*spread, **options)
-        print(f"| {len(X):,} x {X.shape[1]}{case} | {rounds} | {size:,} |")
-
-    print("| Data | Rounds | Most bytes from a partition in a round |\n|---|---|---|")
-    report("", *draw(4_000_000, 20, 0))
+    print("| Data | Rounds | Bytes to a partition | Bytes from a partition |\n|---|---|---|---|")
+    report("", *draw(8_000_000, 20, 0))
     X, y = draw(1_000_000, 20, 0)
+    rng = np.random.default_rng(2)
     report("", X, y)
     report(", sorted by label", X[np.argsort(y)], np.sort(y))
+    report(", 1 event in 1,000", X, y & (rng.random(len(y)) < 0.002))
     report(", `l1=1000`", X, y, l1=1000)
-    report(", 3 classes", X, y + (X[:, 0] > np.random.default_rng(2).logistic(size=len(y))) * 1)
+    report(", `infer`", X, y, lf.infer)
+    report(", 3 classes", X, y + (X[:, 0] > rng.logistic(size=len(y))) * 1)
     report("", *draw(500_000, 200, 0))
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._checks import Names, as_array, as_finite, as_real, is_missing, refuse
+from ._checks import Indices, Names, as_array, as_finite, as_real, is_missing, refuse
 from ._data import LocalData
 from ._features import Matrix, is_dask, read_features
 from ._response import Response, encode_response, keep_classes, refuse_one_class
 
-Columns = dict[str, Any]  # y, weights, trials and offset: each None, or an array with a row for each
+Columns = dict[str, Any]  # y, weights, trials and offset: each None, a number or an array
 Ranges = NDArray[np.int64]  # for each problem: its first row in X, its first in y, and its count
 
 
@@ -27,6 +27,11 @@ class Batch:
     def response_of(self, problem: int) -> Response:
         _, first, count = self.ranges[problem]
         return self.response.take(slice(first, first + count))
+
+    def room_for(self, problems: Indices, n_threads: int) -> LocalData:
+        """The first rows, as many as the largest of `problems` has."""
+        rows = slice(self.ranges[problems, 2].max())
+        return LocalData(self.X[rows], self.response.take(rows), None, n_threads)
 
     def data_of(self, problem: int, n_threads: int) -> LocalData:
         """As a single fit would read it, with only the classes that it has."""
@@ -62,7 +67,9 @@ def read_batch(X: Any, y: Any, groups: Any, **optional: Any) -> Batch:
     return Batch(X, names, response, ranges, groups, errors)
 
 
-def _stacked(columns: Columns, stack: tuple[int, int] | None, n_rows: int) -> tuple[Columns, Ranges]:
+def _stacked(
+    columns: Columns, stack: tuple[int, int] | None, n_rows: int
+) -> tuple[Columns, Ranges]:
     """Give every array the batch axis, and lay the problems end to end."""
     n_rows = stack[1] if stack else n_rows
     sizes = {"X": stack[0]} if stack else {}

@@ -16,13 +16,14 @@ from ._checks import Floats, Indices, Mask, Names, flag, listing, non_negative, 
 from ._data import LocalData, refuse_too_large
 from ._estimate import estimate
 from ._fit import model_of
+from ._jobs import run_jobs
 from ._model import Model, _read_only
 from ._native import core
 from ._penalty import Penalty, read_penalty_shape
 from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
 from ._warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
 
-MOST_ENTRIES = 50_000  # of X, times the scores; past this a single fit's short cuts repay their cost
+MOST_ENTRIES = 50_000  # of X, times the scores; past this a single fit's short cuts pay
 ENTRIES_PER_SHARE = 500_000  # a few milliseconds' work, after which Ctrl-C is heard
 
 
@@ -80,7 +81,7 @@ class ManyFits:
 
     @property
     def failed(self) -> Mask:
-        return np.isnan(self._log_likelihood)
+        return _read_only(np.isnan(self._log_likelihood))
 
     @property
     def log_likelihood(self) -> Floats:
@@ -208,10 +209,13 @@ def _fit_small(
     if min(n_threads, n_shares) == 1:
         list(map(work, shares))
     else:
-        with ThreadPoolExecutor(n_threads) as pool:
+        pool = ThreadPoolExecutor(n_threads, "logreg_fast")
+        try:
             list(pool.map(work, shares))
+        finally:
+            pool.shutdown(cancel_futures=True)
     if batch.response.trials is not None:
-        for i in np.flatnonzero(fits._converged):
+        for i in np.flatnonzero(fits._converged).tolist():
             fits._log_likelihood[i] += batch.response_of(i).log_constant()
 
 
@@ -219,9 +223,7 @@ def _fit_share(
     batch: Batch, penalty: Penalty, settings: Settings, fits: ManyFits, problems: Indices
 ) -> None:
     ranges, size = batch.ranges[problems], len(problems)
-    room = slice(ranges[:, 2].max())
-    data = LocalData(batch.X[room], batch.response.take(room), None, 1)
-    objective = data.objective(penalty.intercept)
+    objective = batch.room_for(problems, 1).objective(penalty.intercept)
     solver = core.Solver(objective, penalty.compile(objective))
     w, losses = np.empty((size, *fits._w.shape[1:])), np.empty(size)
     n_iter, settled = np.empty(size, np.int64), np.zeros(size, bool)
@@ -241,12 +243,18 @@ def _fit_singly(
     fits: ManyFits,
 ) -> None:
     """Take each problem that is left down the path of a single fit."""
-    for i in np.flatnonzero(~fits._converged & (batch.ranges[:, 2] > 0)).tolist():
+
+    def fit_one(i: int, limited: LocalData, settings: Settings) -> None:
         try:
-            data = batch.data_of(i, n_threads)
+            data = batch.data_of(i, limited.n_threads)
             fits._record(i, model_of(data, estimate(data, penalty_of(data), settings)))
         except ValueError as error:
             fits._errors[i] = str(error)
+
+    problems = np.flatnonzero(~fits._converged & (batch.ranges[:, 2] > 0))
+    if len(problems):
+        jobs = [partial(fit_one, i) for i in problems.tolist()]
+        run_jobs(jobs, batch.room_for(problems, n_threads), settings)
 
 
 def _report(fits: ManyFits) -> None:
@@ -261,7 +269,7 @@ def _report(fits: ManyFits) -> None:
     troubles = [trouble for trouble in troubles if trouble[0].any()]
     sentences = [
         f"{marked.sum():,} of {len(fits):,} fits {what}: "
-        + listing([fits._label(i) for i in np.flatnonzero(marked)], 5)
+        + listing([fits._label(i) for i in np.flatnonzero(marked).tolist()], 5)
         for marked, what, _ in troubles
     ]
     if troubles:

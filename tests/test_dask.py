@@ -1,6 +1,7 @@
 """Dask collections give the in-memory answer, however they are partitioned."""
 
 import os
+import pickle
 import signal
 import warnings
 
@@ -127,6 +128,51 @@ def test_filtered_frame_from_parquet(tmp_path):
         model.predict(frame[columns[::-1]])
 
 
+@pytest.fixture
+def parquet(tmp_path):
+    """A table, and the same as a frame of six partitions. Few columns are of use."""
+    X, y = synthetic(600, 12)
+    table = pd.DataFrame(X, columns=list("abcdefghijkl")).assign(y=y, key=np.arange(600) % 50)
+    table.loc[410, "l"] = np.nan
+    dd.from_pandas(table, 6).to_parquet(tmp_path / "table")
+    return table, dd.read_parquet(tmp_path / "table")
+
+
+@pytest.mark.parametrize("method", ["sort_values", "shuffle"])
+def test_rows_stay_with_their_labels_through_a_shuffle(parquet, method):
+    table, frame = parquet
+    frame = getattr(frame, method)("key")
+    assert_same_fit(lf.fit(frame[["a", "b"]], frame.y), lf.fit(table[["a", "b"]], table.y))
+
+
+def test_a_frame_with_labels_from_elsewhere(parquet, tmp_path):
+    table, frame = parquet
+    expected = lf.fit(table[["a", "b"]], table.y)
+    dd.from_pandas(table[["y"]], 6).to_parquet(tmp_path / "y")
+    sources = dd.read_parquet(tmp_path / "y").y, dd.from_pandas(table.y, 4)
+    for y in (*sources, table.y, split(table.y.to_numpy(), 100)):
+        assert_same_fit(lf.fit(frame[["a", "b"]], y), expected)
+
+
+def test_a_bad_value_in_a_frame_is_reported_with_the_callers_partition(parquet):
+    _, frame = parquet
+    with pytest.raises(ValueError, match=r"partition 4: X has NaN.*row 10, column 'l'"):
+        lf.fit(frame[["a", "l"]], frame.y)
+
+
+def test_a_round_loads_a_shared_source_once(rounds):
+    X, y = synthetic(300, 2)
+    loads = []
+
+    def load(block):
+        loads.append(block)
+        return block
+
+    table = split(np.column_stack([X, y])).map_blocks(load, meta=X[:0])
+    assert_same_fit(lf.fit(table[:, :2], table[:, 2]), lf.fit(X, y))
+    assert len(loads) == 2 * len(rounds)
+
+
 @binary_and_multinomial
 def test_aliasing_and_separation(n_classes):
     X, y = synthetic(600, 4, n_classes)
@@ -171,12 +217,20 @@ def test_infer(family, covariance):
     assert_allclose(result.null_deviance, expected.null_deviance)
 
 
+@pytest.mark.parametrize("firth", [False, True])
+def test_profile_intervals(firth):
+    X, y = synthetic(200, 2)
+    result, expected = (lf.infer(x, y, intervals="profile", firth=firth) for x in (split(X), X))
+    assert_allclose([result.lower, result.upper], [expected.lower, expected.upper], atol=1e-5)
+
+
 @pytest.mark.parametrize("family", ["binary", "multinomial"])
 def test_predictions_are_lazy(family, rounds):
     X, y, options = family_problem(family, 300, 3)
     model = lf.fit(X, y, **options)
     methods = model.decision_function, model.predict_proba, model.predict_log_proba, model.predict
-    lazy = [method(split(X, (100, 0, 200)), offset=options["offset"]) for method in methods]
+    features, offset = (split(values, (100, 0, 200)) for values in (X, options["offset"]))
+    lazy = [method(features, offset=offset) for method in methods]
     assert not rounds
     for method, result in zip(methods, lazy, strict=True):
         expected = method(X, offset=options["offset"])
@@ -184,13 +238,13 @@ def test_predictions_are_lazy(family, rounds):
         assert_allclose(result.compute(), expected)
 
 
-@pytest.mark.parametrize(("sort", "most"), [(False, 7), (True, 12)])
+@pytest.mark.parametrize(("sort", "most"), [(False, 7), (True, 10)])
 def test_few_rounds_and_only_sums(rounds, sort, most):
     X, y = synthetic(100_000, 5, rho=0.5, strength=2)
     order = np.argsort(y) if sort else slice(None)
     lf.fit(split(X[order], 5000), split(y[order], 5000))
     assert len(rounds) <= most
-    assert max(len(distributed.protocol.pickle.dumps(result)) for result in rounds) < 5000
+    assert max(len(pickle.dumps(result)) for result in rounds) < 5000
 
 
 @pytest.mark.parametrize(
@@ -211,6 +265,12 @@ def test_a_bad_value_is_reported_with_its_partition(name, value, message):
         lf.fit(**{name: split(values) for name, values in arrays.items()})
 
 
+def test_a_huge_value_in_a_row_without_weight_is_harmless():
+    X, y, arrays = family_problem("binary", 400, 2)
+    X[310], arrays["weights"][310] = 1e200, 0
+    assert_as_in_memory(X, y, 150, arrays)
+
+
 def test_refusals():
     X, y = synthetic(300, 2)
     with pytest.raises(ValueError, match="only one class"):
@@ -225,12 +285,50 @@ def test_refusals():
         lf.fit(split(X), y, offset=X)
     with pytest.raises(TypeError, match="Dask array or frame"):
         lf.fit(dask.delayed(X), y)
-    for entry in (lf.Objective, lf.fit_many):
+    for entry in (lf.Objective, lf.fit_many, lf.cross_validate):
         with pytest.raises(TypeError, match=f"{entry.__name__} needs X in memory"):
             entry(split(X), y)
+    with pytest.raises(TypeError, match="groups needs X in memory"):
+        lf.infer(split(X), y, groups=np.arange(300) % 9)
 
 
-def test_a_cluster_of_processes_survives_losing_a_worker(monkeypatch):
+@pytest.fixture(scope="module")
+def cluster():
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with distributed.Client(cluster) as client:
+        yield client
+
+
+def test_a_round_on_a_cluster_is_one_small_task_for_each_partition(client, monkeypatch):
+    X, y = synthetic(80_000, 3)
+    features, get, graphs = split(X, 10_000).persist(), distributed.Client.get, []
+
+    def recording(self, graph, keys):
+        graphs.append({k: v for k, v in graph.items() if not isinstance(v, distributed.Future)})
+        return get(self, graph, keys)
+
+    monkeypatch.setattr(distributed.Client, "get", recording)
+    assert_same_fit(lf.fit(features, y, weights=2), lf.fit(X, y, weights=2), 1e-4)
+    assert {len(graph) for graph in graphs} == {8}
+    assert max(len(pickle.dumps(graph)) for graph in graphs) < 10_000
+
+
+def test_frames_and_predictions_on_a_cluster(client, parquet):
+    table, frame = parquet
+    X = table[["a", "b"]].to_numpy()
+    model = lf.fit(frame[["a", "b"]], frame.y)
+    assert_same_fit(model, lf.fit(X, table.y))
+    lazy = model.predict_proba(split(X).persist())  # nothing else keeps these chunks alive
+    assert_allclose(lazy.compute(), model.predict_proba(X))
+
+
+def test_a_cluster_survives_losing_a_worker(client, monkeypatch):
     from logreg_fast._dask.partitions import Partitions
 
     X, y = synthetic(4000, 3)
@@ -243,11 +341,7 @@ def test_a_cluster_of_processes_survives_losing_a_worker(monkeypatch):
             os.kill(client.run(os.getpid)[holder], signal.SIGKILL)
         return reduce(*args)
 
-    local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with distributed.LocalCluster(n_workers=2, **local) as cluster, cluster.get_client() as client:
-        features, labels = client.persist([split(X, 200), split(y, 200)])
-        assert_same_fit(lf.fit(features, labels), expected)
-        assert_allclose(expected.predict_proba(features).compute(), expected.predict_proba(X))
-        monkeypatch.setattr(Partitions, "reduce", kill_a_worker_before_the_third_round)
-        assert_same_fit(lf.fit(features, labels), expected)
+    features, labels = client.persist([split(X, 200), split(y, 200)])
+    monkeypatch.setattr(Partitions, "reduce", kill_a_worker_before_the_third_round)
+    assert_same_fit(lf.fit(features, labels), expected)
     assert len(calls) > 3

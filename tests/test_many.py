@@ -1,6 +1,7 @@
 """`fit_many` gives what single fits give."""
 
 import _thread
+import gc
 import pickle
 import warnings
 
@@ -109,6 +110,21 @@ def test_sound_problems_take_the_fast_path_on_any_number_of_threads(monkeypatch)
     assert_array_equal(one.coef, lf.fit_many(X[::-1], y[::-1]).coef[::-1])
 
 
+def test_large_problems_share_the_threads(monkeypatch):
+    estimate, threads = _many.estimate, []
+
+    def recording(data, *args):
+        threads.append(data.n_threads)
+        return estimate(data, *args)
+
+    monkeypatch.setattr(_many, "estimate", recording)
+    X, y = stack(4, 4000, 20)
+    fits = lf.fit_many(X, y, n_threads=2)
+    assert threads == [1] * 4
+    for i in range(4):
+        assert_is_single_fit(fits, i, X[i], y[i], n_threads=1)
+
+
 def test_degenerate_problems_spoil_no_other():
     X, y = stack(10)
     y, weights = y.astype(float), np.ones(y.shape)
@@ -151,7 +167,7 @@ def test_running_out_of_iterations():
 
 
 @pytest.mark.parametrize("n_threads", [1, 2])
-def test_ctrl_c_abandons_the_remaining_shares(monkeypatch, n_threads):
+def test_ctrl_c_abandons_the_remaining_shares(monkeypatch, request, n_threads):
     fit_share, calls = _many._fit_share, []
 
     def interrupted(*args):
@@ -162,6 +178,8 @@ def test_ctrl_c_abandons_the_remaining_shares(monkeypatch, n_threads):
 
     monkeypatch.setattr(_many, "ENTRIES_PER_SHARE", 1)
     monkeypatch.setattr(_many, "_fit_share", interrupted)
+    gc.disable()  # Python discards an interrupt that lands in a finaliser
+    request.addfinalizer(gc.enable)
     X, y = synthetic(2000, 3)
     with pytest.raises(KeyboardInterrupt):
         lf.fit_many(X, np.tile(y, (1000, 1)), n_threads=n_threads)

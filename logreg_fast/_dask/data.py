@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
@@ -14,21 +13,19 @@ from .._features import refuse_overflow
 from .._native import core
 from .._penalty import Penalty
 from .._response import Response
-from .._solve import Settings, solve
-from .partitions import Combine, Partitions, align
+from .alignment import align
+from .partitions import Combine, Partitions
+from .start import LEAST_ROWS_PER_PARAMETER, mean_of_own_fits
 from .sums import Sums
 from .survey import Reader, Survey, conclude, merge_surveys, survey_partition
 
 T = TypeVar("T")
 Step = tuple[Callable[..., Any], tuple[Any, ...]]  # a function of a part, and its other arguments
 
-LEAST_ROWS_PER_PARAMETER = 20  # in a partition whose own fit is worth starting from
-MOST_ROWS_PER_PARAMETER = 1000  # that its own fit looks at
-
 
 def read_dask(X: Any, y: Any, weights: Any, trials: Any, offset: Any, n_threads: int) -> "DaskData":
     """Check the data in one round. Dask fills the cores with tasks, so each has one thread."""
-    partitions = align(X, y=y, weights=weights, trials=trials, offset=offset)
+    partitions = align(X=X, y=y, weights=weights, trials=trials, offset=offset)
     survey = partitions.reduce(survey_partition, merge_surveys)
     if survey is None:
         raise ValueError("X has no rows")
@@ -38,7 +35,7 @@ def read_dask(X: Any, y: Any, weights: Any, trials: Any, offset: Any, n_threads:
 
 
 class DaskData(Data):
-    """Each `total` is a round, which reads the partitions afresh. Nothing else is."""
+    """Each call of `total` is one round, which reads the partitions afresh."""
 
     def __init__(
         self,
@@ -52,13 +49,15 @@ class DaskData(Data):
         self.n_rows, self.n_columns, self.names = survey.n_rows, len(survey.centre), survey.names
         self.n_scores, self.classes, self.n_threads = summary.n_scores, summary.classes, n_threads
         self.null = LocalData(np.zeros((len(summary.y), 1)), summary).objective(False)
+        self.class_weights = np.array(summary.family().class_weights)
         self.steps: tuple[Step, ...] = ()
 
     def objective(self, centred: bool) -> "core.Objective":
         survey = self.survey
         centre = survey.centre if centred else np.zeros(self.n_columns)
         reach = np.maximum(survey.highest - centre, centre - survey.lowest)
-        costs = dict(survey.row_costs, products=survey.row_costs["products"] * self.n_scores)
+        costs = dict(survey.row_costs, gram=survey.row_costs["exact_gram"])  # always in float64
+        costs["products"] *= self.n_scores
         return core.RemoteObjective(
             Sums(self, centre, reach),
             centre,
@@ -79,12 +78,10 @@ class DaskData(Data):
         return data
 
     def first_guess(self, penalty: Penalty) -> Floats | None:
-        """The mean of the partitions' own fits. Its one round saves several on tall data."""
         size = self.n_scores * (self.n_columns + 1)
-        if self.n_rows < LEAST_ROWS_PER_PARAMETER * size * len(self.partitions.keys):
+        if self.n_rows < LEAST_ROWS_PER_PARAMETER * size * len(self.partitions.inputs):
             return None
-        fits = self.total(_own_fit, penalty, self.null.total_weight)
-        return None if fits is None else fits[0] / fits[1]
+        return mean_of_own_fits(self, penalty, self.class_weights)
 
     def refuse_overflow(self) -> NoReturn:
         self.total(_refuse_huge_values)
@@ -106,27 +103,6 @@ def _work(reader: Reader, steps: tuple[Step, ...], X: Any, *companions: Any) -> 
 def _by_item(combine: Combine, a: Any, b: Any) -> Any:
     with np.errstate(invalid="ignore", over="ignore"):  # callers check that their sums are finite
         return tuple(map(combine, a, b)) if isinstance(a, tuple) else combine(a, b)
-
-
-def _own_fit(part: LocalData, penalty: Penalty, total_weight: float) -> tuple[Floats, float] | None:
-    """A sample's fit times its share of the weight, and that share; None if it has no optimum."""
-    size = part.n_scores * (part.n_columns + 1)
-    if part.n_rows < LEAST_ROWS_PER_PARAMETER * size:
-        return None
-    if part.n_rows > 2 * MOST_ROWS_PER_PARAMETER * size:
-        rows = np.random.default_rng(0).integers(part.n_rows, size=MOST_ROWS_PER_PARAMETER * size)
-        part = part.take_rows(np.sort(rows))
-    class_weights = part.response.family().class_weights
-    if not (class_weights > 0).all():
-        return None
-    share = float(class_weights.sum()) / total_weight
-    l1 = None if penalty.l1 is None else penalty.l1 * share
-    penalty = replace(penalty, l1=l1, l2=penalty.l2 * share)
-    try:
-        solution = solve(part, penalty, Settings(tol=1e-6, max_iter=50, persist=False))
-    except ValueError:  # the whole fit will meet it too, and can say in which row
-        return None
-    return (solution.w * share, share) if solution.status == core.Status.CONVERGED else None
 
 
 def _refuse_huge_values(part: LocalData) -> None:

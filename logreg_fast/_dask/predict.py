@@ -9,16 +9,17 @@ import numpy as np
 from .._checks import Floats
 from .._model import Model
 from .._native import core
-from .partitions import align, unique_name
+from .alignment import align
+from .partitions import unique_name
 
 
 def predict_lazily(model: Model, X: Any, offset: Any, output: "core.Output") -> Floats:
     """A Dask array with a chunk for each partition of X. Its columns are checked at once."""
-    partitions = align(X, offset=offset)
+    partitions = align(X=X, offset=offset)
     no_rows = np.empty((0, *X.shape[1:])) if isinstance(X, da.Array) else X._meta
     meta = model._predict(no_rows, None, output)
     name = unique_name("predict")
-    keys = [(name, i, 0)[: 1 + meta.ndim] for i in range(len(partitions.keys))]
+    keys = [(name, i, 0)[: 1 + meta.ndim] for i in range(len(partitions.inputs))]
     graph = partitions.graph | partitions.tasks(partial(model._predict, output=output), keys)
     chunks = (partitions.lengths, *((size,) for size in meta.shape[1:]))
     result: Any = da.Array(graph, name, chunks, meta=meta)  # type: ignore[no-untyped-call]

@@ -10,6 +10,7 @@ from .._native import core
 
 MAX_EAGER_HESSIAN = 64  # parameters; up to here it costs less to send one unasked than to ask
 NEGLIGIBLE_DRIFT = 0.01  # the Newton loop treats any less alike
+NEGLIGIBLE_TRAVEL = 3.0  # since the Hessian was taken; the drift ignores any less
 
 
 class Sums:
@@ -42,15 +43,15 @@ class Sums:
             return self._ask("hessian_product", v)
         return self.known_hessian @ v
 
-    def largest_drift(self, step: Floats, faint: float) -> float:
+    def largest_drift(self, moves: Floats, faint: float) -> float:
         """The drift, or a bound on it where that is small enough to say as much."""
-        moves = np.abs(step).reshape(self.data.n_scores, -1)
+        sizes = np.abs(moves).reshape(2, self.data.n_scores, -1)
         with np.errstate(invalid="ignore", over="ignore"):
-            bound = float((moves[:, 0] + (moves[:, 1:] * self.reach).sum(axis=1)).max())
-        bound *= min(self.data.n_scores, 2)  # it is differences between classes that drift
-        if bound < NEGLIGIBLE_DRIFT:
-            return bound
-        return float(self._ask("largest_drift", step, faint, combine=np.maximum))
+            bounds = (sizes[..., 0] + (sizes[..., 1:] * self.reach).sum(axis=2)).max(axis=1)
+        ahead, behind = bounds * min(self.data.n_scores, 2)  # differences between classes drift
+        if ahead < NEGLIGIBLE_DRIFT and behind < NEGLIGIBLE_TRAVEL:
+            return float(ahead)
+        return float(self._ask("largest_drift", moves, faint, combine=np.maximum))
 
     def firth_gradient(self, w_and_root: Floats) -> Floats:
         return self._ask("firth_gradient", w_and_root)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._aliasing import presence
 from .._checks import Floats, Mask, Names, as_finite, as_floats, as_non_negative
 from .._data import LocalData, gram
-from .._features import read_features, refuse_not_finite
+from .._features import read_features
 from .._native import core
 from .._response import (
     MAX_CLASSES,
@@ -22,6 +23,8 @@ from .._response import (
     refuse_too_many_classes,
 )
 
+SAFE_SIZE = 1e100  # the squares of smaller values cannot overflow in a sum
+
 
 @dataclass(slots=True)
 class Survey:
@@ -33,7 +36,7 @@ class Survey:
     label_weights: Floats
     offset_sum: Any  # weighted
     log_constant: float
-    lowest: Floats  # no value in a column is outside these
+    lowest: Floats  # in each column
     highest: Floats
     heaviest: float  # the weight of the partition that gave the next two
     centre: Floats
@@ -52,11 +55,9 @@ def survey_partition(X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> 
     else:
         response = encode_response(labels, n_rows, weights, trials, None)
         labels, weights = response.y, response.weights
-    objective = LocalData(X, response, names, 1).objective(True)
-    centre, squares = objective.centre, gram(X, None, objective.centre, 1, core.Detail.MOMENTS)
-    reach = np.sqrt(squares.reshape(2, -1)[1, 1:])
-    if not np.isfinite(reach).all():
-        refuse_not_finite(X, names)
+    part = LocalData(X, response, names, 1)
+    objective = part.objective(True)
+    lowest, highest = _extremes(part)
     offset_sum = 0.0
     if offset is not None:
         offset = as_finite(offset, "offset", (n_rows, *np.shape(offset)[1:2]))
@@ -67,12 +68,23 @@ def survey_partition(X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> 
         *_tally(labels, weights),
         offset_sum,
         response.log_constant(),
-        centre - reach,
-        centre + reach,
+        lowest,
+        highest,
         objective.total_weight,
-        centre,
+        objective.centre,
         objective.row_costs,
     )
+
+
+def _extremes(part: LocalData) -> Floats:
+    """Each column's least and greatest value. Refuse any that would spoil the sums."""
+    sides = part.X.min(axis=0), part.X.max(axis=0)
+    extremes = np.array([s if part.is_dense else s.toarray().ravel() for s in sides], np.float64)
+    if not (np.abs(extremes) < SAFE_SIZE).all():
+        moments = gram(part.X, presence(part), None, 1, core.Detail.MOMENTS)
+        if not np.isfinite(moments).all():
+            part.refuse_overflow()
+    return extremes
 
 
 def merge_surveys(a: Survey, b: Survey) -> Survey:
@@ -141,7 +153,9 @@ class Reader:
         return np.searchsorted(self.classes, labels).astype(np.int32)
 
 
-def conclude(survey: Survey, weighted: bool, counts: bool, n_threads: int) -> tuple[Reader, Response]:
+def conclude(
+    survey: Survey, weighted: bool, counts: bool, n_threads: int
+) -> tuple[Reader, Response]:
     """How to read a partition, and a few rows whose null model is that of the whole."""
     y, classes = encode_labels(survey.labels)
     refuse_too_many_classes(len(classes), survey.n_rows)
