@@ -65,6 +65,16 @@ def test_one_event():
     assert_firth_inference(np.linspace(-1, 1, 30), (np.arange(30) == 20).astype(int))
 
 
+def test_a_profile_that_jumps_between_peaks_still_has_limits():
+    X = [
+        [-2.319, 0.91, 0.828, -0.307, -0.228, -0.307, -0.355, -1.344],
+        [0.431, 0.606, 0.299, 1.508, -0.725, 0.257, -0.617, 0.052],
+        [-2.126, 0.83, -0.535, -0.582, -0.517, -0.294, 0.09, 1.31],
+    ]
+    result = lf.infer(np.transpose(X), [1, 0, 1, 1, 1, 0, 0, 0], firth=True, intervals="profile")
+    assert np.isfinite([result.lower, result.upper]).all()
+
+
 def test_a_large_fit():
     X, y = synthetic(20_000, 4)
     result, book = lf.infer(X, y, firth=True), Textbook(X, y, firth=True)

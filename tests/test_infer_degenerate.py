@@ -93,6 +93,17 @@ def test_an_estimate_that_could_run_either_way_has_no_limits():
     assert (result.lower[0], result.upper[0]) == (-np.inf, np.inf)
 
 
+def test_flat_profiles_get_no_distant_limits():
+    X = [
+        [0, 1, 1, 0, 0, 0, 0, 0],
+        [1.122, -1.922, -1.62, -0.155, -0.874, -1.066, -1.747, 0.358],
+        [1, 0, 0, 0, 0, 0, 0, 1],
+        [1.227, 0.795, 0.517, 0.364, -0.46, 0.476, -1.343, 1.676],
+    ]
+    result = infer_separated(np.transpose(X), [0, 1, 1, 2, 1, 0, 1, 0], intervals="profile")
+    assert np.isinf([result.lower[:, :4], result.upper[:, :4]]).all()
+
+
 @pytest.mark.parametrize("unit", [1, -1, 1e-5, 1e5])
 def test_a_separated_term_has_one_finite_profile_limit(unit):
     def ratio(slope):
