@@ -14,6 +14,7 @@ from ._solve import Settings, Solution, run, solve
 from ._warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
 
 CONVERGED, DRIFTING = core.Status.CONVERGED, core.Status.DRIFTING
+WARY_TOL = 1e-12  # with less, separated rows' losses would sink into rounding error unseen
 MAX_PEELS = 20  # each finds separated rows that those before had hidden
 REMEDY = "Add a penalty (l2=...), use firth=True, or drop or merge the columns"
 
@@ -34,9 +35,11 @@ def estimate(
 ) -> Estimate:
     if penalty.covers_every_column():
         return Estimate(solve(data, penalty, settings, start))
-    wary = Settings(settings.tol, settings.max_iter, False, 0.0, settings.on_step)
+    wary = Settings(max(settings.tol, WARY_TOL), settings.max_iter, False, 0.0, settings.on_step)
     solution = solve(data, penalty, wary, start)
     if solution.status == CONVERGED and solution.full_rank:
+        if settings.tol < wary.tol:
+            solution = _continue(data, penalty, settings, solution, solution.w)
         return Estimate(solution)
     free = penalty.unpenalised(data.n_columns)
     if (np.count_nonzero(free) + 1) * data.n_scores > core.MAX_FACTORED:
@@ -86,13 +89,12 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
         separation = find_separation(data, w, cone, solution.bound)
         if separation is None:
             break
-        limit, start = penalty, w
+        limit = penalty
         if not separation.null_space[:, cone.signs != 0].any():  # else that could break a bound
             limit = penalty.freezing(cone.pinned | separation.dependent)
-            start = separation.finite_part(w) * (not separation.is_complete())
         known = result.separation and len(result.separation.null_space)
         persistence = replace(settings, persist=known == len(separation.null_space))
-        solution = _continue(separation.overlap(), limit, persistence, solution, start)
+        solution = _continue(separation.overlap(), limit, persistence, solution, w)
         solution.w = separation.at_limit(solution.w)
         result.separated = _centre_on_finite_classes(solution.w, separation.null_space, cone)
         result.solution, result.separation = solution, separation

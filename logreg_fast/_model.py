@@ -169,7 +169,7 @@ class Model:
     def _label(self, scores: Floats) -> NDArray[Any]:
         return self._classes.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
-    def _predict(self, X: Any, offset: Any, output: "core.Output") -> Floats:
+    def _predict(self, X: Any, offset: Any, output: "core.Output", n_threads: int = 0) -> Floats:
         if type(X) is not np.ndarray and is_dask(X):
             from ._dask import predict_lazily
 
@@ -178,7 +178,7 @@ class Model:
         check_columns(matrix, names, self._w.shape[1] - 1, self._feature_names)
         if offset is not None:
             offset = read_offset(offset, matrix.shape[0], len(self._w))
-        result, finite = core.predict(design_of(matrix), self._w, offset, output, 0)
+        result, finite = core.predict(design_of(matrix), self._w, offset, output, n_threads)
         if not finite:
             refuse_overflow(matrix, names)
         return result

@@ -22,6 +22,7 @@ from ._penalty import Penalty, column_variances, slots_of
 SUSPECT_MARGIN = 6.0
 LIMIT_MARGIN = 40.0  # beyond which a probability rounds to 1
 ROUNDING = 1e-7  # the relative error that a null vector can have, from a Gram matrix
+MOST_LEAK = 1e-6  # a move in the scores that changes the objective by about 1e-12
 ROWS_PER_ROUND = 1000  # added to the linear programme
 
 
@@ -63,15 +64,13 @@ class Separation:
     def is_complete(self) -> bool:
         return not self.data.total(_count_overlapping)
 
-    def finite_part(self, w: Floats) -> Floats:
-        """The same fit to the overlap, with the dependent parameters at 0."""
-        finite: Floats = w - np.tensordot(w[self.dependent], self.null_space, 1)
-        return finite
-
     def at_limit(self, w: Floats) -> Floats:
-        """Go from `w` along the direction until the separated pairs are ruled out."""
-        length = self.data.total(_length_to_limit, w, self.direction, combine=np.maximum)
-        return w + length * self.direction
+        """Go from `w` along the direction until the separated pairs are ruled out.
+
+        Stop sooner if the direction's rounding error would begin to move the other pairs.
+        """
+        length, leak = self.data.total(_length_to_limit, w, self.direction, combine=np.maximum)
+        return w + self.direction * (length if length * leak < MOST_LEAK else MOST_LEAK / leak)
 
 
 def find_separation(data: Data, w: Floats, cone: Cone, bound: float) -> Separation | None:
@@ -88,7 +87,7 @@ def find_separation(data: Data, w: Floats, cone: Cone, bound: float) -> Separati
         data = data.mapped(_keep_moved, _probes(null_space, centre, spread))
         if not data.total(_count_excluded):
             return None
-        direction = np.tensordot(w[dependent], null_space, 1)
+        direction = np.tensordot(at_centre(w, centre)[dependent], null_space, 1)
         floor = 1e-12 * _magnitude(direction, centre, spread)
         allowed = (direction * cone.signs >= 0).all()
         if allowed and data.total(_least_margin, direction, combine=np.minimum) > floor:
@@ -128,13 +127,22 @@ def _excluding(part: LocalData, excluded: Mask) -> LocalData:
     return part
 
 
+def _weights(part: LocalData) -> Floats:
+    return (np.ones(part.n_rows) if part.response.weights is None else part.response.weights)[:, None]
+
+
+def _likeliest(part: LocalData, margins: Floats) -> Floats | float:
+    """The margin of the class that rules the others out, which need not be the row's own."""
+    return margins.min(axis=1, keepdims=True) if part.n_scores > 1 else 0.0
+
+
 def _with_suspects(part: LocalData, w: Floats, bound: float) -> LocalData:
-    margins = _margins(part, w, part.response.offset)
-    weights = np.ones(part.n_rows) if part.response.weights is None else part.response.weights
+    margins, weights = _margins(part, w, part.response.offset), _weights(part)
     # A light row is within the fit's tolerance long before its margin is large, or even positive.
     with np.errstate(all="ignore"):
         least = np.minimum(SUSPECT_MARGIN, np.log(weights / (100 * bound)))
-    return _excluding(part, (margins > least[:, None]) & (margins != 0) & (weights > 0)[:, None])
+    ruled_out = margins > least + _likeliest(part, margins)
+    return _excluding(part, ruled_out & (margins != 0) & (weights > 0))
 
 
 def _count_excluded(part: LocalData) -> int:
@@ -151,10 +159,13 @@ def _least_margin(part: LocalData, direction: Floats) -> float:
     return float(_margins(part, direction)[_excluded(part)].min(initial=np.inf))
 
 
-def _length_to_limit(part: LocalData, w: Floats, direction: Floats) -> float:
-    excluded = _excluded(part)
-    shortfall = LIMIT_MARGIN - _margins(part, w, part.response.offset)[excluded]
-    return float((shortfall / _margins(part, direction)[excluded]).max(initial=0))
+def _length_to_limit(part: LocalData, w: Floats, direction: Floats) -> tuple[float, float]:
+    """Also return the most that the direction moves an overlapping pair."""
+    excluded, moves = _excluded(part), _margins(part, direction)
+    margins = _margins(part, w, part.response.offset)
+    shortfall = (LIMIT_MARGIN + _likeliest(part, margins * ~excluded) - margins)[excluded]
+    leak = np.abs(moves).max(initial=0, where=~excluded & (_weights(part) > 0))
+    return float((shortfall / moves[excluded]).max(initial=0)), float(leak)
 
 
 def _keep_moved(part: LocalData, probes: Floats) -> LocalData:

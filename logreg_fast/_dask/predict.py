@@ -20,7 +20,8 @@ def predict_lazily(model: Model, X: Any, offset: Any, output: "core.Output") -> 
     meta = model._predict(no_rows, None, output)
     name = unique_name("predict")
     keys = [(name, i, 0)[: 1 + meta.ndim] for i in range(len(partitions.inputs))]
-    graph = partitions.graph | partitions.tasks(partial(model._predict, output=output), keys)
+    predict = partial(model._predict, output=output, n_threads=1)  # Dask fills the cores
+    graph = partitions.graph | partitions.tasks(predict, keys)
     chunks = (partitions.lengths, *((size,) for size in meta.shape[1:]))
     result: Any = da.Array(graph, name, chunks, meta=meta)  # type: ignore[no-untyped-call]
     return result  # type: ignore[no-any-return]

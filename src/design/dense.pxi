@@ -4,7 +4,6 @@ from libc.math cimport sqrt
 
 cdef enum:
     CACHED_BYTES = 8 << 20  # a larger X comes from main memory on every pass
-    SMALL_SIZE = 1 << 15  # a smaller X is worth copying once into the faster, columnar layout
 
 
 cdef void copy_by_columns(Matrix source, double* out, Index stride) noexcept nogil:
@@ -22,15 +21,12 @@ cdef inline void copy_columns(real* x, Matrix m, double* out, Index stride) noex
                 out[j * stride + i] = x[i * m.row_stride + j * m.column_stride]
 
 
-cdef inline double entry(Matrix m, Index i, Index j) noexcept nogil:
-    cdef Index place = i * m.row_stride + j * m.column_stride
-    return (<float*>m.data)[place] if m.single else (<double*>m.data)[place]
-
-
 cdef class DenseDesign(Design):
     cdef Matrix x
     cdef Buffer columnar, one_column
     cdef int* row_numbers
+    cdef double* given_centres
+    cdef bint centres_blocks
 
     def __init__(self, cnp.ndarray X not None):
         cdef int dtype = cnp.PyArray_TYPE(X)
@@ -45,13 +41,28 @@ cdef class DenseDesign(Design):
             X.strides[0] // size, X.strides[1] // size, dtype == cnp.NPY_FLOAT,
         )
 
-    cdef int compact(self) except -1 nogil:
-        cdef Matrix x = self.x
-        cdef Index stride = padded(x.rows)
-        if x.rows * x.columns <= SMALL_SIZE and x.rows >= x.columns:
-            copy_by_columns(x, reserve(self, &self.columnar, x.columns * stride), stride)
-            self.x = transposed(matrix(self.columnar.data, x.columns, x.rows, stride))
+    cdef int use_centre(self, object centre) except -1:
+        Design.use_centre(self, centre)
+        self.given_centres = self.centres
         return 0
+
+    cdef int settle(self, const double* weights, bint find_centre) except -1 nogil:
+        cdef Index n = self.n_rows, p = self.n_columns
+        cdef double* room
+        self.centres = self.given_centres
+        Design.settle(self, weights, find_centre)
+        if p <= n and n * p <= SMALL_SIZE:
+            room = reserve(self, &self.columnar, p * padded(n) + p)
+            self.x = self.copied(self.x, room, self.shifted)
+            self.centres, self.shifted = room + p * padded(n), False
+            clear(self.centres, p)
+        self.centres_blocks = self.shifted and self.has_far_column()
+        self.shifted &= not self.centres_blocks
+        return 0
+
+    cdef double entry(self, Index i, Index j) noexcept nogil:
+        cdef Index place = i * self.x.row_stride + j * self.x.column_stride
+        return (<float*>self.x.data)[place] if self.x.single else (<double*>self.x.data)[place]
 
     cdef int find_centre(self, const double* weights) except -1 nogil:
         cdef Index j
@@ -59,7 +70,7 @@ cdef class DenseDesign(Design):
         self.typical_rows(weights, rows)
         for j in range(self.n_columns):
             self.centres[j] = median_of_three(
-                entry(self.x, rows[0], j), entry(self.x, rows[1], j), entry(self.x, rows[2], j)
+                self.entry(rows[0], j), self.entry(rows[1], j), self.entry(rows[2], j)
             )
         return 0
 
@@ -68,7 +79,7 @@ cdef class DenseDesign(Design):
         return self.x.column_stride == 1 and self.n_columns >= min(LANES * n_scores, 8 * LANES)
 
     cdef inline bint in_place(self, Index n_scores) noexcept nogil:
-        return self.x.row_stride == 1 or self.by_rows(n_scores)
+        return (self.x.row_stride == 1 or self.by_rows(n_scores)) and not self.centres_blocks
 
     cdef RowCosts costs(self, Index n_scores) noexcept nogil:
         cdef double p = self.n_columns, row_bytes = p * (4 if self.x.single else 8)
@@ -90,11 +101,19 @@ cdef class DenseDesign(Design):
         return 0 if self.in_place(n_scores) else self.n_columns * padded(self.block_rows(n_scores))
 
     cdef void load(self, Block* block, Index n_scores) noexcept nogil:
-        cdef Index stride = padded(block.count)
         block.values = row_range(self.x, block.first, block.count)
         if not self.in_place(n_scores):
-            copy_by_columns(block.values, block.scratch, stride)
-            block.values = transposed(matrix(block.scratch, self.n_columns, block.count, stride))
+            block.values = self.copied(block.values, block.scratch, self.centres_blocks)
+
+    cdef Matrix copied(self, Matrix rows, double* room, bint centred) noexcept nogil:
+        cdef Index i, j, stride = padded(rows.rows)
+        cdef double centre
+        copy_by_columns(rows, room, stride)
+        for j in range(rows.columns if centred else 0):
+            centre = self.centres[j]
+            for i in range(j * stride, j * stride + rows.rows):
+                room[i] -= centre
+        return transposed(matrix(room, rows.columns, rows.rows, stride))
 
     cdef void add_scores(self, Block* block, Matrix coef, Matrix scores) noexcept nogil:
         add_product(scores, coef, transposed(block.values))

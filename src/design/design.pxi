@@ -1,6 +1,8 @@
 # A design is X behind a few products. Coefficients and gradients are matrices with a row for each
 # score; scores and residuals have a row for each score and a column for each row of a block.
-# Products are of the raw columns. Second moments are about `centre`, lest they cancel.
+# Products are of the raw columns if `shifted`. Second moments are about `centre`, lest they cancel.
+
+from libc.math cimport fabs
 
 cdef struct Block:
     Index first
@@ -28,6 +30,9 @@ cdef struct RowCosts:  # rough nanoseconds for one row on one thread; only their
 
 cdef enum:
     MAX_SAMPLE = 2 * MAX_BLOCK
+    SMALL_SIZE = 1 << 15  # a smaller X is worth copying once, centred and in the fastest layout
+
+cdef double FAR = 1e4  # spreads from zero, at which a column's raw products lose too many digits
 
 
 cdef inline double median_of_three(double a, double b, double c) noexcept nogil:
@@ -37,8 +42,8 @@ cdef inline double median_of_three(double a, double b, double c) noexcept nogil:
 cdef class Design(Owner):
     cdef readonly Index n_rows, n_columns
     cdef readonly object centre
-    cdef double* centres
-    cdef bint shifted  # some centre is not zero
+    cdef double* centres  # of the values as they are stored
+    cdef bint shifted  # products must be corrected for the centres
 
     cdef void set_shape(self, Index n_rows, Index n_columns) noexcept:
         self.n_rows = n_rows
@@ -47,14 +52,14 @@ cdef class Design(Owner):
     cdef int use_centre(self, object centre) except -1:
         """Take moments about `centre`, or about zero for None."""
         cdef cnp.npy_intp size = self.n_columns
-        self.centre = cnp.PyArray_ZEROS(1, &size, cnp.NPY_DOUBLE, False) if centre is None else centre
-        self.centres = doubles_of(self.centre, size)
+        if centre is None:
+            centre = cnp.PyArray_ZEROS(1, &size, cnp.NPY_DOUBLE, False)
+        self.centre, self.centres = centre, doubles_of(centre, size)
         return 0
 
     cdef int settle(self, const double* weights, bint find_centre) except -1 nogil:
         """Get ready for many passes."""
         cdef Index j
-        self.compact()
         if find_centre and self.n_rows:
             self.find_centre(weights)
         self.shifted = False
@@ -65,8 +70,20 @@ cdef class Design(Owner):
     cdef inline double at_centre(self, const double* coef) noexcept nogil:
         return dot(coef, self.centres, self.n_columns) if self.shifted else 0
 
-    cdef int compact(self) except -1 nogil:
+    cdef double entry(self, Index i, Index j) noexcept nogil:
         return 0
+
+    cdef bint has_far_column(self) noexcept nogil:
+        cdef Index j, k, count = min(self.n_rows, 32)
+        cdef double spread, limit
+        for j in range(self.n_columns):
+            k, spread, limit = 0, 0, fabs(self.centres[j]) / FAR
+            while k < count and spread < limit:
+                spread = max(spread, fabs(self.entry(k * self.n_rows // count, j) - self.centres[j]))
+                k += 1
+            if 0 < spread < limit:
+                return True
+        return False
 
     cdef int find_centre(self, const double* weights) except -1 nogil:
         """Put each column's centre among its values: robustly, and exactly if it is constant."""

@@ -89,6 +89,27 @@ cdef class SparseDesign(Design):
             )
         return 0
 
+    cdef int settle(self, const double* weights, bint find_centre) except -1 nogil:
+        """Columns that have a centre are full, so a copy of the values can be centred outright."""
+        cdef double* values
+        cdef Index k
+        Design.settle(self, weights, find_centre)
+        if self.shifted and (self.n_entries <= SMALL_SIZE or self.has_far_column()):
+            values = self.allocate(self.n_entries + self.n_columns)
+            for k in range(self.n_entries):
+                values[k] = self.value(k) - self.centres[self.x.indices[k]]
+            self.x.values, self.x.single = values, False
+            self.centres, self.shifted = values + self.n_entries, False
+            clear(self.centres, self.n_columns)
+        return 0
+
+    cdef double entry(self, Index i, Index j) noexcept nogil:
+        cdef Index k
+        for k in range(self.x.starts[i], self.x.starts[i + 1]):
+            if self.x.indices[k] == j:
+                return self.value(k)
+        return 0
+
     cdef RowCosts costs(self, Index n_scores) noexcept nogil:
         cdef double entries = self.n_entries / max(1.0, <double>self.n_rows)
         cdef double registers = 1 if n_scores == 1 else 1.6 * round_up(n_scores, LANES) / LANES

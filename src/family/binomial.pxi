@@ -66,9 +66,6 @@ cdef class Binomial(Family):
         )
         multiply_each(out, self.weights_from(first), count)
 
-    cdef double movement(self, Index row, Matrix change, double faint) noexcept nogil:
-        return fabs(row_of(change, 0)[0])
-
 
 ctypedef fused label:
     uint8_t

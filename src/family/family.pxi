@@ -79,6 +79,5 @@ cdef class Family(Owner):
     cdef void rarity(self, Index first, Index count, double* out) noexcept nogil:
         """Each row's share of its class's weight."""
 
-    cdef double movement(self, Index row, Matrix change, double faint) noexcept nogil:
-        """How far a change in one row's scores moves those whose curvature is below `faint`."""
-        return 0
+    cdef void measure_from_own_class(self, Index first, Matrix change) noexcept nogil:
+        """Remove from a change in scores the part that changes no probability."""

@@ -1,6 +1,6 @@
 # One label for each row, and one score for each class.
 
-from libc.math cimport fabs, log
+from libc.math cimport log
 
 
 cdef void subtract_largest(Matrix scores) noexcept nogil:
@@ -126,10 +126,10 @@ cdef class Multinomial(Family):
         for i in range(count):
             out[i] = self.weights_from(first)[i] / self.totals[self.labels[first + i]]
 
-    cdef double movement(self, Index row, Matrix change, double faint) noexcept nogil:
-        cdef double own = row_of(change, self.labels[row])[0], most = 0
-        cdef Index k
-        for k in range(self.n_classes):
-            if 0 < self.weights_from(row)[0] * self.probabilities(k, row)[0] < faint:
-                most = max(most, fabs(row_of(change, k)[0] - own))
-        return most
+    cdef void measure_from_own_class(self, Index first, Matrix change) noexcept nogil:
+        cdef double[MAX_BLOCK] own
+        cdef Index i, k
+        for i in range(change.columns):
+            own[i] = row_of(change, self.labels[first + i])[i]
+        for k in range(change.rows):
+            add_scaled(row_of(change, k), -1, own, change.columns)

@@ -1,6 +1,6 @@
 # The one Newton loop: propose a step, judge whether to stop, search along the step.
 
-from libc.math cimport INFINITY, fabs, isfinite
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 
 cpdef enum Status:
     CONVERGED
@@ -32,8 +32,12 @@ cdef class Solver(Owner):
     cdef Index size
     cdef Point here, trial
     cdef double* direction
+    cdef double* travelled  # since the curvature was taken; follows `direction` in memory
+    cdef double length  # of the step to `trial`, as a multiple of `direction`
     cdef double last_gap
     cdef int finishing_steps
+    cdef double leap  # Newton's step moves a drifting score by only 1, and it may need 750
+    cdef bint chasing  # only drifting scores are keeping the loop going
     cdef double settled_value  # the objective when its bound was last within the target
     cdef public object on_step
     cdef readonly Status status
@@ -49,9 +53,11 @@ cdef class Solver(Owner):
             self.step = QuasiNewtonStep(objective, penalty, self.planner)
         else:
             self.step = ConjugateGradientStep(objective, penalty, self.planner)
-        self.direction = self.allocate(5 * self.size)
-        self.here = Point(self.direction + self.size, self.direction + 2 * self.size, 0)
-        self.trial = Point(self.direction + 3 * self.size, self.direction + 4 * self.size, 0)
+        self.direction = self.allocate(6 * self.size)
+        self.travelled = self.direction + self.size
+        self.here = Point(self.direction + 2 * self.size, self.direction + 3 * self.size, 0)
+        self.trial = Point(self.direction + 4 * self.size, self.direction + 5 * self.size, 0)
+        clear(self.travelled, self.size)
 
     def minimise(
         self, start, double tol, Index max_iter, bint persist=False, bint resume=False,
@@ -76,7 +82,7 @@ cdef class Solver(Owner):
 
     @property
     def debug(self):
-        return (self.n_iter, type(self.step).__name__[:4], self.size, self.here.value, self.step.gap, self.step.bound, self.planner.request, self.planner.fresh, self.planner.insisting, self.planner.spent/self.objective.costs.gradient, self.objective.costs.gradient)
+        return (self.n_iter, type(self.step).__name__[:4], self.size, self.here.value, self.step.gap, self.step.bound, self.planner.request, self.planner.fresh, self.planner.insisting, self.planner.spent/self.objective.costs.gradient, self.objective.costs.gradient, [self.direction[j] for j in range(min(self.size,60))], self.planner.damping, self.length)
 
     @property
     def bound(self):
@@ -115,8 +121,8 @@ cdef class Solver(Owner):
             self.penalty.smooth and self.penalty.has_unpenalised and self.settings.slack == 0
             and self.planner.can_factor(FULL)
         )
-        self.n_iter = self.finishing_steps = 0
-        self.last_gap, self.settled_value = 0, -INFINITY
+        self.n_iter = self.finishing_steps = self.chasing = 0
+        self.last_gap, self.settled_value, self.leap = 0, -INFINITY, 70
         self.evaluate(&self.here)
         self.status = RUNNING if isfinite(self.here.value) else NOT_FINITE
         if self.status == RUNNING:
@@ -140,6 +146,8 @@ cdef class Solver(Owner):
         self.step.propose(
             &self.here, min(target, 1e-14 * scale) if finishing else target, self.direction
         )
+        if self.planner.fresh:
+            clear(self.travelled, self.size)
         if self.on_step is not None:
             with gil:
                 self.on_step(self.step.bound / target if target else 0)
@@ -150,7 +158,7 @@ cdef class Solver(Owner):
         elif scale < 1e-4 * one_row and self.penalty.has_unpenalised and not self.settings.persist:
             self.status = DRIFTING
         elif self.step.bound <= target and not (finishing and self.could_finish_better(scale)):
-            if self.confirm():
+            if self.confirm(max(4 * self.step.bound, sqrt(target * one_row) / 4)):
                 return 0
         if self.status != RUNNING:
             return 0
@@ -159,8 +167,9 @@ cdef class Solver(Owner):
         elif self.search_line():
             self.last_gap = self.step.gap
             self.step.learn(&self.here, &self.trial)
+            add_scaled(self.travelled, self.length, self.direction, self.size)
             self.here, self.trial = self.trial, self.here
-            self.planner.fresh = False
+            self.planner.stepped(self.length)
             self.n_iter += 1
         else:
             self.recover(target)
@@ -174,19 +183,23 @@ cdef class Solver(Owner):
             gap * (gap / self.last_gap if self.last_gap > gap else 1) > ROUNDING_LEVEL * scale
         )
 
-    cdef int confirm(self) except -1 nogil:
+    cdef int confirm(self, double faint) except -1 nogil:
         """Set the status, unless the point needs more steps or (return 1) a better Hessian.
 
         A small decrement proves a small gap only if the curvature holds over the step. It does not
         for a row whose score still moves by about 1: one that is separated, or whose extreme value
-        hides the other rows' pull on its column.
+        hides the other rows' pull on its column. Nor does it if the curvature is out of date.
         """
         cdef double drift = 0
         self.settled_value = self.here.value
         if self.settings.slack == 0 and not (
             self.step.metric is not None and self.step.metric.rigorous
         ):
-            drift = self.objective.drift(self.direction, 4 * self.step.bound)
+            drift = self.objective.drift(self.direction, faint)
+        if drift == INFINITY or self.planner.damping:
+            clear(self.travelled, self.size)
+            self.planner.expire()
+            return 1
         if drift < 0.01:
             self.status = CONVERGED
         elif self.planner.insist():
@@ -195,6 +208,7 @@ cdef class Solver(Owner):
             self.status = CONVERGED
         elif not self.settings.persist:
             self.status = DRIFTING
+        self.chasing = self.status == RUNNING and self.penalty.smooth
         return 0
 
     cdef int recover(self, double target) except -1 nogil:
@@ -203,7 +217,7 @@ cdef class Solver(Owner):
         self.step.sure = False
         if self.step.bound <= target or self.here.value <= self.settled_value + target:
             self.status = CONVERGED
-        elif not self.planner.insist():
+        elif not (self.planner.insist() or (self.step.gap > target and self.planner.damp())):
             self.status = CONVERGED if self.step.gap <= target else STALLED
         return 0
 
@@ -214,6 +228,7 @@ cdef class Solver(Owner):
 
     cdef double try_length(self, double length) except? -1 nogil:
         """Evaluate `trial` there, and return the smooth part's slope."""
+        self.length = length
         self.penalty.move(self.here.w, length, self.direction, self.trial.w)
         self.evaluate(&self.trial)
         return dot(self.trial.gradient, self.direction, self.size)
@@ -223,6 +238,11 @@ cdef class Solver(Owner):
         cdef double kinks = self.penalty.l1_change(self.here.w, self.direction)
         cdef double slope = dot(self.here.gradient, self.direction, self.size) + kinks
         cdef double scale = fabs(self.here.value), length = 1, change, end_slope
+        if -slope > 4 * scale:  # a promise of more than there is to gain
+            length = -4 * scale / slope
+        elif self.chasing and self.length <= 1 and -slope < 1e-20 * scale:
+            length = self.leap = max(1.0, 0.92 * self.leap)
+        self.chasing = False
         while True:
             end_slope = self.try_length(length) + kinks
             change = self.trial.value - self.here.value

@@ -194,7 +194,8 @@ cdef class CholeskyMetric(Metric):
             row = row_of(self.factors[block].upper, a)
             for b in range(a, count):
                 row[b] = hessian[j * self.order + members[b]]
-            row[a] += self.penalty.l2[j]
+            if self.penalty.l2[j] > 0:  # which must not be lost in rounding error
+                row[a] += max(self.penalty.l2[j], 10 * DEPENDENT * row[a])
             # Recentring shares a move among the classes, which lightens its penalty.
             if reference >= 0 and self.penalty.floating[j % width]:
                 for k from j <= k < self.order by width:

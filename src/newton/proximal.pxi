@@ -55,9 +55,11 @@ cdef class ProximalStep(Step):
         if self.model is self.rows and not self.planner.fresh:
             self.rows.renew()
         self.minimise_model(here, target)
-        if self.planner.review(self.gap, self.bound, target) and self.planner.request.detail == FULL:
-            self.renew()
-            self.minimise_model(here, target)
+        if self.planner.review(self.gap, self.bound, target):
+            self.planner.expired = False
+            if self.planner.request.detail == FULL:
+                self.renew()
+                self.minimise_model(here, target)
         while self.planner.remedy(self.model.flaw):
             self.renew()
             self.minimise_model(here, target)

@@ -55,8 +55,11 @@ cdef class GramQuadratic(Quadratic):
     cdef Index* places  # each parameter's place among those, or -1
     cdef double* work
     cdef double* image
+    cdef double* largest  # each parameter's largest curvature so far
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
+        self.largest = self.allocate(self.size)
+        clear(self.largest, self.size)
         self.cholesky = Cholesky(objective.team)
         self.work, self.image = self.allocate(self.size), self.allocate(self.size)
         self.members = <Index*>self.allocate(2 * self.size)
@@ -72,6 +75,9 @@ cdef class GramQuadratic(Quadratic):
         fetch_curvature(self, self.objective, self.planner.request, &self.hessian)
         self.flaw, self.factored = SOUND, False
         for j in range(self.size):
+            if self.row(j)[j] < 1e300:
+                self.largest[j] = max(self.largest[j], self.row(j)[j])
+            self.row(j)[j] += self.planner.damping * self.largest[j]
             if self.penalty.free[j] and self.row(j)[j] + self.penalty.l2[j] == 0:
                 self.flaw = MISSING
             elif single and self.penalty.free[j] and not 1e-30 < self.row(j)[j] < 1e300:
@@ -98,6 +104,7 @@ cdef class GramQuadratic(Quadratic):
         for j in range(self.size):
             move[j] = new.w[j] - old.w[j]
             change[j] = new.gradient[j] - old.gradient[j] - self.penalty.l2[j] * move[j]
+            change[j] *= self.row(j)[j] != 0  # a constant column's slope is only rounding error
         self.multiply_loss(move, self.image)
         cdef double seen = dot(move, change, self.size), expected = dot(move, self.image, self.size)
         if seen > 1e-3 * expected > 1e-18 * fabs(new.value):  # else it may be rounding error

@@ -73,12 +73,12 @@ cdef class LocalObjective(Objective):
     cdef int curvature(self, Request request, double* out) except -1 nogil:
         return self.grams.run(request, self.costs.row, out)
 
-    cdef double drift(self, const double* step, double faint) except -1 nogil:
+    cdef double drift(self, const double* moves, double faint) except -1 nogil:
         cdef double most = 0
         cdef int part
         self.drifts.faint = faint
-        self.drifts.prepare(self.n_scores, 0, self.costs.gradient / 2)
-        self.drifts.run(step)
+        self.drifts.prepare(2 * self.n_scores, 0, self.costs.gradient / 2)
+        self.drifts.run(moves)
         for part in range(self.drifts.parts):
             most = max(most, self.drifts.room(part)[0])
         return most

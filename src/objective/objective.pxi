@@ -48,8 +48,12 @@ cdef class Objective(Owner):
     cdef int curvature(self, Request request, double* out) except -1 nogil:
         return 0
 
-    cdef double drift(self, const double* step, double faint) except -1 nogil:
-        """The most that `step` moves a score whose curvature is below `faint`."""
+    cdef double drift(self, const double* moves, double faint) except -1 nogil:
+        """The most that a step moves a score whose curvature is below `faint`.
+
+        `moves` holds that step, and then the way travelled since the Hessian was taken. The result
+        is infinite if such a score may have lost a curvature that mattered on that way.
+        """
         return 0
 
     cdef int add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
@@ -60,7 +64,9 @@ cdef class Objective(Owner):
         return 0
 
     cdef Index curvature_size(self, Detail detail) noexcept nogil:
-        return self.size * (2 if detail == MOMENTS else self.width if detail == BLOCKS else self.size)
+        if detail == MOMENTS:
+            return self.size * 2
+        return self.size * (self.width if detail == BLOCKS else self.size)
 
     cdef void shift_intercepts(self, double* w, double sign) noexcept nogil:
         """Move them from zero to the centre (+1), or back (-1)."""
@@ -100,8 +106,8 @@ cdef class Objective(Owner):
             self.curvature(Request(detail, rows, single), out)
         return result
 
-    def largest_drift(self, step, double faint):
-        cdef const double* vector = doubles_of(step, self.size)
+    def largest_drift(self, moves, double faint):
+        cdef const double* vector = doubles_of(moves, 2 * self.size)
         cdef double drift
         with nogil:
             drift = self.drift(vector, faint)

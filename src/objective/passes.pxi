@@ -1,5 +1,8 @@
 # One blocked, threaded pass over X: scores, a response to them, and X' times that response.
 
+from libc.math cimport INFINITY, fabs, log
+
+
 cdef class Pass(Task):
     cdef Design design
     cdef Index n_scores, n_sums  # rows of coefficients in, and of sums out
@@ -127,33 +130,38 @@ cdef class DerivativePass(Pass):
 
 
 cdef class DriftPass(Pass):
+    """See Objective.drift. The scores are those of the next step, and then of the way travelled."""
+
     cdef Family family
     cdef double faint
 
-    cdef inline Index mark_faint(self, Index first, Index count, char* marks) noexcept nogil:
+    cdef bint wants(self, Index first, Index count) noexcept nogil:
         cdef double[MAX_BLOCK] curvature
         cdef double faint = self.faint
         cdef Index i, k, found = 0
-        for k in range(self.n_scores):
+        for k in range(self.family.n_scores):
             self.family.curvature(k, k, first, count, curvature)
             for i in range(count):
-                found += (0 < curvature[i]) & (curvature[i] < faint)
-            for i in range(count if marks else 0):
-                marks[i] = (k > 0 and marks[i]) or 0 < curvature[i] < faint
-        return found
-
-    cdef bint wants(self, Index first, Index count) noexcept nogil:
-        return self.mark_faint(first, count, NULL) > 0
+                found += curvature[i] < faint
+        return found > 0
 
     cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
-        cdef char[MAX_BLOCK] marks
-        cdef Index i
-        self.mark_faint(first, scores.columns, marks)
-        for i in range(scores.columns):
-            if marks[i]:
-                so_far = max(
-                    so_far, self.family.movement(first + i, column_range(scores, i, 1), self.faint)
-                )
+        cdef double[MAX_BLOCK] curvature
+        cdef Index i, k, count = self.family.n_scores
+        cdef const double* weights = self.family.weights_from(first)
+        cdef Matrix ahead = row_range(scores, 0, count), behind = row_range(scores, count, count)
+        cdef double faint = self.faint, travelled
+        self.family.measure_from_own_class(first, ahead)
+        self.family.measure_from_own_class(first, behind)
+        for k in range(count):
+            self.family.curvature(k, k, first, scores.columns, curvature)
+            for i in range(scores.columns):
+                if curvature[i] < faint and weights[i] > 0:
+                    so_far = max(so_far, fabs(row_of(ahead, k)[i]) * (curvature[i] > 0))
+                    # Curvature changes by at most a factor of e for each unit that a score moves.
+                    travelled = fabs(row_of(behind, k)[i])
+                    if travelled > 3 and travelled + log(curvature[i] + 1e-320) > log(faint) - 7:
+                        return INFINITY
         return so_far
 
 

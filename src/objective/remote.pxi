@@ -46,9 +46,9 @@ cdef class RemoteObjective(Objective):
             copy(out, doubles_of(result, size), size)
         return 0
 
-    cdef double drift(self, const double* step, double faint) except -1 nogil:
+    cdef double drift(self, const double* moves, double faint) except -1 nogil:
         with gil:
-            return self.sums.largest_drift(self.sent(step, self.size), faint)
+            return self.sums.largest_drift(self.sent(moves, 2 * self.size), faint)
 
     cdef int add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
         with gil:
