@@ -7,6 +7,9 @@ cimport numpy as cnp
 cnp.import_array()
 
 ctypedef Py_ssize_t Index
+cdef double[16] KNOB  # TEMP
+import os  # TEMP
+for _k in range(16): KNOB[_k] = float(os.environ.get(f"K{_k}", 0))  # TEMP
 
 include "base/memory.pxi"
 include "base/team.pxi"
@@ -39,5 +42,6 @@ include "newton/quasi_newton.pxi"
 include "newton/conjugate_gradient.pxi"
 include "newton/quadratic.pxi"
 include "newton/proximal.pxi"
+include "newton/line_search.pxi"
 include "newton/loop.pxi"
 include "newton/batch.pxi"

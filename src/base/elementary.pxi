@@ -52,6 +52,22 @@ cdef inline double log1p_positive(double x) noexcept nogil:
     return k * 0.6931471805599453 + (f - t * (f - s * (even + s * odd)))
 
 
+cdef double sum_log1p(const double* x, Index count) noexcept nogil:
+    """For a block of values under 2^28, as the logarithms of a few products, each less one."""
+    cdef doubles[4] products
+    cdef double* lanes = <double*>products
+    cdef Index i, k
+    memset(products, 0, sizeof(products))
+    for i in range(0, count - 7, 8):
+        for k in range(8 // LANES):
+            products[k] = products[k] * (at(x + i)[k] + 1.0) + at(x + i)[k]
+    for k in range(count % 8):
+        lanes[k] = lanes[k] * (x[count - 1 - k] + 1) + x[count - 1 - k]
+    for k in range(8):
+        lanes[k] = log1p_positive(lanes[k])
+    return block_sum(lanes, 8)
+
+
 cdef inline double sigmoid_of(double z) noexcept nogil:
     cdef double tail = exp_negative(-fabs(z))
     return (1.0 if z > 0 else tail) / (1 + tail)

@@ -10,16 +10,19 @@ cdef struct Matrix:
     Index row_stride  # in numbers, not bytes
     Index column_stride
     bint single  # float32
+    # How far on the same entry of the next block is. A pass reads each block once through dot
+    # products and once through combinations, and each of those fetches half of the next.
+    Index ahead
 
 
 cdef inline Matrix matrix(
     const double* data, Index rows, Index columns, Index stride
 ) noexcept nogil:
-    return Matrix(<void*>data, rows, columns, stride, 1, False)
+    return Matrix(<void*>data, rows, columns, stride, 1, False, 0)
 
 
 cdef inline Matrix transposed(Matrix m) noexcept nogil:
-    return Matrix(m.data, m.columns, m.rows, m.column_stride, m.row_stride, m.single)
+    return Matrix(m.data, m.columns, m.rows, m.column_stride, m.row_stride, m.single, m.ahead)
 
 
 cdef inline Matrix row_range(Matrix m, Index first, Index count) noexcept nogil:
@@ -36,6 +39,12 @@ cdef inline double* row_of(Matrix m, Index i) noexcept nogil:
     return <double*>m.data + i * m.row_stride
 
 
+cdef double[32] DOUBLE_MASKS  # sixteen zeros, then ones
+cdef float[32] FLOAT_MASKS
+cdef int _lane
+for _lane in range(16, 32):
+    DOUBLE_MASKS[_lane] = FLOAT_MASKS[_lane] = 1
+
 cdef struct Product:
     Matrix out  # float64, with contiguous rows
     Matrix a
@@ -47,14 +56,14 @@ cdef void add_product(Matrix out, Matrix a, Matrix b, bint lower=False) noexcept
     """out += a @ b. Either b's rows are contiguous, or b's columns and a's rows are."""
     cdef Product p = Product(out, a, b, lower)
     if a.single:
-        multiply_blocks(&p, <floats*>NULL, <float*>a.data, <float*>b.data)
+        multiply_blocks(&p, <floats*>FLOAT_MASKS, <float*>a.data, <float*>b.data)
     elif b.single:
-        multiply_blocks(&p, <doubles*>NULL, <double*>a.data, <float*>b.data)
+        multiply_blocks(&p, <doubles*>DOUBLE_MASKS, <double*>a.data, <float*>b.data)
     else:
-        multiply_blocks(&p, <doubles*>NULL, <double*>a.data, <double*>b.data)
+        multiply_blocks(&p, <doubles*>DOUBLE_MASKS, <double*>a.data, <double*>b.data)
 
 
-# Below, `kind` is never read: its type selects the register that the sums are kept in.
+# Below, `kind` is a register of zeros, whose type is the one that the sums are kept in.
 
 cdef inline void multiply_blocks(Product* p, register* kind, number* a, real* b) noexcept nogil:
     cdef Index lanes = sizeof(register) // sizeof(number)
@@ -91,7 +100,13 @@ cdef inline void combine_rows(Product* p, register* kind, number* a, real* b) no
         i = j if p.lower else 0
         while i < p.a.rows:
             width = min(strip, round_up(i + 4 - j, lanes)) if p.lower else strip
-            if i + 4 <= p.a.rows:
+            if i + 8 <= p.a.rows and width <= (2 if TILE == 4 else 1) * lanes and (
+                not p.lower or (i - j) % 8 == 0
+            ):
+                width = min(strip, round_up(i + 8 - j, lanes)) if p.lower else strip
+                combine_strip(p, kind, a, b, i, 8, j, width)
+                i += 8
+            elif i + 4 <= p.a.rows:
                 combine_strip(p, kind, a, b, i, 4, j, width)
                 i += 4
             elif i + 2 <= p.a.rows:
@@ -109,9 +124,9 @@ cdef inline void combine_strip(
     cdef Index lanes = sizeof(register) // sizeof(number)
     cdef double* out = row_of(p.out, i) + j
     a += i * p.a.row_stride
-    if width > (TILE - 1) * lanes:
+    if height < 8 and width > (TILE - 1) * lanes:
         combine_tile(p, kind, out, a, b + j, height, TILE, width)
-    elif width > 2 * lanes:
+    elif height < 8 and width > 2 * lanes:
         combine_tile(p, kind, out, a, b + j, height, 3, width)
     elif width > lanes:
         combine_tile(p, kind, out, a, b + j, height, 2, width)
@@ -124,13 +139,17 @@ cdef inline void combine_tile(
 ) noexcept nogil:
     """`height` rows of `count` registers. The last overlaps its neighbour to end at `width`."""
     cdef Index lanes = sizeof(register) // sizeof(number)
-    cdef register[4][4] sums
+    cdef register[8][4] sums
     cdef register[4] values
     cdef Index i, j, k, start
-    memset(sums, 0, sizeof(sums))
+    for i in range(height):
+        for j in range(count):
+            memset(&sums[i][j], 0, sizeof(register))
     for k in range(p.b.rows):
         for j in range(count):
             start = j * lanes if j < count - 1 else width - lanes
+            if height < 4:
+                prefetch(b + k * p.b.row_stride + start + (p.b.ahead if k & 2 else 0), 0, 2)
             load(&values[j], <number*>&values[j], b + k * p.b.row_stride + start)
         for i in range(height):
             for j in range(count):
@@ -141,13 +160,6 @@ cdef inline void combine_tile(
             add_lanes(out + j * lanes, <number*>kind, sums[i][j], 0)
         add_lanes(out + width - lanes, <number*>kind, sums[i][count - 1], count * lanes - width)
         out += p.out.row_stride
-
-
-cdef double[32] DOUBLE_MASKS
-cdef float[32] FLOAT_MASKS
-cdef int _lane
-for _lane in range(16, 32):
-    DOUBLE_MASKS[_lane] = FLOAT_MASKS[_lane] = 1
 
 
 cdef inline register skip_lanes(register values, Index skipped) noexcept nogil:
@@ -167,57 +179,82 @@ cdef inline void add_lanes(double* out, number* kind, register sums, Index skipp
 
 
 cdef inline void dot_columns(Product* p, register* kind, number* a, real* b) noexcept nogil:
-    """Each entry of `out` gains one dot product, four of b's columns at a time."""
+    """Each entry of `out` gains one dot product, eight of b's columns at a time."""
     cdef Index i, j
-    for j in range(0, p.b.columns, 4):
+    for j in range(0, p.b.columns, 8):
         for i from (j if p.lower else 0) <= i < p.a.rows by TILE:
             if p.a.rows - i >= TILE:
-                dot_tile(p, kind, a, b, i, TILE, j)
+                dot_strip(p, kind, a, b, i, TILE, j)
             elif p.a.rows - i == 3:
-                dot_tile(p, kind, a, b, i, 3, j)
+                dot_strip(p, kind, a, b, i, 3, j)
             elif p.a.rows - i == 2:
-                dot_tile(p, kind, a, b, i, 2, j)
+                dot_strip(p, kind, a, b, i, 2, j)
             else:
-                dot_tile(p, kind, a, b, i, 1, j)
+                dot_strip(p, kind, a, b, i, 1, j)
+
+
+cdef inline void dot_strip(
+    Product* p, register* kind, number* a, real* b, Index row, int height, Index column
+) noexcept nogil:
+    cdef Index i, j, count = min(8, p.b.columns - column)
+    cdef register[4][8] sums
+    cdef number[8] totals
+    cdef double* out
+    if p.lower:
+        count = min(count, row + height - column)
+    a += row * p.a.row_stride
+    for j in range(0, 8, 4):
+        if j < count:
+            dot_tile(p, &sums[0][j], a, height, b, column + j)
+        else:
+            for i in range(4 * height):
+                sums[i // 4][j + i % 4] = kind[0]
+    for i in range(height):
+        sum_eight(&totals[0], <number*>sums[i])
+        out = row_of(p.out, row + i) + column
+        if count == 8:
+            for j in range(8):
+                out[j] += totals[j]
+        else:
+            for j in range(count):
+                out[j] += totals[j]
 
 
 cdef inline void dot_tile(
-    Product* p, register* kind, number* a, real* b, Index row, int height, Index column
+    Product* p, register* out, number* a, int height, real* b, Index column
 ) noexcept nogil:
-    cdef Index lanes = sizeof(kind[0]) // sizeof(number)
-    cdef Index i, j, k = 0, length = p.b.rows, count = min(4, p.b.columns - column)
-    cdef register[4][4] sums
-    cdef register total
+    """Write the lanes of `height` x 4 dot products, to rows that are eight registers apart."""
+    cdef Index lanes = sizeof(register) // sizeof(number)
+    cdef Index i, j, k = 0, length = p.b.rows
+    cdef register[16] sums
     cdef (real*)[4] columns
-    for j in range(4):  # past the edge, repeat the last column and drop the result
-        columns[j] = b + (column + min(j, count - 1)) * p.b.column_stride
-    a += row * p.a.row_stride
-    memset(sums, 0, sizeof(sums))
+    for j in range(4):  # past the edge, repeat the last column
+        columns[j] = b + min(column + j, p.b.columns - 1) * p.b.column_stride
+    for i in range(4 * height):
+        memset(&sums[i], 0, sizeof(register))
     while k + lanes <= length:
-        dot_step(&sums[0][0], a, p.a.row_stride, height, &columns[0], k, 0)
+        dot_step(p, &sums[0], a, height, &columns[0], k, 0)
         k += lanes
     if k < length:
-        dot_step(
-            &sums[0][0], a, p.a.row_stride, height, &columns[0], length - lanes, k + lanes - length
-        )
+        dot_step(p, &sums[0], a, height, &columns[0], length - lanes, k + lanes - length)
     for i in range(height):
         for j in range(4):
-            if j < count:
-                total = sums[i][j]
-                row_of(p.out, row + i)[column + j] += sum_lanes(<number*>&total)
+            out[8 * i + j] = sums[4 * i + j]
 
 
 cdef inline void dot_step(
-    register* sums, number* a, Index stride, int height, real** columns, Index k, Index skipped
+    Product* p, register* sums, number* a, int height, real** columns, Index k, Index skipped
 ) noexcept nogil:
     cdef register[4] factors
     cdef register values
     cdef Index i, j
     for i in range(height):
-        factors[i] = (<register*>(a + i * stride + k))[0]
+        factors[i] = (<register*>(a + i * p.a.row_stride + k))[0]
         if skipped:
             factors[i] = skip_lanes(factors[i], skipped)
     for j in range(4):
+        if j < 2 and height < 4:
+            prefetch(columns[j] + k + p.b.ahead, 0, 2)
         load(&values, <number*>&values, columns[j] + k)
         for i in range(height):
             sums[4 * i + j] += factors[i] * values

@@ -47,6 +47,28 @@ cdef inline number sum_lanes(number* lanes) noexcept nogil:
     return lanes[0]
 
 
+cdef inline void sum_eight(number* totals, number* lanes) noexcept nogil:
+    """Add up each of eight registers. Adding neighbours, again and again, keeps them full."""
+    cdef Index width = sizeof(doubles) // sizeof(number)
+    cdef number[64] halves
+    cdef number[32] quarters
+    cdef number[16] eighths
+    if width > 8:
+        lanes = add_neighbours(&halves[0], lanes, 64)
+    if width > 4:
+        lanes = add_neighbours(&quarters[0], lanes, 32)
+    if width > 2:
+        lanes = add_neighbours(&eighths[0], lanes, 16)
+    add_neighbours(totals, lanes, 8)
+
+
+cdef inline number* add_neighbours(number* out, number* pairs, Index count) noexcept nogil:
+    cdef Index i
+    for i in range(count):
+        out[i] = pairs[2 * i] + pairs[2 * i + 1]
+    return out
+
+
 cdef inline doubles* at(const double* address) noexcept nogil:
     return <doubles*>address
 

@@ -38,7 +38,7 @@ cdef class DenseDesign(Design):
         self.set_shape(X.shape[0], X.shape[1])
         self.x = Matrix(
             cnp.PyArray_DATA(self.keep(X)), X.shape[0], X.shape[1],
-            X.strides[0] // size, X.strides[1] // size, dtype == cnp.NPY_FLOAT,
+            X.strides[0] // size, X.strides[1] // size, dtype == cnp.NPY_FLOAT, 0,
         )
 
     cdef int use_centre(self, object centre) except -1:
@@ -93,7 +93,7 @@ cdef class DenseDesign(Design):
 
     cdef Index block_rows(self, Index n_scores) noexcept nogil:
         """As many as stay in cache between the scores and the gradient."""
-        cdef Index budget = 2048 if self.by_rows(1) and n_scores == 1 else 32768
+        cdef Index budget = 4096 if self.by_rows(1) and n_scores == 1 else 32768
         cdef Index least = 16 if self.by_rows(n_scores) else 128
         return min(MAX_BLOCK, max(least, budget // (self.n_columns + 1) // 16 * 16))
 
@@ -102,6 +102,7 @@ cdef class DenseDesign(Design):
 
     cdef void load(self, Block* block, Index n_scores) noexcept nogil:
         block.values = row_range(self.x, block.first, block.count)
+        block.values.ahead = block.count * self.x.row_stride
         if not self.in_place(n_scores):
             block.values = self.copied(block.values, block.scratch, self.centres_blocks)
 
@@ -205,7 +206,7 @@ cdef Matrix pack_rows(DenseDesign design, real* x, Sample* sample, number* tile)
             out[1 + j] = <number>(weight * (row[j] - centres[j]))
         for j in range(p + 1, width if p >= 64 else 0):
             out[j] = 0
-    return Matrix(tile, sample.count, width, stride, 1, number is float)
+    return Matrix(tile, sample.count, width, stride, 1, number is float, 0)
 
 
 cdef Matrix pack_columns(DenseDesign design, real* x, Sample* sample, number* tile) noexcept nogil:
@@ -229,7 +230,7 @@ cdef Matrix pack_columns(DenseDesign design, real* x, Sample* sample, number* ti
         else:
             for i in range(count):
                 out[i] = <number>(weights[i] * (column[rows[i] * step] - centre))
-    return Matrix(tile, count, design.n_columns + 1, 1, stride, number is float)
+    return Matrix(tile, count, design.n_columns + 1, 1, stride, number is float, 0)
 
 
 cdef void add_dense_moments(

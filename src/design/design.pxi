@@ -30,7 +30,7 @@ cdef struct RowCosts:  # rough nanoseconds for one row on one thread; only their
 
 cdef enum:
     MAX_SAMPLE = 2 * MAX_BLOCK
-    SMALL_SIZE = 1 << 15  # a smaller X is worth copying once, centred and in the fastest layout
+    SMALL_SIZE = 100_000  # a smaller X is worth copying once, centred and in the fastest layout
 
 cdef double FAR = 1e4  # spreads from zero, at which a column's raw products lose too many digits
 

@@ -41,15 +41,13 @@ cdef class Binomial(Family):
         for i in range(scores.columns):
             odds[i] = exp_negative(-fabs(z[i]))
         for i in range(scores.columns):
-            losses[i] = log1p_positive(odds[i])
-        for i in range(scores.columns):
             likelier = 1 / (1 + odds[i])
             against = 1 - y[i] if z[i] > 0 else y[i]
             residual = against - odds[i] * likelier
-            losses[i] += against * fabs(z[i])
+            losses[i] = against * fabs(z[i])
             curvature[i] = weights[i] * max(odds[i] * likelier * likelier, least * residual)
             z[i] = weights[i] * (residual if z[i] > 0 else -residual)
-        return dot(weights, losses, scores.columns)
+        return self.sum_losses(first, losses, odds, scores.columns)
 
     cdef void apply_curvature(self, Index first, Matrix scores) noexcept nogil:
         multiply_each(row_of(scores, 0), self.cache + first, scores.columns)

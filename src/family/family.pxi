@@ -68,6 +68,17 @@ cdef class Family(Owner):
         """Return the block's loss, and replace its scores by the loss's derivatives."""
         return 0
 
+    cdef inline double sum_losses(
+        self, Index first, double* linear, const double* odds, Index count
+    ) noexcept nogil:
+        """The weighted sum of `linear` + log(1 + `odds`)."""
+        cdef Index i
+        if not self.weights:
+            return block_sum(linear, count) + sum_log1p(odds, count)
+        for i in range(count):
+            linear[i] += log1p_positive(odds[i])
+        return dot(self.weights + first, linear, count)
+
     cdef void apply_curvature(self, Index first, Matrix scores) noexcept nogil:
         """Multiply each row's scores by its second derivatives."""
 

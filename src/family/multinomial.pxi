@@ -77,7 +77,6 @@ cdef class Multinomial(Family):
         for i in range(count):
             others[i] = rest[i] + (1 - row_of(scores, labels[i])[i])
         for i in range(count):
-            losses[i] += log1p_positive(rest[i])
             inverse[i] = 1 / (1 + rest[i])
         for k in range(scores.rows):
             p, z = self.probabilities(k, first), row_of(scores, k)
@@ -88,7 +87,7 @@ cdef class Multinomial(Family):
             row_of(scores, labels[i])[i] = -weights[i] * others[i] * inverse[i]
             p = self.probabilities(labels[i], first + i)
             p[0] = max(p[0], self.least_curvature)
-        return dot(weights, losses, count)
+        return self.sum_losses(first, losses, rest, count)
 
     cdef void apply_curvature(self, Index first, Matrix scores) noexcept nogil:
         cdef const double* weights = self.weights_from(first)

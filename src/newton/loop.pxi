@@ -17,8 +17,9 @@ cdef struct Settings:
     bint persist  # follow drifting scores to the end
     bint resume  # keep the curvature from the last run
 
-cdef double ROUNDING_LEVEL = 1e-22  # a relative excess at which coefficients are good to 1e-11
+cdef double ROUNDING_LEVEL = 1e-19  # a relative excess at which coefficients are good to 1e-9
 cdef int MAX_FINISHING_STEPS = 4
+cdef double SETTLED_DRIFT = 0.03  # less than a separated row moves, even with aged curvature
 
 
 cdef class Solver(Owner):
@@ -28,14 +29,15 @@ cdef class Solver(Owner):
     cdef readonly Penalty penalty
     cdef Planner planner
     cdef Step step
+    cdef LineSearch line
     cdef Settings settings
     cdef Index size
     cdef Point here, trial
     cdef double* direction
     cdef double* travelled  # since the curvature was taken; follows `direction` in memory
-    cdef double length  # of the step to `trial`, as a multiple of `direction`
     cdef double last_gap
     cdef int finishing_steps
+    cdef bint cold  # the start was the null model
     cdef double leap  # Newton's step moves a drifting score by only 1, and it may need 750
     cdef bint chasing  # only drifting scores are keeping the loop going
     cdef double settled_value  # the objective when its bound was last within the target
@@ -58,6 +60,9 @@ cdef class Solver(Owner):
         self.here = Point(self.direction + 2 * self.size, self.direction + 3 * self.size, 0)
         self.trial = Point(self.direction + 4 * self.size, self.direction + 5 * self.size, 0)
         clear(self.travelled, self.size)
+        self.line = LineSearch(objective, penalty, self.planner)
+        self.line.here, self.line.trial = &self.here, &self.trial
+        self.line.direction = self.direction
 
     def minimise(
         self, start, double tol, Index max_iter, bint persist=False, bint resume=False,
@@ -82,7 +87,7 @@ cdef class Solver(Owner):
 
     @property
     def debug(self):
-        return (self.n_iter, type(self.step).__name__[:4], self.size, self.here.value, self.step.gap, self.step.bound, self.planner.request, self.planner.fresh, self.planner.insisting, self.planner.spent/self.objective.costs.gradient, self.objective.costs.gradient, [self.direction[j] for j in range(min(self.size,60))], self.planner.damping, self.length)
+        return (self.n_iter, type(self.step).__name__[:4], self.size, self.here.value, self.step.gap, self.step.bound, self.planner.request, self.planner.fresh, self.planner.insisting, self.planner.spent/self.objective.costs.gradient, self.objective.costs.gradient, [self.direction[j] for j in range(min(self.size,60))], self.planner.damping, self.line.length)
 
     @property
     def bound(self):
@@ -123,25 +128,18 @@ cdef class Solver(Owner):
         )
         self.n_iter = self.finishing_steps = self.chasing = 0
         self.last_gap, self.settled_value, self.leap = 0, -INFINITY, 70
-        self.evaluate(&self.here)
+        self.cold = not start and self.penalty.free[0]
+        self.line.evaluate(&self.here)
         self.status = RUNNING if isfinite(self.here.value) else NOT_FINITE
         if self.status == RUNNING:
             self.step.begin(self.settings.resume)
         return 0
 
-    cdef int evaluate(self, Point* point) except -1 nogil:
-        point.value = self.objective.evaluate(point.w, point.gradient)
-        point.value += self.penalty.value(point.w)
-        if not all_finite(point.gradient, self.size):
-            point.value = INFINITY
-        self.penalty.add_ridge(point.w, point.gradient)
-        self.planner.charge(1)
-        return self.objective.team.check_signals()
-
     cdef int iterate(self) except -1 nogil:
         cdef double scale = fabs(self.here.value)
         cdef double one_row = self.objective.total_weight / self.objective.costs.n_rows
         cdef double target = max(self.settings.tol * scale, self.settings.slack)
+        cdef double faint = sqrt(target * one_row) / 8  # a row that could hide `target`
         cdef bint finishing = self.settings.slack == 0 and self.planner.exact_is_cheap()
         self.step.propose(
             &self.here, min(target, 1e-14 * scale) if finishing else target, self.direction
@@ -158,18 +156,22 @@ cdef class Solver(Owner):
         elif scale < 1e-4 * one_row and self.penalty.has_unpenalised and not self.settings.persist:
             self.status = DRIFTING
         elif self.step.bound <= target and not (finishing and self.could_finish_better(scale)):
-            if self.confirm(max(4 * self.step.bound, sqrt(target * one_row) / 4)):
+            if self.confirm(max(4 * self.step.bound, faint)):
                 return 0
+        elif not finishing and self.last_step_suffices(target):
+            if self.drift(max(8 * self.step.gap, faint)) < SETTLED_DRIFT:
+                self.status, self.step.sure = CONVERGED, True
         if self.status != RUNNING:
             return 0
         if self.n_iter >= self.settings.max_iter:
             self.status = CONVERGED if self.step.bound <= target else OUT_OF_ITERATIONS
-        elif self.search_line():
+        elif self.line.search(self.first_length(scale), self.step.costly):
             self.last_gap = self.step.gap
             self.step.learn(&self.here, &self.trial)
-            add_scaled(self.travelled, self.length, self.direction, self.size)
+            add_scaled(self.travelled, self.line.length, self.direction, self.size)
             self.here, self.trial = self.trial, self.here
-            self.planner.stepped(self.length)
+            self.planner.stepped(self.line.length)
+            self.chasing = False
             self.n_iter += 1
         else:
             self.recover(target)
@@ -183,6 +185,19 @@ cdef class Solver(Owner):
             gap * (gap / self.last_gap if self.last_gap > gap else 1) > ROUNDING_LEVEL * scale
         )
 
+    cdef bint last_step_suffices(self, double target) noexcept nogil:
+        """Whether the bound would be met after this step, even at a sixth of the last one's rate."""
+        return (
+            self.planner.request.detail == FULL and not self.planner.damping
+            and self.step.gap <= 2 * target
+            and 6 * self.step.bound * self.step.gap < target * self.last_gap
+        )
+
+    cdef double drift(self, double faint) except -1 nogil:
+        if self.settings.slack or (self.step.metric is not None and self.step.metric.rigorous):
+            return 0
+        return self.objective.drift(self.direction, faint)
+
     cdef int confirm(self, double faint) except -1 nogil:
         """Set the status, unless the point needs more steps or (return 1) a better Hessian.
 
@@ -190,17 +205,13 @@ cdef class Solver(Owner):
         for a row whose score still moves by about 1: one that is separated, or whose extreme value
         hides the other rows' pull on its column. Nor does it if the curvature is out of date.
         """
-        cdef double drift = 0
+        cdef double drift = self.drift(faint)
         self.settled_value = self.here.value
-        if self.settings.slack == 0 and not (
-            self.step.metric is not None and self.step.metric.rigorous
-        ):
-            drift = self.objective.drift(self.direction, faint)
         if drift == INFINITY or self.planner.damping:
             clear(self.travelled, self.size)
             self.planner.expire()
             return 1
-        if drift < 0.01:
+        if drift < SETTLED_DRIFT:
             self.status = CONVERGED
         elif self.planner.insist():
             return 1
@@ -213,7 +224,7 @@ cdef class Solver(Owner):
 
     cdef int recover(self, double target) except -1 nogil:
         """No step length helped: try better curvature, or accept that rounding error has won."""
-        self.evaluate(&self.here)
+        self.line.evaluate(&self.here)
         self.step.sure = False
         if self.step.bound <= target or self.here.value <= self.settled_value + target:
             self.status = CONVERGED
@@ -226,42 +237,17 @@ cdef class Solver(Owner):
         self.trial.value = self.here.value - self.step.gap
         self.here, self.trial = self.trial, self.here
 
-    cdef double try_length(self, double length) except? -1 nogil:
-        """Evaluate `trial` there, and return the smooth part's slope."""
-        self.length = length
-        self.penalty.move(self.here.w, length, self.direction, self.trial.w)
-        self.evaluate(&self.trial)
-        return dot(self.trial.gradient, self.direction, self.size)
-
-    cdef int search_line(self) except -1 nogil:
-        """Backtrack to a sufficient decrease; return whether `trial` has one."""
-        cdef double kinks = self.penalty.l1_change(self.here.w, self.direction)
-        cdef double slope = dot(self.here.gradient, self.direction, self.size) + kinks
-        cdef double scale = fabs(self.here.value), length = 1, change, end_slope
-        if -slope > 4 * scale:  # a promise of more than there is to gain
-            length = -4 * scale / slope
-        elif self.chasing and self.length <= 1 and -slope < 1e-20 * scale:
-            length = self.leap = max(1.0, 0.92 * self.leap)
-        self.chasing = False
-        while True:
-            end_slope = self.try_length(length) + kinks
-            change = self.trial.value - self.here.value
-            if change <= 1e-4 * length * slope < 0:
-                break
-            # Near the minimum a change in value is rounding error, but the slope is not yet.
-            if change <= 1e-9 * scale and (end_slope <= -0.1 * slope or -slope < 1e-20 * scale):
-                return True
-            length *= max(0.02, min(0.5, slope * length / (2 * (slope * length - change))))
-            if not -slope * length > 1e-17 * scale:
-                return False
-        if length == 1 and self.step.costly and end_slope < 0.15 * slope:
-            self.extend(min(3.0, 1.25 * slope / min(slope - end_slope, slope / 3)))
-        return True
-
-    cdef int extend(self, double length) except -1 nogil:
-        """Far from the minimum Newton's step falls short, so try a longer one."""
-        cdef double value = self.trial.value
-        self.try_length(length)
-        if not self.trial.value < value:
-            self.try_length(1)
-        return 0
+    cdef double first_length(self, double scale) noexcept nogil:
+        cdef double explained
+        if self.chasing and self.line.length <= 1 and self.step.gap < 1e-20 * scale:
+            self.leap = max(1.0, 0.92 * self.leap)
+            return self.leap
+        if self.step.gap > 2 * scale:  # a promise of more than there is to gain
+            return 2 * scale / self.step.gap
+        if self.n_iter == 0 and self.cold and self.planner.request.detail == FULL:
+            # From the null model Newton's step is least squares. Discriminant analysis, which is
+            # right for normal columns, divides that by the share of variance left unexplained.
+            explained = self.step.gap / self.objective.total_weight
+            explained *= 2.0 / max(1, self.objective.n_scores - 1)
+            return 1 / max(1 - explained, 0.4)
+        return 1

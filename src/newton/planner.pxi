@@ -20,7 +20,7 @@ cdef class Planner:
     cdef Objective objective
     cdef Request request  # the curvature in use
     cdef double eagerness  # passes that a first Hessian is worth
-    cdef double patience  # passes before less than a full Hessian is renewed
+    cdef double patience  # passes before moments are renewed
     cdef bint sample_moments, uses_blocks
     cdef bint needs_full  # only a full Hessian can tell whether the minimum is unique
 
@@ -158,11 +158,19 @@ cdef class Planner:
         cdef double remaining = log(bound / target) / pace
         cdef Request request = self.affordable(remaining)
         cdef double cost = self.cost(request), least_age = cost / 3
+        cdef double afterwards = 1.5 * elapsed
         if request.detail > self.request.detail:
             least_age = 0
-        elif request.detail != FULL:
+        elif request.detail == BLOCKS:
+            least_age = 2 * cost
+        elif request.detail == MOMENTS:
             least_age = 2 * cost + self.patience * self.objective.costs.gradient
-        if remaining > cost + 1.5 * elapsed and age >= least_age:
+        if request.detail == FULL and request.rows < INFINITY:
+            # With a sampled Hessian, a step divides the gap by about the rows for each parameter.
+            afterwards = self.objective.costs.gradient * (
+                log(max(MAX_INFLATION * gap / target, 1.0)) / log(request.rows / self.objective.size)
+            )
+        if remaining > cost + afterwards and age >= least_age:
             self.request = request
             return True
         return False

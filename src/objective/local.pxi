@@ -78,6 +78,8 @@ cdef class LocalObjective(Objective):
         cdef int part
         self.drifts.faint = faint
         self.drifts.prepare(2 * self.n_scores, 0, self.costs.gradient / 2)
+        if self.n_scores == 1:  # faint rows are then few, and far apart
+            self.drifts.block_rows = 8
         self.drifts.run(moves)
         for part in range(self.drifts.parts):
             most = max(most, self.drifts.room(part)[0])

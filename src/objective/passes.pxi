@@ -17,8 +17,8 @@ cdef class Pass(Task):
         """Replace the scores by the response, and return the part's running result."""
         return so_far
 
-    cdef bint wants(self, Index first, Index count) noexcept nogil:
-        return True
+    cdef Index next_wanted(self, Index first, Index last) noexcept nogil:
+        return first
 
     cdef int prepare(self, Index n_scores, Index n_sums, double nanoseconds) except -1 nogil:
         cdef Index p = self.design.n_columns
@@ -69,21 +69,20 @@ cdef class Pass(Task):
         cdef Matrix scores = matrix(room + self.sums_room(), self.n_scores, 0, self.block_rows)
         cdef Index k, done = 0, last = self.boundary(part + 1, self.design.n_rows)
         cdef Block block
-        block.first = self.boundary(part, self.design.n_rows)
+        block.first = self.next_wanted(self.boundary(part, self.design.n_rows), last)
         block.scratch = row_of(scores, self.n_scores)
         clear(room, self.sums_room())
         while block.first < last and not (done % 32 == 31 and self.team.should_stop(part)):
             block.count = scores.columns = min(self.block_rows, last - block.first)
-            if self.wants(block.first, block.count):
-                self.start_scores(block.first, scores)
-                self.design.load(&block, self.n_scores)
-                self.design.add_scores(&block, self.coef, scores)
-                room[0] = self.respond(block.first, scores, room[0])
-                for k in range(self.n_sums):
-                    room[1 + k] += block_sum(row_of(scores, k), block.count)
-                if self.n_sums:
-                    self.design.add_gradient(&block, row_range(scores, 0, self.n_sums), sums)
-            block.first += block.count
+            self.start_scores(block.first, scores)
+            self.design.load(&block, self.n_scores)
+            self.design.add_scores(&block, self.coef, scores)
+            room[0] = self.respond(block.first, scores, room[0])
+            for k in range(self.n_sums):
+                room[1 + k] += block_sum(row_of(scores, k), block.count)
+            if self.n_sums:
+                self.design.add_gradient(&block, row_range(scores, 0, self.n_sums), sums)
+            block.first = self.next_wanted(block.first + block.count, last)
             done += 1
 
     cdef void start_scores(self, Index first, Matrix scores) noexcept nogil:
@@ -135,15 +134,21 @@ cdef class DriftPass(Pass):
     cdef Family family
     cdef double faint
 
-    cdef bint wants(self, Index first, Index count) noexcept nogil:
-        cdef double[MAX_BLOCK] curvature
+    cdef Index next_wanted(self, Index first, Index last) noexcept nogil:
+        cdef double[64] curvature
         cdef double faint = self.faint
-        cdef Index i, k, found = 0
-        for k in range(self.family.n_scores):
-            self.family.curvature(k, k, first, count, curvature)
-            for i in range(count):
-                found += curvature[i] < faint
-        return found > 0
+        cdef Index i, k, count, nearest
+        for first from first <= first < last by 64:
+            nearest = count = min(64, last - first)
+            for k in range(self.family.n_scores):
+                self.family.curvature(k, k, first, count, curvature)
+                for i in range(count):
+                    nearest = min(nearest, i if curvature[i] < faint else count)
+                if nearest == 0:
+                    break
+            if nearest < count:
+                return first + nearest
+        return last
 
     cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
         cdef double[MAX_BLOCK] curvature
