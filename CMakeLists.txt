@@ -30,7 +30,7 @@ function(add_variant variant)
   target_include_directories(${target} PRIVATE src)
   target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C Python::NumPy)
   target_compile_options(${target} PRIVATE
-    -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast -fno-strict-aliasing ${ARGN})
+    -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
   # A register tile stays in registers only if it is inlined where its shape is a constant.
   target_compile_definitions(${target} PRIVATE
     "CYTHON_INLINE=inline __attribute__((always_inline))"

@@ -178,7 +178,7 @@ def gram(
 ) -> Floats:
     """The weighted Gram matrix of a column of ones and X less `centre`, or just its MOMENTS."""
     # At zero the binomial loss has curvature 1/4 in every row, whatever y is.
-    family = core.Binomial(np.zeros(X.shape[0]), weights, None)
+    family = core.Binomial(np.zeros(X.shape[0], np.uint8), weights, None)
     objective = core.LocalObjective(design_of(X), family, centre, n_threads, True)
     objective.loss_gradient(np.zeros(objective.size))
     result = objective.hessian(detail)

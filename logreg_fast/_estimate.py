@@ -14,6 +14,7 @@ from ._solve import Settings, Solution, run, solve
 from ._warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
 
 CONVERGED, DRIFTING = core.Status.CONVERGED, core.Status.DRIFTING
+OUT_OF_ITERATIONS, STALLED = core.Status.OUT_OF_ITERATIONS, core.Status.STALLED
 WARY_TOL = 1e-12  # with less, separated rows' losses would sink into rounding error unseen
 MAX_PEELS = 20  # each finds separated rows that those before had hidden
 REMEDY = "Add a penalty (l2=...), use firth=True, or drop or merge the columns"
@@ -171,12 +172,10 @@ def report(data: Data, result: Estimate) -> None:
             "aliased or separated columns. Add a penalty (l2=...) to make its optimum unique",
             SeparationWarning if drifting else AliasingWarning,
         )
-    if result.solution.status == core.Status.OUT_OF_ITERATIONS:
-        message = (
-            f"Stopped short of the optimum after {result.solution.n_iter} steps: raise max_iter"
-        )
-        warn(message, ConvergenceWarning)
-    elif result.solution.status == core.Status.STALLED:
+    if result.solution.status is OUT_OF_ITERATIONS:
+        steps = result.solution.n_iter
+        warn(f"Stopped short of the optimum after {steps} steps: raise max_iter", ConvergenceWarning)
+    elif result.solution.status is STALLED:
         message = "Rounding error stopped the fit short of tol. Centre X's columns or add a penalty"
         warn(message, ConvergenceWarning)
 

@@ -11,7 +11,6 @@ from ._native import core
 Matrix: TypeAlias = Any  # a 2-D ndarray or a SciPy CSR array, of float32 or float64
 
 MAX_INDEX = 2**31 - 1
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def is_dask(X: object) -> bool:
@@ -21,7 +20,7 @@ def is_dask(X: object) -> bool:
 def read_features(X: Any) -> tuple[Matrix, Names]:
     """X and its column names. The core finds values that are not finite, in its first pass."""
     if type(X) is np.ndarray:
-        return _read_dense(X), None
+        return X if core.reads_in_place(X) else _read_dense(X), None
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         return _read_sparse(X), None
     if hasattr(type(X), "columns") or hasattr(type(X), "to_frame"):
@@ -29,7 +28,7 @@ def read_features(X: Any) -> tuple[Matrix, Names]:
     return _read_dense(X), None
 
 
-def design_of(X: Matrix) -> "core.Design":
+def design_of(X: Matrix) -> Any:
     if type(X) is np.ndarray:
         return core.DenseDesign(X)
     indices, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64, copy=False)
@@ -37,9 +36,16 @@ def design_of(X: Matrix) -> "core.Design":
 
 
 def take_columns(X: Matrix, columns: Indices) -> Matrix:
-    if type(X) is np.ndarray and X.flags.c_contiguous:
-        return X.take(columns, axis=1)
-    return X[:, columns]
+    if type(X) is not np.ndarray:
+        return csr_of(*core.select_columns(design_of(X), columns), len(columns))
+    return X.take(columns, axis=1) if X.flags.c_contiguous else X[:, columns]
+
+
+def csr_of(values: Any, indices: Any, starts: Any, n_columns: int) -> Matrix:
+    from scipy import sparse
+
+    starts = starts.astype(np.int32) if starts[-1] <= MAX_INDEX else starts
+    return sparse.csr_array((values, indices, starts), shape=(len(starts) - 1, n_columns))
 
 
 def _exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
@@ -48,14 +54,12 @@ def _exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
 
 
 def _read_dense(X: object) -> Matrix:
-    array = X if type(X) is np.ndarray and X.dtype in _FLOATS else as_real(X, "X")
+    array = as_real(X, "X")
     if array.ndim == 1:
         array = array[:, None]
     elif array.ndim != 2:
         raise ValueError(f"X must have 1 or 2 dimensions, but has shape {array.shape}")
-    if array.dtype in _FLOATS and array.flags.aligned:
-        return array
-    return array.astype(_exact_float(array.dtype))
+    return array if core.reads_in_place(array) else array.astype(_exact_float(array.dtype))
 
 
 def _read_sparse(X: Any) -> Matrix:

@@ -161,13 +161,14 @@ def _largest_l1(data: Data, shape: PenaltyShape) -> float:
     gradient = objective.loss_gradient(w)[1].reshape(w.shape)
     if not np.isfinite(gradient).all():
         data.refuse_overflow()
+    excess = 1e-9  # which keeps rounding error from letting the first coefficient in
     if not factors.all() or shape.lower is not None or data.total(_has_offset):
+        excess = 1e-7
         w = estimate(data, shape.at(1e200, 0), Settings(tol=1e-14)).solution.w
         gradient = objective.loss_gradient(at_centre(w, objective.centre))[1].reshape(w.shape)
     slopes = steepest_slopes(gradient[:, 1:], shape.lower, shape.upper)
     movable = (factors > 0) & np.isfinite(slopes)
-    # The slight excess keeps rounding error from letting the first coefficient in.
-    return float((slopes[movable] / factors[movable]).max(initial=0)) * (1 + 1e-9) or 1.0
+    return float((slopes[movable] / factors[movable]).max(initial=0)) * (1 + excess) or 1.0
 
 
 def _has_offset(part: LocalData) -> bool:

@@ -4,26 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from ._checks import Floats, Indices
-from ._data import LocalData, gram
-from ._features import design_of, refuse_not_finite
+from ._checks import Floats
+from ._data import LocalData, at_centre, gram
+from ._features import csr_of, design_of
 from ._native import core
-from ._penalty import Penalty, slots_of
+from ._penalty import Penalty
 from ._solve import Settings, Solution, run, solve
 from ._working_set import WorkingSet, suits_working_set
 
 ROWS_PER_PARAMETER = 40  # in a sample whose fit is worth starting from
+MAX_ENTRIES_TO_MERGE = 12  # for each column; with more, the columns are a small part of the cost
 MAX_ROW_SPACE = 1200  # rows; X X' then costs about as much as conjugate gradients would
 
 
 def solve_large(
     data: LocalData, penalty: Penalty, settings: Settings, start: Floats | None
 ) -> Solution:
-    if (columns := occupied_columns(data, penalty)) is not None:
-        start = None if start is None else start.take(slots_of(columns), axis=1)
-        refuse_not_finite(data.X, data.names)
-        solution = solve(data.take_columns(columns), penalty.take_columns(columns), settings, start)
-        return replace(solution.widened(columns, data.n_columns), full_rank=False)
+    if not data.is_dense and (solution := solve_merged(data, penalty, settings, start)):
+        return solution
     if suits_working_set(data, penalty):
         return WorkingSet(data, penalty.intercept).solve(penalty, settings, start)
     objective = data.objective(penalty.intercept)
@@ -34,13 +32,31 @@ def solve_large(
     return run(core.Solver(objective, penalty.compile(objective)), data, settings, start)
 
 
-def occupied_columns(data: LocalData, penalty: Penalty) -> Indices | None:
-    """The columns of a sparse X that hold anything, if most do not."""
-    if data.is_dense or data.X.nnz > 4 * data.n_columns or penalty.lower is not None:
+def is_plain_ridge(penalty: Penalty) -> bool:
+    """Whether the penalty is the same in every direction, so that X's columns may be rotated."""
+    same = isinstance(penalty.l2, float) and penalty.l2 > 0
+    return same and penalty.smooth and penalty.frozen is None
+
+
+def solve_merged(
+    data: LocalData, penalty: Penalty, settings: Settings, start: Floats | None
+) -> Solution | None:
+    """Most columns of text or hashed data are empty, or occur once and can be merged by row."""
+    if not is_plain_ridge(penalty) or data.X.nnz > MAX_ENTRIES_TO_MERGE * data.n_columns:
         return None
-    occupied = np.zeros(data.n_columns, bool)
-    occupied[data.X.indices] = True
-    return np.flatnonzero(occupied) if occupied.mean() < 0.5 else None
+    if not (merged := core.merge_lone_columns(design_of(data.X), 0.3)):
+        return None
+    arrays, width, targets, loadings = merged
+    if start is not None:
+        coef = [np.bincount(targets + 1, loadings * row[1:], width + 1)[1:] for row in start]
+        start = np.ascontiguousarray(np.column_stack([start[:, 0], coef]))
+    reduced = LocalData(csr_of(*arrays, width), data.response, None, data.n_threads)
+    objective = reduced.objective(penalty.intercept)
+    solution = run(core.Solver(objective, penalty.compile(objective)), data, settings, start)
+    w = np.empty((data.n_scores, data.n_columns + 1))
+    w[:, 0] = solution.w[:, 0]
+    np.multiply(solution.w.take(targets + 1, axis=1), loadings, out=w[:, 1:])
+    return replace(solution, w=w, full_rank=False)
 
 
 def sample_start(
@@ -48,28 +64,24 @@ def sample_start(
 ) -> Floats | None:
     """The fit to a sample of the rows, in which rare classes are well represented."""
     wanted = max(ROWS_PER_PARAMETER * objective.size, 1000, data.n_rows / 24)
-    if wanted > data.n_rows / 6:
+    if wanted > data.n_rows / 6 or data.n_rows * data.n_columns <= core.SMALL_SIZE:
         return None
-    rows, chances = objective.sample(wanted)
-    sample = data.take_rows(rows)
-    sample = sample.with_response(sample.response.reweighted(1 / chances))
+    rows, chances, centred = objective.sample(wanted)
+    response = data.response.take(rows).reweighted(1 / chances)
+    sample = LocalData(data.X[rows] if centred is None else centred, response, None, data.n_threads)
     if not (sample.response.family().class_weights > 0).all():
         return None
     # The sample's own minimum is off by about size / 2 rows' worth of loss, so stop well short of
     # it. That also keeps a level that is separated in the sample from running away.
     row_weight = objective.total_weight / len(rows)
-    return _start_from(sample, penalty, Settings(max_iter=50, slack=objective.size * row_weight))
+    w = _start_from(sample, penalty, Settings(max_iter=50, slack=objective.size * row_weight))
+    return w if w is None or centred is None else at_centre(w, -objective.centre)
 
 
 def row_space_start(data: LocalData, penalty: Penalty) -> Floats | None:
     """A ridge fit lies in the span of the rows, so with few rows solve it there."""
-    if not (
-        data.is_dense
-        and penalty.smooth
-        and isinstance(penalty.l2, float)
-        and penalty.l2 > 0
-        and data.n_rows <= min(data.n_columns / 2, MAX_ROW_SPACE)
-    ):
+    few_rows = data.n_rows <= min(data.n_columns / 2, MAX_ROW_SPACE)
+    if not (few_rows and data.is_dense and is_plain_ridge(penalty)):
         return None
     from scipy.linalg import solve_triangular
 

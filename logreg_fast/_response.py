@@ -25,7 +25,7 @@ MAX_CLASSES = 25_000
 
 @dataclass(slots=True)
 class Response:
-    """`y` is a proportion for each row or, with three or more classes, an int32 class number."""
+    """`y` is each row's class number (uint8 for two classes, else int32) or its proportion."""
 
     y: NDArray[Any]
     classes: NDArray[Any]
@@ -70,9 +70,7 @@ class Response:
 def read_response(y: Any, n_rows: int, weights: Any, trials: Any, offset: Any) -> Response:
     """Check everything, and that at least two classes carry weight. Others are dropped."""
     response = encode_response(y, n_rows, weights, trials, offset)
-    if response.weights is None and len(response.classes) > 2:
-        return response
-    if response.weights is None and 0 < response.y[0] + response.y[-1] < 2:
+    if response.weights is None and len(response.classes) > 1:
         return response
     present = response.family().class_weights > 0
     refuse_one_class(response.classes, present, weights is not None)
@@ -108,7 +106,7 @@ def keep_classes(response: Response, present: NDArray[np.bool_]) -> Response:
     y = np.maximum(np.cumsum(present, dtype=np.int32) - 1, 0)[response.y]
     offset = None if response.offset is None else np.ascontiguousarray(response.offset[:, present])
     if present.sum() == 2:
-        y, offset = y.astype(np.float64), None if offset is None else offset[:, 1] - offset[:, 0]
+        y, offset = y.astype(np.uint8), None if offset is None else offset[:, 1] - offset[:, 0]
     return Response(y, response.classes[present], response.weights, offset)
 
 
@@ -159,7 +157,7 @@ def _read_fractions(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     if ((labels != least) & (labels != most)).any():
         rule = "is continuous, so must be proportions in [0, 1] (or pass labels)"
         refuse((labels < 0) | (labels > 1), labels, "y", rule)
-    return (labels == most).astype(np.float64), np.unique([least, most])
+    return (labels == most).view(np.uint8), np.unique([least, most])
 
 
 def _factorise(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -188,11 +186,11 @@ def _factorise_objects(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]
 
 
 def _as_codes(codes: NDArray[Any], classes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    return codes.astype(np.int32 if len(classes) > 2 else np.float64, copy=False), classes
+    return codes.astype(np.int32 if len(classes) > 2 else np.uint8, copy=False), classes
 
 
 def refuse_too_many_classes(n_classes: int, n_rows: int) -> None:
-    if n_classes > min(MAX_CLASSES, max(100, 0.75 * n_rows)):
+    if n_classes > 100 and n_classes > min(MAX_CLASSES, 0.75 * n_rows):
         raise ValueError(
             f"y has {n_classes:,} classes in {n_rows:,} rows: is it an ID or a measurement? The "
             f"limit is {MAX_CLASSES:,} classes and, beyond 100, three for every four rows"

@@ -13,6 +13,7 @@ from ._penalty import Penalty, slots_of
 DEFAULT_TOL = 1e-9
 DEFAULT_MAX_ITER = 1000
 LEAST_TOL = 1e-15  # the objective's own rounding error
+STATUSES = tuple(core.Status)
 SMALL = 50_000  # entries of X, below which no reduction repays its overhead
 
 
@@ -62,9 +63,7 @@ def run(
         )
     except OverflowError:
         data.refuse_overflow()
-    if solver.status == core.Status.NOT_FINITE:
-        data.refuse_overflow()
-    return Solution(w, solver.loss, solver.status, solver.n_iter, solver.bound, solver.full_rank)
+    return Solution(w, solver.loss, STATUSES[solver.status], solver.n_iter, solver.bound, solver.full_rank)
 
 
 def solve(

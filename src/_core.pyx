@@ -20,7 +20,9 @@ include "base/cholesky.pxi"
 
 include "design/design.pxi"
 include "design/dense.pxi"
+include "design/excerpt.pxi"
 include "design/sparse.pxi"
+include "design/compressed.pxi"
 
 include "family/family.pxi"
 include "family/binomial.pxi"

@@ -37,7 +37,7 @@ def _own_fit(
     if part.n_rows < LEAST_ROWS_PER_PARAMETER * size or not class_weights.all():
         return None
     if part.n_rows > 2 * MOST_ROWS_PER_PARAMETER * size:
-        rows, chances = part.objective(False).sample(MOST_ROWS_PER_PARAMETER * size)
+        rows, chances, _ = part.objective(False).sample(MOST_ROWS_PER_PARAMETER * size)
         part = part.take_rows(rows)
         part = part.with_response(part.response.reweighted(1 / chances))
     share = float(class_weights.sum()) / total_weight

@@ -51,7 +51,7 @@ def survey_partition(X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> 
     X, names = read_features(X)
     if trials is None:
         weights = None if weights is None else as_non_negative(weights, "weights", n_rows)
-        response = Response(np.zeros(n_rows), np.arange(2), weights)
+        response = Response(np.zeros(n_rows, np.uint8), np.arange(2), weights)
     else:
         response = encode_response(labels, n_rows, weights, trials, None)
         labels, weights = response.y, response.weights
@@ -149,7 +149,7 @@ class Reader:
         if self.proportions:
             return as_floats(labels, "y", labels.shape)
         if len(self.classes) == 2:
-            return np.asarray(labels == self.classes[1], np.float64)
+            return np.asarray(labels == self.classes[1], np.uint8)
         return np.searchsorted(self.classes, labels).astype(np.int32)
 
 

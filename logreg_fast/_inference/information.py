@@ -10,7 +10,7 @@ from .._native import core
 from .._solve import Solution
 from .problem import Problem
 
-SETTLED = 1e-7  # a change in the scores, which bounds the relative change in the information
+SETTLED = 1e-6  # a change in the scores, which bounds the relative change in the information
 MAX_STEPS = 6  # a converged fit's scores are within 0.3, and each step squares that
 
 

@@ -148,8 +148,8 @@ cdef inline void combine_tile(
     for k in range(p.b.rows):
         for j in range(count):
             start = j * lanes if j < count - 1 else width - lanes
-            if height < 4:
-                prefetch(b + k * p.b.row_stride + start + (p.b.ahead if k & 2 else 0), 0, 2)
+            if height < 4 and p.b.ahead and k & 2:
+                prefetch(b + k * p.b.row_stride + start + p.b.ahead, 0, 2)
             load(&values[j], <number*>&values[j], b + k * p.b.row_stride + start)
         for i in range(height):
             for j in range(count):
@@ -253,7 +253,7 @@ cdef inline void dot_step(
         if skipped:
             factors[i] = skip_lanes(factors[i], skipped)
     for j in range(4):
-        if j < 2 and height < 4:
+        if j < 2 and height < 4 and p.b.ahead:
             prefetch(columns[j] + k + p.b.ahead, 0, 2)
         load(&values, <number*>&values, columns[j] + k)
         for i in range(height):

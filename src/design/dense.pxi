@@ -1,6 +1,6 @@
 # Dense X, float32 or float64, read in place whatever its strides.
 
-from libc.math cimport sqrt
+from libc.string cimport memset
 
 cdef enum:
     CACHED_BYTES = 8 << 20  # a larger X comes from main memory on every pass
@@ -14,11 +14,22 @@ cdef void copy_by_columns(Matrix source, double* out, Index stride) noexcept nog
 
 
 cdef inline void copy_columns(real* x, Matrix m, double* out, Index stride) noexcept nogil:
-    cdef Index first, i, j
-    for first in range(0, m.rows, 64):
+    """Eight rows at a time, which fill a cache line of `out`."""
+    cdef Index first, i, j, whole = m.rows // 8 * 8
+    cdef double[8] line
+    for first in range(0, whole, 8):
         for j in range(m.columns):
-            for i in range(first, min(first + 64, m.rows)):
-                out[j * stride + i] = x[i * m.row_stride + j * m.column_stride]
+            for i in range(8):
+                line[i] = x[(first + i) * m.row_stride + j * m.column_stride]
+            copy(out + j * stride + first, line, 8)
+    for j in range(m.columns):
+        for i in range(whole, m.rows):
+            out[j * stride + i] = x[i * m.row_stride + j * m.column_stride]
+
+
+cpdef bint reads_in_place(cnp.ndarray X):
+    cdef int dtype = cnp.PyArray_TYPE(X)
+    return X.ndim == 2 and cnp.PyArray_ISBEHAVED_RO(X) and dtype in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT)
 
 
 cdef class DenseDesign(Design):
@@ -29,16 +40,13 @@ cdef class DenseDesign(Design):
     cdef bint centres_blocks
 
     def __init__(self, cnp.ndarray X not None):
-        cdef int dtype = cnp.PyArray_TYPE(X)
-        if X.ndim != 2 or not cnp.PyArray_ISBEHAVED_RO(X) or not (
-            dtype == cnp.NPY_DOUBLE or dtype == cnp.NPY_FLOAT
-        ):
+        if not reads_in_place(X):
             raise ValueError("expected an aligned matrix of float32 or float64")
         cdef Index size = cnp.PyArray_ITEMSIZE(X)
         self.set_shape(X.shape[0], X.shape[1])
         self.x = Matrix(
             cnp.PyArray_DATA(self.keep(X)), X.shape[0], X.shape[1],
-            X.strides[0] // size, X.strides[1] // size, dtype == cnp.NPY_FLOAT, 0,
+            X.strides[0] // size, X.strides[1] // size, size == 4, 0,
         )
 
     cdef int use_centre(self, object centre) except -1:
@@ -85,10 +93,10 @@ cdef class DenseDesign(Design):
         cdef double p = self.n_columns, row_bytes = p * (4 if self.x.single else 8)
         cdef double reading = row_bytes / (14 if row_bytes * self.n_rows > CACHED_BYTES else 60)
         cdef double packing = 1 + reading + 1.0 * p / LANES
-        cdef double products = 0.1 * (p + 1) * (p + 1 + 2 * LANES) / LANES
+        cdef double products = self.packed_gram_cost()
         return RowCosts(
             reading + 0.7 * p * n_scores / LANES, packing, packing + products,
-            packing + 2 * products,
+            packing + 2 * products, 1,
         )
 
     cdef Index block_rows(self, Index n_scores) noexcept nogil:
@@ -100,9 +108,15 @@ cdef class DenseDesign(Design):
     cdef Index block_room(self, Index n_scores) noexcept nogil:
         return 0 if self.in_place(n_scores) else self.n_columns * padded(self.block_rows(n_scores))
 
+    cdef int run_bits(self) noexcept nogil:
+        if self.n_rows * self.n_columns <= SMALL_SIZE:
+            return 0
+        return 4 if self.x.row_stride == 1 else 2 if self.n_columns < 16 else 0
+
     cdef void load(self, Block* block, Index n_scores) noexcept nogil:
         block.values = row_range(self.x, block.first, block.count)
-        block.values.ahead = block.count * self.x.row_stride
+        if self.n_rows * self.n_columns > SMALL_SIZE:
+            block.values.ahead = block.count * self.x.row_stride
         if not self.in_place(n_scores):
             block.values = self.copied(block.values, block.scratch, self.centres_blocks)
 
@@ -128,26 +142,10 @@ cdef class DenseDesign(Design):
         else:
             add_dense_moments(self, <double*>self.x.data, sample, sums, squares)
 
-    cdef Index sample_room(self) noexcept nogil:
-        return padded(self.n_columns + 1) * padded(min(MAX_SAMPLE, self.n_rows))
-
-    cdef void add_gram(self, Sample* sample, Matrix out) noexcept nogil:
-        cdef Index i, done = 0
-        cdef Index pieces = 1 + sample.count // 160 if self.by_rows(2) else 1
-        cdef Sample piece = sample[0]
-        cdef Matrix tile
-        for i in range(sample.count):
-            sample.weights[i] = sqrt(sample.weights[i])
-        for i in range(pieces, 0, -1):
-            piece.rows = sample.rows + done
-            piece.weights = sample.weights + done
-            piece.count = (sample.count - done) // i
-            done += piece.count
-            tile = self.pack(&piece)
-            add_product(out, row_range(transposed(tile), 0, self.n_columns + 1), tile, True)
+    cdef bint packs_rows(self) noexcept nogil:
+        return self.by_rows(2)
 
     cdef Matrix pack(self, Sample* sample) noexcept nogil:
-        """The sample's rows, centred, after a one, and times their weights."""
         if sample.single and self.x.single:
             return pack_tile(self, <float*>self.x.data, sample, <float*>sample.scratch)
         if sample.single:
@@ -174,7 +172,7 @@ cdef class DenseDesign(Design):
         return Column(self.one_column.data, self.row_numbers, self.n_rows)
 
 
-cdef inline void prefetch_row(real* row, Index count) noexcept nogil:
+cdef inline void prefetch_row(const real* row, Index count) noexcept nogil:
     cdef Index line
     for line in range(min(32, count * <Index>sizeof(real) // 64 + 2)):
         prefetch(<char*>row + 64 * line, 0, 2)
@@ -183,7 +181,7 @@ cdef inline void prefetch_row(real* row, Index count) noexcept nogil:
 cdef inline Matrix pack_tile(
     DenseDesign design, real* x, Sample* sample, number* tile
 ) noexcept nogil:
-    if design.by_rows(2):
+    if design.packs_rows():
         return pack_rows(design, x, sample, tile)
     return pack_columns(design, x, sample, tile)
 
@@ -195,18 +193,28 @@ cdef Matrix pack_rows(DenseDesign design, real* x, Sample* sample, number* tile)
     cdef double weight
     cdef real* row
     cdef number* out
-    clear(<double*>tile, sample.count * stride * sizeof(number) // 8 if p < 64 else 0)
     for i in range(sample.count):
         prefetch_row(x + sample.rows[min(i + 6, sample.count - 1)] * design.x.row_stride, p)
         row = x + sample.rows[i] * design.x.row_stride
         out = tile + i * stride
         weight = sample.weights[i]
+        memset(<char*>(out + width) - sizeof(doubles), 0, sizeof(doubles))
         out[0] = <number>weight
-        for j in range(p):
-            out[1 + j] = <number>(weight * (row[j] - centres[j]))
-        for j in range(p + 1, width if p >= 64 else 0):
-            out[j] = 0
+        for j from 0 <= j < p - LANES by LANES:
+            pack_lanes(out + 1 + j, weight, row + j, centres + j)
+        pack_lanes(out + 1 + p - LANES, weight, row + p - LANES, centres + p - LANES)
     return Matrix(tile, sample.count, width, stride, 1, number is float, 0)
+
+
+cdef inline void pack_lanes(
+    number* out, double weight, const real* values, const double* centres
+) noexcept nogil:
+    cdef doubles lanes
+    cdef Index k
+    load(&lanes, <double*>&lanes, values)
+    lanes = (lanes - at(centres)[0]) * weight
+    for k in range(LANES):
+        out[k] = <number>(<double*>&lanes)[k]
 
 
 cdef Matrix pack_columns(DenseDesign design, real* x, Sample* sample, number* tile) noexcept nogil:

@@ -2,7 +2,7 @@
 # score; scores and residuals have a row for each score and a column for each row of a block.
 # Products are of the raw columns if `shifted`. Second moments are about `centre`, lest they cancel.
 
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 
 cdef struct Block:
     Index first
@@ -27,9 +27,12 @@ cdef struct RowCosts:  # rough nanoseconds for one row on one thread; only their
     double moments
     double gram  # in float32, where that is cheaper
     double exact_gram
+    double fill  # not a cost: the share of the row that is stored
 
 cdef enum:
     MAX_SAMPLE = 2 * MAX_BLOCK
+
+cpdef enum:
     SMALL_SIZE = 100_000  # a smaller X is worth copying once, centred and in the fastest layout
 
 cdef double FAR = 1e4  # spreads from zero, at which a column's raw products lose too many digits
@@ -100,7 +103,7 @@ cdef class Design(Owner):
                 rows[k] = rows[k] + 1 if rows[k] + 1 < self.n_rows else 0
 
     cdef RowCosts costs(self, Index n_scores) noexcept nogil:
-        return RowCosts(0, 0, 0, 0)
+        return RowCosts(0, 0, 0, 0, 1)
 
     cdef Index block_rows(self, Index n_scores) noexcept nogil:
         return MAX_BLOCK
@@ -109,6 +112,10 @@ cdef class Design(Owner):
         return 0
 
     cdef Index sample_room(self) noexcept nogil:
+        return padded(self.n_columns + 1) * padded(min(MAX_SAMPLE, self.n_rows))
+
+    cdef int run_bits(self) noexcept nogil:
+        """Samples are drawn in runs of 2 ** run_bits rows, lest they waste what memory delivers."""
         return 0
 
     cdef bint interleaves(self) noexcept nogil:
@@ -129,6 +136,30 @@ cdef class Design(Owner):
 
     cdef void add_gram(self, Sample* sample, Matrix out) noexcept nogil:
         """Add to the lower triangle of the Gram matrix of a column of ones and X."""
+        cdef Index i, done = 0
+        cdef Sample piece = sample[0]
+        cdef Matrix tile
+        for i in range(sample.count):
+            sample.weights[i] = sqrt(sample.weights[i])
+        for i in range(1 + sample.count // 160 if self.packs_rows() else 1, 0, -1):
+            piece.rows = sample.rows + done
+            piece.weights = sample.weights + done
+            piece.count = (sample.count - done) // i
+            done += piece.count
+            tile = self.pack(&piece)
+            add_product(out, row_range(transposed(tile), 0, self.n_columns + 1), tile, True)
+
+    cdef bint packs_rows(self) noexcept nogil:
+        """Whether `pack` keeps rows contiguous, rather than columns."""
+        return True
+
+    cdef Matrix pack(self, Sample* sample) noexcept nogil:
+        """The sample's rows, centred, after a one, and times their weights."""
+        return matrix(NULL, 0, 0, 0)
+
+    cdef inline double packed_gram_cost(self) noexcept nogil:
+        """For a row, in float32."""
+        return 0.1 * (self.n_columns + 1) * (self.n_columns + 1 + 2 * LANES) / LANES
 
     cdef int index_columns(self) except -1 nogil:
         """Prepare for calls of `column`."""

@@ -9,40 +9,6 @@ cdef struct Compressed:
     void* values
     bint single
 
-ctypedef fused integer:
-    int
-    int64_t
-
-
-def survey_indices(const integer[::1] indices, const int64_t[::1] starts, Index limit):
-    """Return the place of the first index outside [0, limit), or -1; and whether any repeats."""
-    cdef Index line, k, bad = -1, unsorted = 0, repeats = 0, count = starts[len(starts) - 1]
-    cdef integer least = 0, most = 0
-    with nogil:
-        for k in range(count):
-            least = min(least, indices[k])
-            most = max(most, indices[k])
-        for k in range(count if least < 0 or most >= limit else 0):
-            if not 0 <= indices[k] < limit:
-                bad = k
-                break
-        for k in range(1, count):
-            unsorted += indices[k] <= indices[k - 1]
-        for line in range(1, starts.shape[0] - 1):  # a new line may begin anywhere
-            k = starts[line]
-            if 0 < k < starts[line + 1]:
-                unsorted -= indices[k] <= indices[k - 1]
-    if bad >= 0 or not unsorted:
-        return bad, False
-    cdef int64_t[::1] last_line = new_array(limit, -1, cnp.NPY_INT64)
-    with nogil:
-        last_line[:] = -1
-        for line in range(starts.shape[0] - 1):
-            for k in range(starts[line], starts[line + 1]):
-                repeats += last_line[indices[k]] == line
-                last_line[indices[k]] = line
-    return -1, repeats > 0
-
 
 cdef class SparseDesign(Design):
     """The indices must have passed `survey_indices`."""
@@ -110,11 +76,28 @@ cdef class SparseDesign(Design):
                 return self.value(k)
         return 0
 
+    cdef inline double entries_per_row(self) noexcept nogil:
+        return self.n_entries / max(1.0, <double>self.n_rows)
+
+    cdef inline double pairs_cost(self) noexcept nogil:
+        """Of a row's share of a Gram matrix, taken one pair of its entries at a time."""
+        return 10 + self.entries_per_row() * (4 + 0.4 * self.entries_per_row())
+
+    cdef inline double packed_cost(self, bint single) noexcept nogil:
+        return 15 + self.entries_per_row() + self.packed_gram_cost() * (1 if single else 2)
+
     cdef RowCosts costs(self, Index n_scores) noexcept nogil:
-        cdef double entries = self.n_entries / max(1.0, <double>self.n_rows)
+        cdef double entries = self.entries_per_row()
         cdef double registers = 1 if n_scores == 1 else 1.6 * round_up(n_scores, LANES) / LANES
-        cdef double gram = 10 + entries * (4 + 0.6 * entries)
-        return RowCosts(8 + 1.1 * entries * registers, 8 + 1.2 * entries, gram, gram)
+        return RowCosts(
+            8 + 1.1 * entries * registers, 8 + 1.2 * entries,
+            min(self.pairs_cost(), self.packed_cost(True)),
+            min(self.pairs_cost(), self.packed_cost(False)),
+            (entries + 1) / (self.n_columns + 1),
+        )
+
+    cdef Index block_room(self, Index n_scores) noexcept nogil:
+        return MAX_BLOCK * round_up(n_scores, LANES) if n_scores > 1 else 0
 
     cdef bint interleaves(self) noexcept nogil:
         return True
@@ -143,9 +126,22 @@ cdef class SparseDesign(Design):
                 squares[j] += weight * value * value
 
     cdef Index sample_room(self) noexcept nogil:
+        if self.packed_cost(True) < self.pairs_cost():
+            return Design.sample_room(self)
         return self.n_columns
 
     cdef void add_gram(self, Sample* sample, Matrix out) noexcept nogil:
+        if self.packed_cost(sample.single) < self.pairs_cost():
+            Design.add_gram(self, sample, out)
+        else:
+            self.add_pairs(sample, out)
+
+    cdef Matrix pack(self, Sample* sample) noexcept nogil:
+        if sample.single:
+            return unpack_rows(self, sample, <float*>sample.scratch)
+        return unpack_rows(self, sample, sample.scratch)
+
+    cdef void add_pairs(self, Sample* sample, Matrix out) noexcept nogil:
         cdef double* gram = <double*>out.data
         cdef double* values = sample.scratch
         cdef const int* columns
@@ -194,6 +190,20 @@ cdef class SparseDesign(Design):
         )
 
 
+cdef Matrix unpack_rows(SparseDesign design, Sample* sample, number* tile) noexcept nogil:
+    cdef Index i, j, k, stride = padded(design.n_columns + 1)
+    cdef Index width = round_up(design.n_columns + 1, sizeof(doubles) // sizeof(number))
+    cdef double weight
+    memset(tile, 0, sample.count * stride * sizeof(number))
+    for i in range(sample.count):
+        weight = sample.weights[i]
+        tile[i * stride] = <number>weight
+        for k in range(design.x.starts[sample.rows[i]], design.x.starts[sample.rows[i] + 1]):
+            j = design.x.indices[k]
+            tile[i * stride + 1 + j] = <number>(weight * (design.value(k) - design.centres[j]))
+    return Matrix(tile, sample.count, width, stride, 1, number is float, 0)
+
+
 cdef inline double sparse_dot(
     const real* values, const int* indices, Index count, const double* dense
 ) noexcept nogil:
@@ -216,48 +226,53 @@ cdef inline void sparse_add(
         dense[indices[k]] += scale * values[k]
 
 
-# With several scores, one register holds those of a column. It may run on into the next column,
-# whose lanes are ignored or have zero added, so the arrays end with a register to spare.
+# With several scores, each column's fill whole registers.
 
 cdef void gather(
     Compressed* x, real* values, Block* block, const double* coef, Matrix scores
 ) noexcept nogil:
-    cdef Index i, c, k, first, last, width = scores.rows
-    cdef doubles[2] sums
+    cdef Index i, c, j, k, first, last, stride = round_up(scores.rows, LANES)
+    cdef const int* indices = x.indices
+    cdef doubles[4] sums
     for i in range(block.count):
         first, last = x.starts[block.first + i], x.starts[block.first + i + 1]
-        if width == 1:
-            row_of(scores, 0)[i] += sparse_dot(values + first, x.indices + first, last - first, coef)
+        if scores.rows == 1:
+            row_of(scores, 0)[i] += sparse_dot(values + first, indices + first, last - first, coef)
             continue
-        for c from 0 <= c < width by LANES:
-            memset(sums, 0, sizeof(sums))
-            for k in range(first, last - 1, 2):
-                sums[0] += at(coef + x.indices[k] * width + c)[0] * <double>values[k]
-                sums[1] += at(coef + x.indices[k + 1] * width + c)[0] * <double>values[k + 1]
-            if (last - first) % 2:
-                sums[0] += at(coef + x.indices[last - 1] * width + c)[0] * <double>values[last - 1]
-            sums[0] += sums[1]
-            for k in range(min(LANES, width - c)):
-                row_of(scores, c + k)[i] += (<double*>sums)[k]
+        for c from 0 <= c < stride by LANES:
+            for j in range(4):
+                memset(&sums[j], 0, sizeof(doubles))
+            for k in range(first, last - 3, 4):
+                for j in range(4):
+                    sums[j] += at(coef + indices[k + j] * stride + c)[0] * <double>values[k + j]
+            for k in range(last - (last - first) % 4, last):
+                sums[0] += at(coef + indices[k] * stride + c)[0] * <double>values[k]
+            add_to_column(scores, c, i, (sums[0] + sums[1]) + (sums[2] + sums[3]))
+
+
+cdef inline void add_to_column(Matrix scores, Index first, Index i, doubles lanes) noexcept nogil:
+    cdef Index k
+    for k in range(min(LANES, scores.rows - first)):
+        row_of(scores, first + k)[i] += (<double*>&lanes)[k]
 
 
 cdef void spread(
     Compressed* x, real* values, Block* block, Matrix residuals, double* gradient
 ) noexcept nogil:
-    cdef Index i, c, k, first, last, width = residuals.rows
+    cdef Index i, c, k, first, last, stride = round_up(residuals.rows, LANES)
     cdef const int* indices = x.indices
-    cdef double[8] lanes
     cdef doubles scales
+    if residuals.rows > 1:
+        clear(block.scratch, block.count * stride)
+        copy_by_columns(residuals, block.scratch, stride)
     for i in range(block.count):
         first, last = x.starts[block.first + i], x.starts[block.first + i + 1]
-        if width == 1:
+        if residuals.rows == 1:
             sparse_add(
                 gradient, row_of(residuals, 0)[i], values + first, indices + first, last - first
             )
             continue
-        for c from 0 <= c < width by LANES:
-            for k in range(LANES):
-                lanes[k] = row_of(residuals, c + k)[i] if c + k < width else 0
-            scales = at(lanes)[0]
+        for c from 0 <= c < stride by LANES:
+            scales = at(block.scratch + i * stride + c)[0]
             for k in range(first, last):
-                at(gradient + indices[k] * width + c)[0] += scales * <double>values[k]
+                at(gradient + indices[k] * stride + c)[0] += scales * <double>values[k]

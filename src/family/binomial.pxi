@@ -5,33 +5,51 @@ from libc.stdint cimport int64_t, uint8_t
 
 
 cdef class Binomial(Family):
-    cdef const double* y
+    """`y` is float64, or uint8 if it holds only 0 and 1."""
+
+    cdef const char* y
+    cdef Index itemsize
 
     def __init__(self, y, weights, offset):
         self.n_scores = 1
         self.set_up(len(y), 2, weights, offset)
-        self.y = doubles_of(self.keep(y), self.n_rows)
+        self.itemsize = y.itemsize
+        self.y = <char*>data_of(
+            self.keep(y), self.n_rows, cnp.NPY_UINT8 if self.itemsize == 1 else cnp.NPY_DOUBLE
+        )
         self.move(0, self.n_rows)
 
+    cdef inline const double* outcomes(self, Index first, Index count, double* room) noexcept nogil:
+        cdef const uint8_t* events = <uint8_t*>self.y + first
+        cdef Index i
+        if self.itemsize != 1:
+            return <double*>self.y + first
+        for i in range(count):
+            room[i] = events[i]
+        return room
+
     cdef void move(self, Index shift, Index n_rows) noexcept nogil:
-        cdef double[MAX_BLOCK] failures
+        cdef double[MAX_BLOCK] room
+        cdef const double* y
         cdef Index i, first, count
         Family.move(self, shift, n_rows)
-        self.y += shift
+        self.y += shift * self.itemsize
         clear(self.totals, 2)
         for first from 0 <= first < n_rows by MAX_BLOCK:
             count = min(MAX_BLOCK, n_rows - first)
+            y = self.outcomes(first, count, room)
+            self.totals[1] += dot(self.weights_from(first), y, count)
             for i in range(count):
-                failures[i] = 1 - self.y[first + i]
-            self.totals[0] += dot(self.weights_from(first), failures, count)
-            self.totals[1] += dot(self.weights_from(first), self.y + first, count)
+                room[i] = 1 - y[i]
+            self.totals[0] += dot(self.weights_from(first), room, count)
 
     cdef double null_score(self, Index k) noexcept nogil:
         return log(self.totals[1]) - log(self.totals[0]) - self.mean_offset(k)
 
     cdef double evaluate(self, Index first, Matrix scores) noexcept nogil:
         cdef const double* weights = self.weights_from(first)
-        cdef const double* y = self.y + first
+        cdef double[MAX_BLOCK] room
+        cdef const double* y = self.outcomes(first, scores.columns, room)
         cdef double* curvature = self.cache + first
         cdef double* z = row_of(scores, 0)
         cdef double[MAX_BLOCK] odds  # of the less likely outcome
@@ -58,10 +76,8 @@ cdef class Binomial(Family):
         copy(out, self.cache + first, count)
 
     cdef void rarity(self, Index first, Index count, double* out) noexcept nogil:
-        combine(
-            out, 1 / self.totals[1] - 1 / self.totals[0], self.y + first, 1 / self.totals[0], ONES,
-            count,
-        )
+        cdef double event = 1 / self.totals[1], other = 1 / self.totals[0]
+        combine(out, event - other, self.outcomes(first, count, out), other, ONES, count)
         multiply_each(out, self.weights_from(first), count)
 
 
@@ -75,16 +91,17 @@ ctypedef fused label:
 
 cdef inline tuple code_two_labels(const label* y, Index count, cnp.ndarray like):
     cdef label first = y[0], second = y[0]
-    cdef Index i, other = 0, strays = 0
+    cdef Index i, other = 0
+    cdef uint8_t strays = False
     while other < count - 1 and y[other] == first:
         other += 1
     second = y[other]
     cdef label event = max(first, second)
-    result = new_array(count)
-    cdef double* codes = doubles_of(result, count)
+    result = new_array(count, -1, cnp.NPY_UINT8)
+    cdef uint8_t* codes = <uint8_t*>cnp.PyArray_DATA(result)
     for i in range(count):
         codes[i] = y[i] == event
-        strays += (y[i] != first) & (y[i] != second)
+        strays |= (y[i] != first) & (y[i] != second)
     if strays or first == second or first - first != 0 or second - second != 0:
         return None
     if label is float or label is double:

@@ -65,7 +65,7 @@ cdef class ConjugateGradientStep(Step):
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.solver = ConjugateGradients(objective, penalty)
         self.costly = True
-        planner.patience = 4
+        planner.patience = 8
 
     cdef int begin(self, bint resume) except -1 nogil:
         self.n_products = 0
@@ -78,7 +78,7 @@ cdef class ConjugateGradientStep(Step):
             return 0
         # Solve more exactly as the quadratic model becomes more exact; but come back, at doubling
         # intervals, so that the planner can buy a better metric.
-        cdef double reduction = min(0.05, sqrt(self.gap / abs(here.value)))
+        cdef double reduction = min(0.4, 4 * sqrt(self.gap / abs(here.value)))
         cdef Index count = self.solver.solve(
             self.metric, here.gradient, NULL, max(reduction, 1e-6), target / 2,
             min(30 + self.n_products, 2000), direction,

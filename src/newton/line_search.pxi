@@ -2,6 +2,11 @@
 
 from libc.math cimport INFINITY, fabs
 
+cdef struct Probe:
+    double length
+    double change  # in the objective
+    double slope
+
 
 cdef class LineSearch:
     cdef Objective objective
@@ -11,9 +16,7 @@ cdef class LineSearch:
     cdef Point* trial
     cdef const double* direction
     cdef double kinks  # the L1 penalty's change over a whole step
-
-    # At `trial`:
-    cdef double length, change, slope
+    cdef Probe last  # at `trial`
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.objective, self.penalty, self.planner = objective, penalty, planner
@@ -27,45 +30,61 @@ cdef class LineSearch:
         self.planner.charge(1)
         return self.objective.team.check_signals()
 
-    cdef int try_length(self, double length) except -1 nogil:
+    cdef Probe* try_length(self, double length) except NULL nogil:
         self.penalty.move(self.here.w, length, self.direction, self.trial.w)
         self.evaluate(self.trial)
-        self.length, self.change = length, self.trial.value - self.here.value
-        self.slope = dot(self.trial.gradient, self.direction, self.objective.size) + self.kinks
-        return 0
+        self.last = Probe(
+            length, self.trial.value - self.here.value,
+            dot(self.trial.gradient, self.direction, self.objective.size) + self.kinks,
+        )
+        return &self.last
 
     cdef int search(self, double length, bint thorough) except -1 nogil:
         """Backtrack to a sufficient decrease, and return whether `trial` has one.
 
-        If `thorough`, a direction is dear enough to be worth one more try at its length.
+        If `thorough`, the direction was dear enough to be worth more tries at its length.
         """
         self.kinks = self.penalty.l1_change(self.here.w, self.direction)
         cdef double slope = dot(self.here.gradient, self.direction, self.objective.size) + self.kinks
-        cdef double scale = fabs(self.here.value), wall = 0, wall_slope = 0
+        cdef double scale = fabs(self.here.value)
+        cdef Probe near, far = Probe(0, 0, 0)
         while True:
-            self.try_length(length)
-            if self.change <= 1e-4 * length * slope < 0:
+            near = self.try_length(length)[0]
+            if near.change <= 1e-4 * length * slope < 0:
                 break
             # Near the minimum a change in value is rounding error, but the slope is not yet.
-            if self.change <= 1e-9 * scale and (
-                self.slope <= -0.1 * slope or -slope < 1e-20 * scale
+            if near.change <= 1e-9 * scale and (
+                near.slope <= -0.1 * slope or -slope < 1e-20 * scale
             ):
                 return True
-            wall, wall_slope = self.change - self.slope * length, self.slope  # the tangent there
-            length *= max(0.02, min(0.5, slope * length / (2 * (slope * length - self.change))))
+            far = near
+            length *= max(0.02, min(0.5, slope * length / (2 * (slope * length - near.change))))
             if not -slope * length > 1e-17 * scale:
                 return False
-        if thorough and wall_slope > 0 and self.slope < 0.6 * slope:
-            # The objective falls straight, until a few rows cross to their wrong side.
-            self.extend((self.change - self.slope * length - wall) / (wall_slope - self.slope))
-        elif thorough and length >= 1 and self.slope < (0.15+KNOB[4]) * slope:
+        if thorough and 0 < far.slope < INFINITY and near.slope < 0.6 * slope:
+            self.find_wall(near, far, 0.6 * slope)
+        elif thorough and length >= 1 and near.slope < 0.2 * slope:
             # Far from the minimum Newton's step falls short.
-            self.extend(length * min(3.0, 1.25 * slope / min(slope - self.slope, slope / 3)))
+            length *= min(3.0, 1.25 * slope / min(slope - near.slope, slope / 3))
+            if not self.try_length(length).change < near.change:
+                self.try_length(near.length)
         return True
 
-    cdef int extend(self, double length) except -1 nogil:
-        cdef double shorter = self.length, change = self.change
-        self.try_length(length)
-        if not self.change < change:
-            self.try_length(shorter)
+    cdef int find_wall(self, Probe near, Probe far, double steep) except -1 nogil:
+        """The objective falls straight until a few rows cross over: seek where the tangents meet."""
+        cdef Probe probe
+        cdef int _
+        for _ in range(3):
+            probe = self.try_length(
+                (near.change - near.slope * near.length - far.change + far.slope * far.length)
+                / (far.slope - near.slope)
+            )[0]
+            if not probe.change < near.change:
+                far = probe
+            elif probe.slope < steep:
+                near = probe
+            else:
+                return 0
+        if self.last.length != near.length:
+            self.try_length(near.length)
         return 0

@@ -19,6 +19,7 @@ cdef struct Settings:
 
 cdef double ROUNDING_LEVEL = 1e-19  # a relative excess at which coefficients are good to 1e-9
 cdef int MAX_FINISHING_STEPS = 4
+cdef int PATIENT_STEPS = 100
 cdef double SETTLED_DRIFT = 0.03  # less than a separated row moves, even with aged curvature
 
 
@@ -42,7 +43,7 @@ cdef class Solver(Owner):
     cdef bint chasing  # only drifting scores are keeping the loop going
     cdef double settled_value  # the objective when its bound was last within the target
     cdef public object on_step
-    cdef readonly Status status
+    cdef readonly int status  # a Status
     cdef readonly Index n_iter
     cdef readonly double loss
 
@@ -78,6 +79,8 @@ cdef class Solver(Owner):
         self.settings = Settings(tol, slack, max_iter, persist, resume)
         with nogil:
             self.run(first, out)
+        if self.status == NOT_FINITE:
+            raise OverflowError("the objective is not finite at the start")
         return result
 
     @property
@@ -87,7 +90,7 @@ cdef class Solver(Owner):
 
     @property
     def debug(self):
-        return (self.n_iter, type(self.step).__name__[:4], self.size, self.here.value, self.step.gap, self.step.bound, self.planner.request, self.planner.fresh, self.planner.insisting, self.planner.spent/self.objective.costs.gradient, self.objective.costs.gradient, [self.direction[j] for j in range(min(self.size,60))], self.planner.damping, self.line.length)
+        return (self.n_iter, type(self.step).__name__[:4], self.size, self.here.value, self.step.gap, self.step.bound, self.planner.request, self.planner.fresh, self.planner.insisting, self.planner.spent/self.objective.costs.gradient, self.objective.costs.gradient, [self.direction[j] for j in range(min(self.size,60))], self.planner.damping, self.line.last.length)
 
     @property
     def bound(self):
@@ -100,6 +103,8 @@ cdef class Solver(Owner):
         self.begin(start)
         while self.status == RUNNING:
             self.iterate()
+            if self.status == RUNNING and self.n_iter == PATIENT_STEPS:
+                self.give_up_history()
         if self.status == CONVERGED and self.step.sure:
             self.take_last_step()
         self.loss = self.here.value - self.penalty.value(self.here.w)
@@ -135,6 +140,14 @@ cdef class Solver(Owner):
             self.step.begin(self.settings.resume)
         return 0
 
+    cdef int give_up_history(self) except -1 nogil:
+        """L-BFGS is slow here, so if no Hessian can rescue it, turn to Hessian products."""
+        if self.penalty.smooth and not self.planner.can_factor(FULL):
+            with gil:
+                self.step = ConjugateGradientStep(self.objective, self.penalty, self.planner)
+            self.step.begin(False)
+        return 0
+
     cdef int iterate(self) except -1 nogil:
         cdef double scale = fabs(self.here.value)
         cdef double one_row = self.objective.total_weight / self.objective.costs.n_rows
@@ -168,9 +181,9 @@ cdef class Solver(Owner):
         elif self.line.search(self.first_length(scale), self.step.costly):
             self.last_gap = self.step.gap
             self.step.learn(&self.here, &self.trial)
-            add_scaled(self.travelled, self.line.length, self.direction, self.size)
+            add_scaled(self.travelled, self.line.last.length, self.direction, self.size)
             self.here, self.trial = self.trial, self.here
-            self.planner.stepped(self.line.length)
+            self.planner.stepped(self.line.last.length)
             self.chasing = False
             self.n_iter += 1
         else:
@@ -239,15 +252,17 @@ cdef class Solver(Owner):
 
     cdef double first_length(self, double scale) noexcept nogil:
         cdef double explained
-        if self.chasing and self.line.length <= 1 and self.step.gap < 1e-20 * scale:
+        if self.chasing and self.line.last.length <= 1 and self.step.gap < 1e-20 * scale:
             self.leap = max(1.0, 0.92 * self.leap)
             return self.leap
         if self.step.gap > 2 * scale:  # a promise of more than there is to gain
             return 2 * scale / self.step.gap
-        if self.n_iter == 0 and self.cold and self.planner.request.detail == FULL:
+        if self.n_iter == 0 and self.cold and self.planner.request.rows >= 40 * self.size * (
+            self.planner.request.detail != MOMENTS
+        ):
             # From the null model Newton's step is least squares. Discriminant analysis, which is
             # right for normal columns, divides that by the share of variance left unexplained.
             explained = self.step.gap / self.objective.total_weight
             explained *= 2.0 / max(1, self.objective.n_scores - 1)
-            return 1 / max(1 - explained, 0.4)
+            return 1 / max(1 - explained, 0.4) if explained < 0.8 else 1
         return 1

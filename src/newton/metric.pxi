@@ -90,7 +90,7 @@ cdef class DiagonalMetric(Metric):
     cdef void invert(self) noexcept nogil:
         # With few rows for each column, most eigenvalues are about l2, and to scale by the true
         # diagonal would scatter that cluster.
-        cdef double emphasis = 100 if 2 * self.objective.width > self.objective.costs.n_rows else 1
+        cdef double emphasis = 15 if 2 * self.objective.width > self.objective.costs.n_rows else 1
         cdef double variance, l2, floor, distrust = DIAGONAL_DISTRUST
         cdef Index j
         for j in range(self.objective.size):

@@ -49,10 +49,8 @@ cdef class Planner:
         self.last_gap = 0
 
     cdef bint favours_history(self) noexcept nogil:
-        """Whether L-BFGS's history is cheap beside a pass, and a full Hessian can rescue it."""
-        return self.can_factor(FULL) and (
-            self.exact_is_cheap() or 30.0 * self.objective.size < self.objective.costs.gradient
-        )
+        """Whether L-BFGS's history is cheap beside a pass."""
+        return self.exact_is_cheap() or 20.0 * self.objective.size < self.objective.costs.gradient
 
     cdef inline bint can_factor(self, Detail detail) noexcept nogil:
         return self.objective.curvature_size(detail) <= <double>MAX_FACTORED * MAX_FACTORED
@@ -100,7 +98,7 @@ cdef class Planner:
         cdef double saving = terms * (row.exact_gram - row.gram)
         cdef bint single = not self.exact and saving > 150 * self.objective.size
         if detail == MOMENTS:
-            rows = max(budget / row.moments, 1000.0 * self.objective.n_scores)
+            rows = max(budget / row.moments, 1000.0 * self.objective.n_scores / row.fill)
         else:
             rows = max(budget / row.gram, LEAST_ROWS_PER_PARAMETER * self.objective.size)
         rows = max(rows, terms / MAX_INFLATION)
@@ -152,8 +150,8 @@ cdef class Planner:
             return True
         if self.fresh or bound <= target or self.last_gap == 0:
             return False
-        self.recent_progress = self.recent_progress / 2 + log(self.last_gap / gap)
-        self.recent_time = self.recent_time / 2 + elapsed
+        self.recent_progress = 0.7 * self.recent_progress + log(self.last_gap / gap)
+        self.recent_time = 0.7 * self.recent_time + elapsed
         cdef double pace = max(self.recent_progress / self.recent_time, 0.05 / elapsed)
         cdef double remaining = log(bound / target) / pace
         cdef Request request = self.affordable(remaining)

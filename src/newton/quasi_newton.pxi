@@ -9,17 +9,20 @@ cdef class QuasiNewtonStep(Step):
     cdef double* history
     cdef double* scaled  # the metric's image of the latest gradient
     cdef double[HISTORY] curvatures
-    cdef Index n_learnt
+    cdef Index depth, n_learnt
     cdef bint pending  # the latest entry still lacks its image
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
-        self.scaled = self.allocate((3 * HISTORY + 1) * self.size)
+        self.depth = HISTORY
+        if not planner.exact_is_cheap():  # the history should cost less than a pass
+            self.depth = <Index>min(<double>HISTORY, max(4, objective.costs.gradient / self.size / 8))
+        self.scaled = self.allocate((3 * self.depth + 1) * self.size)
         self.history = self.scaled + self.size
         planner.patience = 20
         planner.sample_moments = not penalty.has_unpenalised
 
     cdef inline double* entry(self, Index step, int kind) noexcept nogil:
-        return self.history + (step % HISTORY * 3 + kind) * self.size
+        return self.history + (step % self.depth * 3 + kind) * self.size
 
     cdef int renew(self) except -1 nogil:
         self.n_learnt = self.pending = 0
@@ -32,7 +35,7 @@ cdef class QuasiNewtonStep(Step):
         combine(change, 1, new.gradient, -1, old.gradient, self.size)
         cdef double curvature = dot(move, change, self.size)
         if curvature > 0:
-            self.curvatures[self.n_learnt % HISTORY] = curvature
+            self.curvatures[self.n_learnt % self.depth] = curvature
             copy(self.entry(self.n_learnt, 2), self.scaled, self.size)
             self.n_learnt += 1
         else:
@@ -57,21 +60,21 @@ cdef class QuasiNewtonStep(Step):
 
     cdef void two_loops(self, const double* gradient, double* direction) noexcept nogil:
         cdef Index i, size = self.size, last = self.n_learnt - 1
-        cdef Index first = max(0, self.n_learnt - HISTORY)
+        cdef Index first = max(0, self.n_learnt - self.depth)
         cdef double[HISTORY] shares
         cdef double share, scale = 1
         copy(direction, gradient, size)
         for i in range(last, first - 1, -1):
-            share = dot(self.entry(i, 0), direction, size) / self.curvatures[i % HISTORY]
+            share = dot(self.entry(i, 0), direction, size) / self.curvatures[i % self.depth]
             add_scaled(direction, -share, self.entry(i, 1), size)
-            shares[i % HISTORY] = share
+            shares[i % self.depth] = share
         if self.n_learnt:
             share = dot(self.entry(last, 1), self.entry(last, 2), size)
-            scale = self.curvatures[last % HISTORY] / share if share > 0 else 1
+            scale = self.curvatures[last % self.depth] / share if share > 0 else 1
         # The metric is linear, so the images already known give its image of what is left.
         combine(direction, -scale, self.scaled, 0, self.scaled, size)
         for i in range(first, last + 1):
-            add_scaled(direction, scale * shares[i % HISTORY], self.entry(i, 2), size)
+            add_scaled(direction, scale * shares[i % self.depth], self.entry(i, 2), size)
         for i in range(first, last + 1):
-            share = dot(self.entry(i, 1), direction, size) / self.curvatures[i % HISTORY]
-            add_scaled(direction, -shares[i % HISTORY] - share, self.entry(i, 0), size)
+            share = dot(self.entry(i, 1), direction, size) / self.curvatures[i % self.depth]
+            add_scaled(direction, -shares[i % self.depth] - share, self.entry(i, 0), size)

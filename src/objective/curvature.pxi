@@ -10,19 +10,26 @@ cdef double MAX_INFLATION = 16
 cdef double NEGLIGIBLE = 1e-4  # of the weight at which a row is certain to be drawn
 cdef double MAX_SUM_BYTES = 2e9  # fewer threads are used rather than more memory than this
 
+cdef struct Lottery:
+    double certain  # a row of this importance is always drawn; 0 for every row
+    Index seed
+    int run_bits  # runs of 2 ** run_bits rows share their luck
+
 
 cdef Index draw(
-    const double* importance, Index first, Index count, double certain, Index seed, Index* rows,
+    const double* importance, Index first, Index count, Lottery lottery, Index* rows,
     double* chances,
 ) noexcept nogil:
     """Draw rows with chances in proportion to their importance, and return how many."""
     cdef double[MAX_BLOCK] chance
-    cdef double scale = 1 / certain, least = 1 / MAX_INFLATION, negligible = NEGLIGIBLE, share
+    cdef double scale = 1 / lottery.certain, least = 1 / MAX_INFLATION, negligible = NEGLIGIBLE
+    cdef double share, luck
     cdef Index i, drawn = 0
     for i in range(count):
         share = importance[i] * scale
         chance[i] = min(max(share, least), 1.0)
-        chance[i] *= (scatter(seed + first + i) < chance[i]) & (share > negligible)
+        luck = scatter(lottery.seed + ((first + i) >> lottery.run_bits))
+        chance[i] *= (luck < chance[i]) & (share > negligible)
     for i in range(count):
         rows[drawn] = first + i
         chances[drawn] = chance[i]
@@ -36,7 +43,7 @@ cdef class CurvaturePass(Task):
     cdef Request request
     cdef Index k, other  # the pair of scores in hand
     cdef Index width, sums_room, room_each
-    cdef double certain  # a row with this much curvature is always drawn; 0 for every row
+    cdef double certain  # see Lottery
     cdef Buffer rooms
 
     cdef int run(self, Request request, RowCosts costs, double* out) except -1 nogil:
@@ -122,9 +129,10 @@ cdef class CurvaturePass(Task):
         cdef Index* rows = sample.rows + sample.count
         cdef double* weights = sample.weights + sample.count
         cdef Index i, seed = 7919 * (self.k * self.family.n_scores + self.other)
+        cdef Lottery lottery = Lottery(self.certain, seed, self.design.run_bits())
         if self.certain > 0:
             self.family.curvature(self.k, self.other, first, count, curvature)
-            count = draw(curvature, first, count, self.certain, seed, rows, weights)
+            count = draw(curvature, first, count, lottery, rows, weights)
             for i in range(count):
                 weights[i] = curvature[rows[i] - first] / weights[i]
         else:

@@ -82,7 +82,7 @@ cdef class LocalObjective(Objective):
             self.drifts.block_rows = 8
         self.drifts.run(moves)
         for part in range(self.drifts.parts):
-            most = max(most, self.drifts.room(part)[0])
+            most = max(most, self.drifts.result(part)[0])
         return most
 
     cdef int add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
@@ -99,17 +99,23 @@ cdef class LocalObjective(Objective):
         return self.family.null_score(k)
 
     def sample(self, double wanted):
-        """Draw about `wanted` rows, alike from each class. Return them, and each one's chance."""
+        """Draw about `wanted` rows, alike from each class.
+
+        Return their numbers, each one's chance and, if X is dense, their values less the centre.
+        """
         cdef Index first, count, drawn = 0, n = self.family.n_rows
         cdef Index room = <Index>(1.1 * (wanted + n / MAX_INFLATION)) + 2 * MAX_BLOCK
         rows, chances = new_array(room, -1, cnp.NPY_INTP), new_array(room)
         cdef Index* row_out = <Index*>data_of(rows, room, cnp.NPY_INTP)
         cdef double* chance_out = doubles_of(chances, room)
-        cdef double certain = self.family.n_classes / wanted
+        cdef Lottery lottery = Lottery(self.family.n_classes / wanted, 1, self.design.run_bits())
         cdef double[MAX_BLOCK] rarity
         with nogil:
             for first from 0 <= first < n by MAX_BLOCK:
                 count = min(MAX_BLOCK, n - first, room - drawn)
                 self.family.rarity(first, count, rarity)
-                drawn += draw(rarity, first, count, certain, 1, row_out + drawn, chance_out + drawn)
-        return rows[:drawn], chances[:drawn]
+                drawn += draw(rarity, first, count, lottery, row_out + drawn, chance_out + drawn)
+        values = None
+        if isinstance(self.design, DenseDesign):
+            values = excerpt(self.design, row_out, drawn, self.team)
+        return rows[:drawn], chances[:drawn], values

@@ -32,40 +32,49 @@ cdef class Pass(Task):
         )
         return 0
 
+    cdef inline Index table_room(self, Index count) noexcept nogil:
+        """For `count` rows of coefficients."""
+        cdef Index width = round_up(count, LANES) if self.interleaves(count) else count
+        return round_up(width * self.design.n_columns, 16)
+
+    cdef inline bint interleaves(self, Index count) noexcept nogil:
+        return count > 1 and self.design.interleaves()
+
     cdef inline Index sums_room(self) noexcept nogil:
-        """The part's result, then its sums for the intercepts, then those for the columns."""
-        return round_up(1 + self.n_sums * (1 + self.design.n_columns) + LANES, 16)
+        """The part's sums for the columns, then those for the intercepts, then its result."""
+        return self.table_room(self.n_sums) + round_up(self.n_sums + 1, 16)
+
+    cdef inline double* result(self, int part) noexcept nogil:
+        return self.room(part) + self.table_room(self.n_sums) + self.n_sums
 
     cdef inline double* room(self, int part) noexcept nogil:
         return self.rooms.data + part * self.room_each
 
     cdef Matrix by_score(self, double* data, Index count) noexcept nogil:
         """View `data` as `count` rows of coefficients, laid out as the design wants them."""
-        if self.design.interleaves():
-            return transposed(matrix(data, self.design.n_columns, count, count))
+        if self.interleaves(count):
+            return transposed(matrix(data, self.design.n_columns, count, round_up(count, LANES)))
         return matrix(data, count, self.design.n_columns, self.design.n_columns)
 
     cdef int run(self, const double* w) except -1 nogil:
-        cdef Index j, k, p = self.design.n_columns, count = self.n_scores
-        cdef bint reorder = count > 1 and self.design.interleaves()
-        cdef double* coef
-        self.intercepts = reserve(self, &self.shared, count + (count * p + LANES) * reorder)
+        cdef Index k, p = self.design.n_columns, count = self.n_scores
+        cdef Index table = self.table_room(count) if self.interleaves(count) else 0
+        if self.shared.size < table + count:
+            clear(reserve(self, &self.shared, table + count), table)
+        self.intercepts = self.shared.data + table
         self.coef = matrix(w + 1, count, p, p + 1)
         for k in range(count):
             self.intercepts[k] = w[k * (p + 1)] - self.design.at_centre(row_of(self.coef, k))
-        if reorder:
-            coef = self.intercepts + count
-            for j in range(p):
-                for k in range(count):
-                    coef[j * count + k] = w[k * (p + 1) + 1 + j]
-            clear(coef + p * count, LANES)
-            self.coef = self.by_score(coef, count)
+        if self.interleaves(count):
+            copy_by_columns(self.coef, self.shared.data, round_up(count, LANES))
+            self.coef = self.by_score(self.shared.data, count)
         reserve(self, &self.rooms, self.parts * self.room_each)
         return self.team.run(self)
 
     cdef void work(self, int part) noexcept nogil:
         cdef double* room = self.room(part)
-        cdef Matrix sums = self.by_score(room + 1 + self.n_sums, self.n_sums)
+        cdef double* result = self.result(part)
+        cdef Matrix sums = self.by_score(room, self.n_sums)
         cdef Matrix scores = matrix(room + self.sums_room(), self.n_scores, 0, self.block_rows)
         cdef Index k, done = 0, last = self.boundary(part + 1, self.design.n_rows)
         cdef Block block
@@ -77,9 +86,9 @@ cdef class Pass(Task):
             self.start_scores(block.first, scores)
             self.design.load(&block, self.n_scores)
             self.design.add_scores(&block, self.coef, scores)
-            room[0] = self.respond(block.first, scores, room[0])
+            result[0] = self.respond(block.first, scores, result[0])
             for k in range(self.n_sums):
-                room[1 + k] += block_sum(row_of(scores, k), block.count)
+                result[k - self.n_sums] += block_sum(row_of(scores, k), block.count)
             if self.n_sums:
                 self.design.add_gradient(&block, row_range(scores, 0, self.n_sums), sums)
             block.first = self.next_wanted(block.first + block.count, last)
@@ -95,24 +104,21 @@ cdef class Pass(Task):
 
     cdef double collect(self, double* out) noexcept nogil:
         """Add up the parts: write their sums, for the centred columns, and return their result."""
-        cdef Index j, k, count = self.n_sums, p = self.design.n_columns
-        cdef double* total = self.room(0)
-        cdef double* sums = total + 1 + count
+        cdef Index k, count = self.n_sums, p = self.design.n_columns
+        cdef Matrix sums = self.by_score(self.room(0), count)
+        cdef double* totals = self.result(0) - count
         cdef int part
         for part in range(1, self.parts):
-            add_scaled(total, 1, self.room(part), self.sums_room())
-        if count > 1 and self.design.interleaves():
-            for j in range(p):
-                for k in range(count):
-                    out[k * (p + 1) + 1 + j] = sums[j * count + k]
-        else:
-            for k in range(count):
-                copy(out + k * (p + 1) + 1, sums + k * p, p)
+            add_scaled(self.room(0), 1, self.room(part), self.sums_room())
+        if self.interleaves(count):
+            copy_by_columns(transposed(sums), out + 1, p + 1)
         for k in range(count):
-            out[k * (p + 1)] = total[1 + k]
+            out[k * (p + 1)] = totals[k]
+            if not self.interleaves(count):
+                copy(out + k * (p + 1) + 1, row_of(sums, k), p)
             if self.design.shifted:
-                add_scaled(out + k * (p + 1) + 1, -total[1 + k], self.design.centres, p)
-        return total[0]
+                add_scaled(out + k * (p + 1) + 1, -totals[k], self.design.centres, p)
+        return totals[count]
 
 
 cdef class DerivativePass(Pass):
