@@ -74,6 +74,11 @@ class LocalData(Data):
     def is_dense(self) -> bool:
         return type(self.X) is np.ndarray
 
+    @property
+    def has_rare_columns(self) -> bool:
+        """Whether many columns may be empty or have one entry, as with text or hashed features."""
+        return not self.is_dense and self.X.nnz < 12 * self.n_columns
+
     def objective(self, centred: bool) -> "core.LocalObjective":
         return self.objective_about(True if centred else None)
 

@@ -96,7 +96,10 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
         known = result.separation and len(result.separation.null_space)
         persistence = replace(settings, persist=known == len(separation.null_space))
         solution = _continue(separation.overlap(), limit, persistence, solution, w)
-        solution.w = separation.at_limit(solution.w)
+        solution.w, leak = separation.at_limit(solution.w)
+        if leak > 1e-6:
+            mended = _continue(separation.overlap(), limit, settings, solution, solution.w)
+            solution.w = mended.w
         result.separated = _centre_on_finite_classes(solution.w, separation.null_space, cone)
         result.solution, result.separation = solution, separation
         if solution.status != DRIFTING:
@@ -104,6 +107,17 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
     if result.solution.status == DRIFTING:  # towards a finite optimum after all
         persistent = replace(settings, persist=True)
         result.solution = _continue(data, penalty, persistent, result.solution, result.solution.w)
+    elif result.separation is None and penalty.smooth:
+        _mend_lost_curvature(data, penalty, settings, result)
+
+
+def _mend_lost_curvature(data: Data, penalty: Penalty, settings: Settings, result: Estimate) -> None:
+    """Newton's step ignores a direction whose curvature underflowed; the damped step does not."""
+    limits = np.full(data.n_columns, np.inf)
+    damped, solution = replace(penalty, lower=-limits, upper=limits), result.solution
+    mended = _continue(data, damped, replace(settings, persist=True), solution, solution.w)
+    if abs(mended.loss - solution.loss) > settings.tol * solution.loss:
+        result.solution = mended
 
 
 def _centre_on_finite_classes(w: Floats, null_space: Floats, cone: Cone) -> Mask:

@@ -256,7 +256,7 @@ class _Walker:
             1.2, 2 * (self.trail[-2][0] - last_position)
         ):
             return last
-        moving = np.flatnonzero(last)
+        moving = np.flatnonzero(last != 0)
         positions = [t[0] for t in self.trail]
         now, before, *earlier = (w.take(moving) for _, w in reversed(self.trail))
         slope = (now - before) / (positions[-1] - positions[-2])
@@ -274,7 +274,7 @@ class _Walker:
     def _resume(self, penalty: Penalty, start: Floats | None) -> Solution:
         data = self.data
         if isinstance(data, LocalData) and suits_working_set(data, penalty):
-            self.working_set = self.working_set or WorkingSet(data, penalty.intercept)
+            self.working_set = self.working_set or WorkingSet(data, penalty)
             return self.working_set.solve(penalty, self.settings, start)
         if start is None:
             return solve(data, penalty, self.settings)

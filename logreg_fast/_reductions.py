@@ -13,17 +13,16 @@ from ._solve import Settings, Solution, run, solve
 from ._working_set import WorkingSet, suits_working_set
 
 ROWS_PER_PARAMETER = 40  # in a sample whose fit is worth starting from
-MAX_ENTRIES_TO_MERGE = 12  # for each column; with more, the columns are a small part of the cost
 MAX_ROW_SPACE = 1200  # rows; X X' then costs about as much as conjugate gradients would
 
 
 def solve_large(
     data: LocalData, penalty: Penalty, settings: Settings, start: Floats | None
 ) -> Solution:
-    if not data.is_dense and (solution := solve_merged(data, penalty, settings, start)):
+    if data.has_rare_columns and (solution := solve_merged(data, penalty, settings, start)):
         return solution
     if suits_working_set(data, penalty):
-        return WorkingSet(data, penalty.intercept).solve(penalty, settings, start)
+        return WorkingSet(data, penalty).solve(penalty, settings, start)
     objective = data.objective(penalty.intercept)
     if start is None and penalty.frozen is None and settings.max_iter > 0:
         start = row_space_start(data, penalty)
@@ -41,10 +40,9 @@ def is_plain_ridge(penalty: Penalty) -> bool:
 def solve_merged(
     data: LocalData, penalty: Penalty, settings: Settings, start: Floats | None
 ) -> Solution | None:
-    """Most columns of text or hashed data are empty, or occur once and can be merged by row."""
-    if not is_plain_ridge(penalty) or data.X.nnz > MAX_ENTRIES_TO_MERGE * data.n_columns:
-        return None
-    if not (merged := core.merge_lone_columns(design_of(data.X), 0.3)):
+    """Columns with one entry, in the same row, act as one under a ridge."""
+    merged = is_plain_ridge(penalty) and core.merge_lone_columns(design_of(data.X), 0.3)
+    if not merged:
         return None
     arrays, width, targets, loadings = merged
     if start is not None:

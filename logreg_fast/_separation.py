@@ -22,7 +22,7 @@ from ._penalty import Penalty, column_variances, slots_of
 SUSPECT_MARGIN = 6.0
 LIMIT_MARGIN = 40.0  # beyond which a probability rounds to 1
 ROUNDING = 1e-7  # the relative error that a null vector can have, from a Gram matrix
-MOST_LEAK = 1e-6  # a move in the scores that changes the objective by about 1e-12
+MOST_LEAK = 1e-3  # in the scores of overlapping pairs, on the way to the limit
 ROWS_PER_ROUND = 1000  # added to the linear programme
 
 
@@ -64,13 +64,14 @@ class Separation:
     def is_complete(self) -> bool:
         return not self.data.total(_count_overlapping)
 
-    def at_limit(self, w: Floats) -> Floats:
+    def at_limit(self, w: Floats) -> tuple[Floats, float]:
         """Go from `w` along the direction until the separated pairs are ruled out.
 
-        Stop sooner if the direction's rounding error would begin to move the other pairs.
+        Also return the most that the direction's rounding error moved the other pairs.
         """
         length, leak = self.data.total(_length_to_limit, w, self.direction, combine=np.maximum)
-        return w + self.direction * (length if length * leak < MOST_LEAK else MOST_LEAK / leak)
+        length = length if length * leak < MOST_LEAK else MOST_LEAK / leak
+        return w + length * self.direction, length * leak
 
 
 def find_separation(data: Data, w: Floats, cone: Cone, bound: float) -> Separation | None:
@@ -104,7 +105,7 @@ def is_completely_separated(data: Data, w: Floats) -> Floats | None:
     data = data.mapped(_with_suspects, w, np.inf)
     separation = Separation(data, w, w[:0], np.zeros(w.shape, bool))
     if separation.is_complete() and data.total(_least_margin, w, combine=np.minimum) > 0:
-        return separation.at_limit(w)
+        return separation.at_limit(w)[0]
     return None
 
 

@@ -4,16 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ._checks import Floats, Indices
-from ._data import LocalData, at_centre
+from ._checks import Floats, Indices, Mask
+from ._data import LocalData
+from ._features import design_of
 from ._native import core
 from ._penalty import Penalty, slots_of
 from ._solve import Settings, Solution, run
 
 FEW_PARAMETERS = 256  # with many rows, this many cost less to keep than to choose among
 LEAST_GROWTH = 50  # columns
-NEAR = 0.85  # of its threshold: a column whose slope is this close may well be needed next
-ROUGH_TOL = 1e-3  # while columns are still flooding in
+NEAR = 0.8  # of its threshold: a column whose slope is this close may well be needed next
+FALLEN = 0.6  # of its threshold: a column at zero with less slope makes way
+ROUGH = 0.2  # of the loss: a bound that will do while columns are still flooding in
 MAX_COPY = 2**24  # entries; a larger copy of dense columns must be a small share of X
 
 
@@ -33,72 +35,77 @@ def steepest_slopes(gradient: Floats, lower: Floats | None, upper: Floats | None
     return steepest
 
 
+def _needless_columns(data: LocalData, penalty: Penalty) -> Mask | None:
+    """Columns with one entry, in the same row, are collinear; the lasso wants only the largest."""
+    plain = isinstance(penalty.l1, float) and penalty.lower is None and not np.any(penalty.l2)
+    if not (plain and data.has_rare_columns):
+        return None
+    return core.outdone_lone_columns(design_of(data.X))
+
+
 class WorkingSet:
     """Solves one problem, or a path of them, keeping its columns and curvature while they serve."""
 
-    def __init__(self, data: LocalData, intercept: bool) -> None:
+    def __init__(self, data: LocalData, penalty: Penalty) -> None:
         self.data = data
-        self.whole = data.objective(intercept)
+        self.whole = data.objective(penalty.intercept)
+        self.needless = _needless_columns(data, penalty)
         self.columns: Indices = np.arange(0)
+        self.chosen = data  # only those columns
         self.solver: core.Solver | None = None
-        self.gradient: Floats | None = None  # by column, at the last solution
+        self.loss = 0.0  # at the last solution
+        self.steepest: Floats | None = None  # and there, each column's steepest allowed slope
 
     def solve(self, penalty: Penalty, settings: Settings, start: Floats | None) -> Solution:
-        if start is None:
-            start = self.whole.null_model() * penalty.intercept
-        w, n_iter = start, 0
-        if self.gradient is None:
-            self._measure(w)
-        pressure = self._pressure(penalty)
+        w = self.whole.null_model() * penalty.intercept if start is None else start
+        if self.steepest is None:
+            self._measure(penalty, self.data.scores(w, self.data.response.offset))
+        n_iter, pressing = 0, self._count_pressing(penalty)
         while True:
-            rough = self._admit(pressure, penalty, w)
-            tol = max(settings.tol, ROUGH_TOL) if rough else settings.tol
-            budget = replace(settings, tol=tol, max_iter=settings.max_iter - n_iter)
+            rough = (pressing or self.solver is None) and self._admit(penalty, w, pressing)
+            slack = max(settings.slack, ROUGH * self.loss * rough)
+            budget = replace(settings, slack=slack, max_iter=settings.max_iter - n_iter)
             solution = self._solve_on_columns(penalty, budget, w)
-            w, n_iter = solution.w, n_iter + solution.n_iter
-            if len(self.columns) < self.data.n_columns:
-                self._measure(w)
-                pressure = self._pressure(penalty)
-            settled = not rough and not len(self._outsiders(pressure, 1))
-            if settled or solution.status != core.Status.CONVERGED:
+            if self.chosen.n_columns < self.data.n_columns:
+                self._measure(penalty, self.chosen.scores(solution.w, self.data.response.offset))
+            solution = solution.widened(self.columns, self.data.n_columns)
+            w, n_iter, pressing = solution.w, n_iter + solution.n_iter, self._count_pressing(penalty)
+            if not (rough or pressing) or solution.status != core.Status.CONVERGED:
                 return replace(solution, n_iter=n_iter)
 
-    def _measure(self, w: Floats) -> None:
-        loss, gradient = self.whole.loss_gradient(at_centre(w, self.whole.centre))
-        if not np.isfinite(loss):
+    def _measure(self, penalty: Penalty, scores: Floats) -> None:
+        self.loss, gradient = self.whole.loss_gradient_at_scores(scores)
+        if not np.isfinite(self.loss + gradient.sum()):
             self.data.refuse_overflow()
-        self.gradient = gradient.reshape(w.shape)[:, 1:]
+        self.steepest = steepest_slopes(gradient[:, 1:], penalty.lower, penalty.upper)
+        if self.needless is not None:
+            self.steepest *= ~self.needless
 
-    def _pressure(self, penalty: Penalty) -> Floats:
-        """Each column's steepest allowed slope over its L1 penalty: above 1, zero is not optimal."""
-        assert self.gradient is not None and penalty.l1 is not None
-        steepest = steepest_slopes(self.gradient, penalty.lower, penalty.upper)
+    def _count_pressing(self, penalty: Penalty) -> int:
+        """The columns outside the set for which zero is not optimal."""
+        assert self.steepest is not None and penalty.l1 is not None
+        pressing = self.steepest > penalty.l1
+        pressing[self.columns] = False
+        return int(np.count_nonzero(pressing))
+
+    def _admit(self, penalty: Penalty, w: Floats, pressing: int) -> bool:
+        """Choose the columns, and return whether so many wanted in that more will follow."""
+        assert self.steepest is not None and penalty.l1 is not None
         with np.errstate(divide="ignore", invalid="ignore"):
-            return steepest / penalty.l1
-
-    def _outsiders(self, pressure: Floats, threshold: float) -> Indices:
-        pressed = pressure > threshold
-        pressed[self.columns] = False
-        return np.flatnonzero(pressed)
-
-    def _admit(self, pressure: Floats, penalty: Penalty, w: Floats) -> bool:
-        """Choose the columns, and return whether more wanted in than there was room for."""
-        pressing = len(self._outsiders(pressure, 1))
-        if self.solver is not None and not pressing:
-            return False
-        needed = w[:, 1:].any(axis=0) | (pressure == np.inf)
-        room = max(LEAST_GROWTH, np.count_nonzero(needed), min(pressing, self.data.n_rows) // 8)
-        # Columns that have fallen well back to zero make way; near ones stay, so none can cycle.
-        needed[self.columns] |= pressure[self.columns] > NEAR / 2
+            pressure = self.steepest / penalty.l1
+        needed = (w[:, 1:] != 0).any(axis=0) | (pressure == np.inf)
+        in_use = int(np.count_nonzero(needed))
+        room = max(LEAST_GROWTH, in_use, min(pressing, self.data.n_rows) // 6)
+        needed[self.columns] |= pressure[self.columns] > FALLEN
         candidates = np.flatnonzero((pressure > NEAR) & ~needed)
         if len(candidates) > room:
             candidates = candidates[np.argpartition(pressure[candidates], -room)[-room:]]
         needed[candidates] = True
+        if self._too_many(max(np.count_nonzero(needed), in_use + pressing // 2)):
+            needed[:] = True
         self.columns, self.solver = np.flatnonzero(needed), None
-        if self._too_many(len(self.columns)):
-            self.columns = np.arange(self.data.n_columns)
-            return False
-        return pressing > 2 * room
+        self.chosen = self.data.take_columns(self.columns)
+        return not needed.all() and pressing > 2 + in_use / 2
 
     def _too_many(self, count: int) -> bool:
         large = self.data.is_dense and count * self.data.n_rows > MAX_COPY
@@ -109,10 +116,8 @@ class WorkingSet:
         penalty = penalty.take_columns(self.columns)
         resume = self.solver is not None
         if self.solver is None:
-            objective = self.data.take_columns(self.columns).objective(penalty.intercept)
+            objective = self.chosen.objective(penalty.intercept)
             self.solver = core.Solver(objective, penalty.compile(objective))
         else:
             self.solver.penalty.set_strengths(penalty.l2, penalty.l1)
-        start = w.take(slots_of(self.columns), axis=1)
-        solution = run(self.solver, self.data, settings, start, resume)
-        return solution.widened(self.columns, self.data.n_columns)
+        return run(self.solver, self.data, settings, w.take(slots_of(self.columns), axis=1), resume)

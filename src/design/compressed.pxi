@@ -1,7 +1,7 @@
 # Checking and reshaping the arrays of a compressed sparse matrix.
 
 cimport cython
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 
 ctypedef fused integer:
@@ -56,6 +56,34 @@ def select_columns(SparseDesign design not None, const Index[::1] columns):
     return out.arrays()
 
 
+cdef cnp.ndarray count_by_column(SparseDesign design):
+    cdef cnp.ndarray result = new_array(design.n_columns, -1, cnp.NPY_INT)
+    cdef int* counts = <int*>cnp.PyArray_DATA(result)
+    cdef Index k
+    result.fill(0)
+    for k in range(design.n_entries):
+        counts[design.x.indices[k]] += 1
+    return result
+
+
+def outdone_lone_columns(SparseDesign design not None):
+    """Mark each column whose only entry shares its row with a larger one of the same kind."""
+    counts = count_by_column(design)
+    cdef int* outdone = <int*>cnp.PyArray_DATA(counts)
+    cdef const int* indices = design.x.indices
+    cdef Index i, k, best
+    for i in range(design.n_rows):
+        best = -1
+        for k in range(design.x.starts[i], design.x.starts[i + 1]):
+            if outdone[indices[k]] == 1 and (
+                best < 0 or fabs(design.value(k)) > fabs(design.value(best))
+            ):
+                best = k
+        if best >= 0:
+            outdone[indices[best]] = 0
+    return counts == 1
+
+
 def merge_lone_columns(SparseDesign design not None, double least_saving):
     """Replace the columns whose only entry is in the same row by one, that holds their norm.
 
@@ -65,12 +93,9 @@ def merge_lone_columns(SparseDesign design not None, double least_saving):
     cdef Index i, j, k, count = 0, width = 0, p = design.n_columns
     cdef Compressed x = design.x
     cdef double norm
-    targets, loadings = new_array(p, -1, cnp.NPY_INT), new_array(p)
+    targets, loadings = count_by_column(design), new_array(p)
     cdef int* places = <int*>data_of(targets, p, cnp.NPY_INT)
     cdef double* shares = doubles_of(loadings, p)
-    targets.fill(0)
-    for k in range(design.n_entries):
-        places[x.indices[k]] += 1
     for j in range(p):
         shares[j] = places[j] > 1
         places[j] = width if places[j] > 1 else -1

@@ -45,7 +45,7 @@ cdef class ConjugateGradients(Owner):
                 return count
             combine(self.search, norm / previous if count else 0, self.search, -1, self.scaled, size)
             self.objective.multiply(self.search, self.product)
-            self.penalty.add_ridge(self.search, self.product)
+            self.penalty.add_ridge(self.penalty.stiffness, self.search, self.product)
             if face:
                 multiply_each(self.product, face, size)
             curvature = dot(self.search, self.product, size)

@@ -26,7 +26,7 @@ cdef class LineSearch:
         point.value += self.penalty.value(point.w)
         if not all_finite(point.gradient, self.objective.size):
             point.value = INFINITY
-        self.penalty.add_ridge(point.w, point.gradient)
+        self.penalty.add_ridge(self.penalty.l2, point.w, point.gradient)
         self.planner.charge(1)
         return self.objective.team.check_signals()
 
@@ -63,9 +63,10 @@ cdef class LineSearch:
                 return False
         if thorough and 0 < far.slope < INFINITY and near.slope < 0.6 * slope:
             self.find_wall(near, far, 0.6 * slope)
-        elif thorough and length >= 1 and near.slope < 0.2 * slope:
-            # Far from the minimum Newton's step falls short.
-            length *= min(3.0, 1.25 * slope / min(slope - near.slope, slope / 3))
+        elif length >= 1 and near.slope < (0.2 if thorough else 0.9) * slope:
+            # Newton's step falls short far from the minimum, or where the curvature is too faint
+            # to be computed.
+            length *= 1.25 * slope / min(slope - near.slope, slope / 1000)
             if not self.try_length(length).change < near.change:
                 self.try_length(near.length)
         return True

@@ -90,7 +90,7 @@ cdef class Solver(Owner):
 
     @property
     def debug(self):
-        return (self.n_iter, type(self.step).__name__[:4], self.size, self.here.value, self.step.gap, self.step.bound, self.planner.request, self.planner.fresh, self.planner.insisting, self.planner.spent/self.objective.costs.gradient, self.objective.costs.gradient, [self.direction[j] for j in range(min(self.size,60))], self.planner.damping, self.line.last.length)
+        return (self.n_iter, type(self.step).__name__[:4], self.size, self.here.value, self.step.gap, self.step.bound, self.planner.request, self.planner.fresh, self.planner.insisting, self.planner.spent/self.objective.costs.gradient, self.objective.costs.gradient, [self.direction[j] for j in range(min(self.size,60))], 0, self.line.last.length)
 
     @property
     def bound(self):
@@ -168,6 +168,8 @@ cdef class Solver(Owner):
             self.step.sure = False
         elif scale < 1e-4 * one_row and self.penalty.has_unpenalised and not self.settings.persist:
             self.status = DRIFTING
+        elif MAX_INFLATION * self.step.gap <= self.settings.slack > 0:
+            self.status = CONVERGED
         elif self.step.bound <= target and not (finishing and self.could_finish_better(scale)):
             if self.confirm(max(4 * self.step.bound, faint)):
                 return 0
@@ -180,7 +182,7 @@ cdef class Solver(Owner):
             self.status = CONVERGED if self.step.bound <= target else OUT_OF_ITERATIONS
         elif self.line.search(self.first_length(scale), self.step.costly):
             self.last_gap = self.step.gap
-            self.step.learn(&self.here, &self.trial)
+            self.step.learn(&self.here, &self.trial, self.line.last.length)
             add_scaled(self.travelled, self.line.last.length, self.direction, self.size)
             self.here, self.trial = self.trial, self.here
             self.planner.stepped(self.line.last.length)
@@ -201,13 +203,12 @@ cdef class Solver(Owner):
     cdef bint last_step_suffices(self, double target) noexcept nogil:
         """Whether the bound would be met after this step, even at a sixth of the last one's rate."""
         return (
-            self.planner.request.detail == FULL and not self.planner.damping
-            and self.step.gap <= 2 * target
+            self.step.second_order and self.step.gap <= 2 * target
             and 6 * self.step.bound * self.step.gap < target * self.last_gap
         )
 
     cdef double drift(self, double faint) except -1 nogil:
-        if self.settings.slack or (self.step.metric is not None and self.step.metric.rigorous):
+        if self.step.metric is not None and self.step.metric.rigorous:
             return 0
         return self.objective.drift(self.direction, faint)
 
@@ -218,11 +219,13 @@ cdef class Solver(Owner):
         for a row whose score still moves by about 1: one that is separated, or whose extreme value
         hides the other rows' pull on its column. Nor does it if the curvature is out of date.
         """
+        if not self.step.vouches():
+            return 1
         cdef double drift = self.drift(faint)
         self.settled_value = self.here.value
-        if drift == INFINITY or self.planner.damping:
+        if drift == INFINITY:
             clear(self.travelled, self.size)
-            self.planner.expire()
+            self.planner.expired = True
             return 1
         if drift < SETTLED_DRIFT:
             self.status = CONVERGED
@@ -241,7 +244,7 @@ cdef class Solver(Owner):
         self.step.sure = False
         if self.step.bound <= target or self.here.value <= self.settled_value + target:
             self.status = CONVERGED
-        elif not (self.planner.insist() or (self.step.gap > target and self.planner.damp())):
+        elif not (self.planner.insist() or (self.step.gap > target and self.step.shorten(&self.here))):
             self.status = CONVERGED if self.step.gap <= target else STALLED
         return 0
 

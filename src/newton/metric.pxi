@@ -94,7 +94,7 @@ cdef class DiagonalMetric(Metric):
         cdef double variance, l2, floor, distrust = DIAGONAL_DISTRUST
         cdef Index j
         for j in range(self.objective.size):
-            variance, l2 = self.variances[j], self.penalty.l2[j]
+            variance, l2 = self.variances[j], self.penalty.stiffness[j]
             floor = max(l2, variance / (distrust * (distrust if l2 > 0 else 1)))
             self.inverses[j] = self.penalty.free[j] / (variance + emphasis * l2) if floor > 0 else 0
             self.inverse_floors[j] = 1 / floor if floor > 0 else 0
@@ -195,7 +195,7 @@ cdef class CholeskyMetric(Metric):
             for b in range(a, count):
                 row[b] = hessian[j * self.order + members[b]]
             if self.penalty.l2[j] > 0:  # which must not be lost in rounding error
-                row[a] += max(self.penalty.l2[j], 10 * DEPENDENT * row[a])
+                row[a] += max(self.penalty.l2[j], 3 * DEPENDENT * row[a])
             # Recentring shares a move among the classes, which lightens its penalty.
             if reference >= 0 and self.penalty.floating[j % width]:
                 for k from j <= k < self.order by width:

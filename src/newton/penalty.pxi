@@ -11,11 +11,13 @@ cdef class Penalty(Owner):
 
     cdef Index n_scores, width, size
     cdef double* l2
+    cdef double* stiffness  # what a step's model adds to the Hessian's diagonal: at least `l2`
     cdef double* free  # 0 if frozen, else 1
     cdef double* l1  # this and the bounds are NULL if the penalty is smooth
     cdef double* lower
     cdef double* upper
-    cdef double* floating  # by column, 1 if a shift common to all scores is for `recentre` to fix
+    cdef double* unbounded  # by column, 1 if it can take any shift common to all scores
+    cdef double* floating  # 1 if that shift is for `recentre` to fix
     cdef double* means
     cdef readonly bint smooth
     cdef bint has_unpenalised  # some column's coefficient is free of l2 and l1
@@ -26,10 +28,11 @@ cdef class Penalty(Owner):
     ):
         self.n_scores, self.width, self.size = objective.n_scores, objective.width, objective.size
         self.smooth = l1 is None and lower is None and upper is None
-        self.l2 = self.allocate((2 if self.smooth else 5) * self.size + 2 * self.width)
-        self.free = self.l2 + self.size
+        self.l2 = self.allocate((2 if self.smooth else 5) * self.size + 3 * self.width)
+        self.stiffness, self.free = self.l2, self.l2 + self.size
         self.floating = self.free + self.size
-        self.means = self.floating + self.width
+        self.unbounded = self.floating + self.width
+        self.means = self.unbounded + self.width
         if not self.smooth:
             self.l1 = self.means + self.width
             self.lower, self.upper = self.l1 + self.size, self.l1 + 2 * self.size
@@ -52,12 +55,13 @@ cdef class Penalty(Owner):
         self.has_unpenalised = False
         for j in range(self.width):
             plain = self.smooth or self.l1[j] == 0
-            self.floating[j] = plain and (
-                self.smooth or (self.lower[j] == -INFINITY and self.upper[j] == INFINITY)
+            self.unbounded[j] = self.smooth or (
+                self.lower[j] == -INFINITY and self.upper[j] == INFINITY
             )
             for k from j <= k < self.size by self.width:
-                self.floating[j] *= self.free[k]
+                self.unbounded[j] *= self.free[k]
                 self.has_unpenalised |= j > 0 and plain and self.l2[j] == 0 and self.free[k] != 0
+            self.floating[j] = plain * self.unbounded[j]
 
     cdef int spread(self, double* out, object values, double neutral) except -1:
         cdef Index k
@@ -70,13 +74,11 @@ cdef class Penalty(Owner):
             copy(out + k * self.width, out, self.width)
         return 0
 
-    cdef void add_ridge(self, const double* w, double* gradient) noexcept nogil:
-        """Add the L2 penalty's gradient at `w`, or its Hessian times `w`; zero what is frozen."""
-        cdef const double* l2 = self.l2
-        cdef const double* free = self.free
+    cdef void add_ridge(self, const double* strengths, const double* w, double* out) noexcept nogil:
+        """Add `strengths` times `w`, and zero what is frozen."""
         cdef Index j
         for j in range(self.size):
-            gradient[j] = (gradient[j] + l2[j] * w[j]) * free[j]
+            out[j] = (out[j] + strengths[j] * w[j]) * self.free[j]
 
     cdef double value(self, const double* w) noexcept nogil:
         cdef double[MAX_BLOCK] terms
@@ -126,6 +128,28 @@ cdef class Penalty(Owner):
         if fabs(pull) <= self.l1[j]:
             return self.clip(j, 0)
         return self.clip(j, value - (slope + copysign(self.l1[j], pull)) / curvature)
+
+    cdef double shift_to_medians(self, double* w) noexcept nogil:
+        """Move each pure-lasso column's median class to zero: same loss. Return the gain."""
+        cdef Index j, k, above, below, count = self.n_scores
+        cdef double gain = 0, nearest, sign
+        for j in range(self.width if count > 1 else 0):
+            while self.l1[j] > 0 and self.stiffness[j] == 0 and self.unbounded[j]:
+                above = below = 0
+                for k from j <= k < self.size by self.width:
+                    above += w[k] > 0
+                    below += w[k] < 0
+                if 2 * max(above, below) <= count and above + below < count:
+                    break
+                sign, nearest = 1 if above >= below else -1, INFINITY
+                for k from j <= k < self.size by self.width:
+                    nearest = min(nearest, sign * w[k] if sign * w[k] > 0 else INFINITY)
+                if nearest == INFINITY:
+                    break
+                for k from j <= k < self.size by self.width:
+                    w[k] -= sign * nearest
+                gain += self.l1[j] * nearest * (2 * max(above, below) - count)
+        return gain
 
     cdef void recentre(self, double* w) noexcept nogil:
         """Make the floating columns sum to zero over the classes: same loss, least L2 penalty."""

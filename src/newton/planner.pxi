@@ -8,7 +8,6 @@ cpdef enum:
 
 cdef double CHEAP = 4e5  # nanoseconds for which nobody would give up an exact Newton step
 cdef double LEAST_ROWS_PER_PARAMETER = 8  # a smaller sample is a poor metric
-cdef double LEAST_DAMPING = 1e-12
 
 cdef enum Flaw:  # of a Hessian
     SOUND
@@ -27,7 +26,6 @@ cdef class Planner:
     cdef bint all_rows, exact, insisting  # each, once set, stays set
     cdef bint fresh  # the curvature is that of the current point
     cdef bint expired  # it must be renewed before the next step
-    cdef double damping  # the share of each parameter's largest curvature so far to add to it
     cdef double spent, spent_at_renewal, spent_at_review
     cdef double last_gap, recent_progress, recent_time
 
@@ -38,7 +36,6 @@ cdef class Planner:
 
     cdef void reset(self) noexcept nogil:
         self.all_rows = self.exact = self.insisting = self.fresh = self.expired = False
-        self.damping = 0
         self.spent = self.spent_at_renewal = self.spent_at_review = 0
         self.request = Request(MOMENTS, 0, False)
         self.request = self.affordable(0)
@@ -119,23 +116,10 @@ cdef class Planner:
         self.fresh, self.expired = True, False
 
     cdef void stepped(self, double length) noexcept nogil:
-        """A step that had to be cut to a sliver ran along a direction that only looked flat."""
         self.fresh = False
-        if length < 1e-4:
-            self.damp()
-        elif self.damping and length >= 1:
-            self.damping *= 0.03 if self.damping > LEAST_DAMPING else 0
+        if length < 1e-4 and self.request.rows < INFINITY:  # the sample missed rows that matter
+            self.request.rows *= 4
             self.expired = True
-
-    cdef bint damp(self) noexcept nogil:
-        """Trust the curvature less. False if that has gone as far as it can."""
-        if self.damping >= 1:
-            return False
-        self.damping, self.expired = max(1e3 * self.damping, LEAST_DAMPING), True
-        return True
-
-    cdef void expire(self) noexcept nogil:
-        self.damping, self.expired = 0, True
 
     cdef bint review(self, double gap, double bound, double target) noexcept nogil:
         """After a step with the old curvature: should it be renewed, as `request` then says?"""

@@ -8,6 +8,7 @@ cdef class ProximalStep(Step):
     cdef Quadratic model  # one of the next two
     cdef GramQuadratic gram
     cdef RowQuadratic rows
+    cdef Damper damper
     cdef double* w  # the model's minimiser so far
     cdef double* gradient  # of the model, there
     cdef double* face
@@ -16,6 +17,8 @@ cdef class ProximalStep(Step):
     cdef double* move
     cdef double* image
     cdef bint unblocked  # the last face's Newton step was taken whole
+    cdef bint trusts_sweeps
+    cdef double reduction  # of a face's gap, that is worth iterating for
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.w = self.allocate(7 * self.size)
@@ -24,8 +27,11 @@ cdef class ProximalStep(Step):
         self.move, self.image = self.w + 5 * self.size, self.w + 6 * self.size
         planner.eagerness = 25 if isinstance(objective, LocalObjective) else INFINITY
         planner.uses_blocks = False
+        self.trusts_sweeps = True
+        self.damper = Damper(objective, penalty)
 
     cdef int begin(self, bint resume) except -1 nogil:
+        self.damper.set_strength(0)
         if resume and self.model is not None:
             self.planner.resume()
             if self.model is self.gram:
@@ -47,35 +53,71 @@ cdef class ProximalStep(Step):
         self.planner.renewed()
         return 0
 
-    cdef void learn(self, Point* old, Point* new) noexcept nogil:
+    cdef int learn(self, Point* old, Point* new, double length) except -1 nogil:
         if self.model is self.gram:
             self.gram.learn(old, new)
+        if length < 0.7:
+            self.damp(old, new, length)
+        elif length >= 1:
+            self.damper.relax()
+        return 0
+
+    cdef int shorten(self, Point* here) except -1 nogil:
+        self.damp(here, here, 1e-3)
+        return self.damper.strength < 1
+
+    cdef int damp(self, Point* old, Point* new, double length) except -1 nogil:
+        """Add the curvature that would have made the last direction about that much shorter."""
+        combine(self.move, 1, self.w, -1, old.w, self.size)
+        if self.model is self.gram:
+            self.gram.factored = False
+        return self.damper.stiffen(self.move, 2 * self.gap * (1 / length - 1), new.w)
+
+    cdef bint vouches(self) noexcept nogil:
+        if self.is_reliable():
+            return True
+        self.damper.set_strength(0)
+        self.planner.expired = self.model is self.gram
+        return False
+
+    cdef bint is_reliable(self) noexcept nogil:
+        """With few rows some directions are flat, but old or updated curvature hides that."""
+        return not self.damper.strength and (
+            self.planner.fresh or self.model is self.rows
+            or self.planner.terms(BLOCKS) > 2 * self.size
+        )
 
     cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
         if self.model is self.rows and not self.planner.fresh:
             self.rows.renew()
+        elif self.planner.expired:
+            self.renew()
+        self.planner.expired = False
         self.minimise_model(here, target)
-        if self.planner.review(self.gap, self.bound, target):
-            self.planner.expired = False
-            if self.planner.request.detail == FULL:
-                self.renew()
-                self.minimise_model(here, target)
+        if self.planner.review(self.gap, self.bound, target) and self.planner.request.detail == FULL:
+            self.renew()
+            self.minimise_model(here, target)
         while self.planner.remedy(self.model.flaw):
             self.renew()
             self.minimise_model(here, target)
         self.planner.last_gap = self.gap
+        self.second_order = self.is_reliable()
         self.sure = self.model is self.rows or self.planner.is_whole()
         combine(direction, 1, self.w, -1, here.w, self.size)
         return 0
 
     cdef int minimise_model(self, Point* here, double target) except -1 nogil:
-        cdef double decrease
+        cdef double decrease, swept
         cdef bint settled = False
         cdef Index _
         copy(self.w, here.w, self.size)
         copy(self.gradient, here.gradient, self.size)
-        self.gap = self.model.sweep(self.w, self.gradient, False)
-        for _ in range(self.model.max_rounds):
+        self.gap = swept = self.model.sweep(self.w, self.gradient, False)
+        # Sweeps that settle at once may yet hide a slow direction, so the last step needs faces.
+        cdef bint enough = self.model.swept_well and self.trusts_sweeps and swept > 2 * target
+        # Little accuracy is needed while the model is poor, or once the target is near.
+        self.reduction = min(0.1, max(2e-3, 8 * swept / here.value, min(0.02, 0.01 * target / swept)))
+        for _ in range(0 if enough else self.model.max_rounds):
             self.descend_on_faces()
             if self.model is self.rows and self.unblocked and self.gap > target:
                 break  # the next quadratic model is worth more than finishing this one
@@ -87,6 +129,7 @@ cdef class ProximalStep(Step):
             if self.model.flaw and self.planner.request.single:
                 break
         self.gap = max(self.gap, 0.0)
+        self.trusts_sweeps &= not (self.model.swept_well and self.gap > 2 * max(swept, target))
         self.bound = self.gap * MAX_INFLATION * (1 if settled and self.model is self.gram else 10)
         return 0
 
@@ -114,7 +157,7 @@ cdef class ProximalStep(Step):
             self.slopes[j] = self.face[j] * (
                 self.gradient[j] + copysign(self.penalty.l1[j], self.w[j])
             )
-        self.model.solve_face(self.slopes, self.face, self.newton)
+        self.model.solve_face(self.slopes, self.face, self.reduction, self.newton)
         for j in range(self.size):
             if self.newton[j] != 0:
                 reach = min(reach, (self.edge(j) - self.w[j]) / self.newton[j])

@@ -12,6 +12,7 @@ cdef class Quadratic(Owner):
     cdef Planner planner
     cdef Index size
     cdef Flaw flaw
+    cdef bint swept_well  # the last sweeps soon had nothing left to gain
     cdef double settled  # a sweep that adds less than this share of the decrease ends the search
     cdef Index max_rounds  # of a sweep and then faces
     cdef Index max_faces  # in a round, each smaller than the last
@@ -30,8 +31,10 @@ cdef class Quadratic(Owner):
         """Descend by coordinates, keep the model's gradient in step, and return the decrease."""
         return 0
 
-    cdef int solve_face(self, const double* slopes, const double* face, double* out) except -1 nogil:
-        """Newton's step for the parameters marked in `face`."""
+    cdef int solve_face(
+        self, const double* slopes, const double* face, double reduction, double* out
+    ) except -1 nogil:
+        """Newton's step for the parameters marked in `face`, to within that share of its gain."""
         return 0
 
     cdef inline double decrease(
@@ -55,11 +58,8 @@ cdef class GramQuadratic(Quadratic):
     cdef Index* places  # each parameter's place among those, or -1
     cdef double* work
     cdef double* image
-    cdef double* largest  # each parameter's largest curvature so far
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
-        self.largest = self.allocate(self.size)
-        clear(self.largest, self.size)
         self.cholesky = Cholesky(objective.team)
         self.work, self.image = self.allocate(self.size), self.allocate(self.size)
         self.members = <Index*>self.allocate(2 * self.size)
@@ -75,9 +75,6 @@ cdef class GramQuadratic(Quadratic):
         fetch_curvature(self, self.objective, self.planner.request, &self.hessian)
         self.flaw, self.factored = SOUND, False
         for j in range(self.size):
-            if self.row(j)[j] < 1e300:
-                self.largest[j] = max(self.largest[j], self.row(j)[j])
-            self.row(j)[j] += self.planner.damping * self.largest[j]
             if self.penalty.free[j] and self.row(j)[j] + self.penalty.l2[j] == 0:
                 self.flaw = MISSING
             elif single and self.penalty.free[j] and not 1e-30 < self.row(j)[j] < 1e300:
@@ -86,7 +83,7 @@ cdef class GramQuadratic(Quadratic):
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
         self.multiply_loss(v, out)
-        self.penalty.add_ridge(v, out)
+        self.penalty.add_ridge(self.penalty.stiffness, v, out)
         return 0
 
     cdef void multiply_loss(self, const double* v, double* out) noexcept nogil:
@@ -118,12 +115,14 @@ cdef class GramQuadratic(Quadratic):
         cdef Index j, _, nonzero = 0
         for j in range(self.size):
             nonzero += w[j] != 0
-        for _ in range(1 if briefly else 3 + nonzero // 40):
+        for _ in range(1 if briefly else 3 + max(nonzero, self.size // 2) // 40):
             last = 0
             for j from 0 <= j < self.size by self.objective.width:
                 last += self.sweep_score(j, w, gradient)
+            last += self.penalty.shift_to_medians(w)
             total += last
-            if last <= 1e-4 * total:
+            self.swept_well = last <= 1e-4 * total
+            if self.swept_well:
                 break
         self.objective.team.check_signals()
         return total
@@ -138,7 +137,7 @@ cdef class GramQuadratic(Quadratic):
             slope = gradient[j] - mean * gradient[first]
             if not self.penalty.free[j] or (w[j] == 0 and fabs(slope) <= self.penalty.l1[j]):
                 continue
-            curvature = self.penalty.l2[j] + max(
+            curvature = self.penalty.stiffness[j] + max(
                 self.row(j)[j] - mean * ones[j], 1e-12 * self.row(j)[j]
             )
             new = self.penalty.best_coordinate(j, w[j], slope, curvature)
@@ -149,10 +148,12 @@ cdef class GramQuadratic(Quadratic):
                 w[first] -= mean * move
                 add_scaled(gradient, move, self.row(j), self.size)
                 add_scaled(gradient, -mean * move, ones, self.size)
-                gradient[j] += self.penalty.l2[j] * move
+                gradient[j] += self.penalty.stiffness[j] * move
         return total
 
-    cdef int solve_face(self, const double* slopes, const double* face, double* out) except -1 nogil:
+    cdef int solve_face(
+        self, const double* slopes, const double* face, double reduction, double* out
+    ) except -1 nogil:
         cdef Index a
         if not (self.factored and self.update_factor(face)):
             self.refactor(face)
@@ -169,12 +170,12 @@ cdef class GramQuadratic(Quadratic):
         """On the face, and not the first class's share of a column that the loss cannot pin."""
         return face[j] and not (
             j < self.objective.width < self.size
-            and self.penalty.floating[j] and self.penalty.l2[j] == 0
+            and self.penalty.floating[j] and self.penalty.stiffness[j] == 0
         )
 
     cdef inline double ridged(self, Index j) noexcept nogil:
         # Along a flat direction, this slight ridge sends the step on to the face's edge.
-        return self.row(j)[j] * (1 + 1e-11) + self.penalty.l2[j]
+        return self.row(j)[j] * (1 + 1e-11) + self.penalty.stiffness[j]
 
     cdef int refactor(self, const double* face) except -1 nogil:
         cdef Index a, b, count = 0
@@ -256,7 +257,7 @@ cdef class RowQuadratic(Quadratic):
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
         self.objective.multiply(v, out)
-        self.penalty.add_ridge(v, out)
+        self.penalty.add_ridge(self.penalty.stiffness, v, out)
         self.planner.charge(1)
         return 0
 
@@ -264,8 +265,8 @@ cdef class RowQuadratic(Quadratic):
         cdef Index k
         copy(self.move, w, self.size)
         for k in range(self.objective.n_scores):
-            self.sweep_score(k, w, gradient, 1 if briefly else 2)
-            self.planner.charge((1.0 if briefly else 2.0) / self.objective.n_scores)
+            self.sweep_score(k, w, gradient)
+        self.planner.charge(1)
         combine(self.move, 1, w, -1, self.move, self.size)
         self.multiply(self.move, self.image)
         cdef double change = (
@@ -273,11 +274,12 @@ cdef class RowQuadratic(Quadratic):
         )
         add_scaled(gradient, 1, self.image, self.size)
         combine(self.move, -1, self.move, 0, self.move, self.size)
-        return self.penalty.l1_change(w, self.move) - change
+        change -= self.penalty.l1_change(w, self.move)
+        return self.penalty.shift_to_medians(w) - change
 
-    cdef int sweep_score(self, Index k, double* w, const double* gradient, int times) except -1 nogil:
+    cdef int sweep_score(self, Index k, double* w, const double* gradient) except -1 nogil:
         """Twice the classes' diagonal blocks bound the Hessian, so each can be swept alone."""
-        cdef Index i, j, _, n = self.design.n_rows, first = k * self.objective.width
+        cdef Index i, j, n = self.design.n_rows, first = k * self.objective.width
         cdef double* weights = reserve(self, &self.rows, 2 * n)
         cdef double* pulls = weights + n  # each row's weight times the move of its score
         cdef double safety = 1 if self.objective.n_scores == 1 else 2
@@ -287,32 +289,32 @@ cdef class RowQuadratic(Quadratic):
         for i from 0 <= i < n by MAX_BLOCK:
             self.family.curvature(k, k, i, min(MAX_BLOCK, n - i), weights + i)
         clear(pulls, n)
-        for _ in range(times):
-            for j in range(first + 1, first + self.objective.width):
-                if not self.penalty.free[j]:
-                    continue
-                column = self.design.column(j - first - 1)
-                mean = self.diagonal.means[j]
-                slope = (
-                    gradient[j] - mean * (gradient[first] + shift * total)
-                    + sparse_dot(column.values, column.rows, column.count, pulls)
-                    + self.penalty.l2[j] * (w[j] - self.move[j])
-                )
-                curvature = safety * self.diagonal.variances[j] + self.penalty.l2[j]
-                new = self.penalty.best_coordinate(j, w[j], slope, curvature)
-                if new != w[j]:
-                    pull_rows(pulls, safety * (new - w[j]), weights, column)
-                    shift += mean * (new - w[j])
-                    w[j] = new
-                if j % 256 == 0:
-                    self.objective.team.check_signals()
+        for j in range(first + 1, first + self.objective.width):
+            if not self.penalty.free[j]:
+                continue
+            column = self.design.column(j - first - 1)
+            mean = self.diagonal.means[j]
+            slope = (
+                gradient[j] - mean * (gradient[first] + shift * total)
+                + sparse_dot(column.values, column.rows, column.count, pulls)
+            )
+            curvature = safety * self.diagonal.variances[j] + self.penalty.stiffness[j]
+            new = self.penalty.best_coordinate(j, w[j], slope, curvature)
+            if new != w[j]:
+                pull_rows(pulls, safety * (new - w[j]), weights, column)
+                shift += mean * (new - w[j])
+                w[j] = new
+            if j % 256 == 0:
+                self.objective.team.check_signals()
         if self.penalty.free[first] and total > 0:
             w[first] -= shift + gradient[first] / total
         return 0
 
-    cdef int solve_face(self, const double* slopes, const double* face, double* out) except -1 nogil:
+    cdef int solve_face(
+        self, const double* slopes, const double* face, double reduction, double* out
+    ) except -1 nogil:
         cdef Index count = self.solver.solve(
-            self.diagonal, slopes, face, 1e-3, 0, min(15 + self.n_products // 4, 500), out
+            self.diagonal, slopes, face, reduction, 0, min(15 + self.n_products // 4, 500), out
         )
         self.n_products += count
         self.planner.charge(count)

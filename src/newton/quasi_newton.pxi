@@ -28,7 +28,7 @@ cdef class QuasiNewtonStep(Step):
         self.n_learnt = self.pending = 0
         return Step.renew(self)
 
-    cdef void learn(self, Point* old, Point* new) noexcept nogil:
+    cdef int learn(self, Point* old, Point* new, double length) except -1 nogil:
         cdef double* move = self.entry(self.n_learnt, 0)
         cdef double* change = self.entry(self.n_learnt, 1)
         combine(move, 1, new.w, -1, old.w, self.size)
@@ -41,6 +41,7 @@ cdef class QuasiNewtonStep(Step):
         else:
             self.n_learnt = 0
         self.pending = curvature > 0
+        return 0
 
     cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
         cdef double* image
@@ -50,6 +51,7 @@ cdef class QuasiNewtonStep(Step):
             combine(image, 1, self.scaled, -1, image, self.size)
             self.pending = False
         self.two_loops(here.gradient, direction)
+        self.second_order = self.planner.request.detail == FULL
         self.sure = self.planner.is_whole()
         self.costly = self.planner.fresh and (
             self.planner.cost(self.planner.request) > 2 * self.objective.costs.gradient

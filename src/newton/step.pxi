@@ -18,6 +18,7 @@ cdef class Step(Owner):
     cdef double gap  # the best estimate of the excess over the minimum
     cdef double bound  # a safe one
     cdef bint sure  # the direction can be taken unchecked, once `bound` is small
+    cdef bint second_order  # it knows the whole Hessian, so the gap falls at a steady rate
     cdef bint costly  # finding a direction takes several passes
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
@@ -33,8 +34,17 @@ cdef class Step(Owner):
         """Write a direction and set the estimates; `target` is the bound that would do."""
         return 0
 
-    cdef void learn(self, Point* old, Point* new) noexcept nogil:
-        pass
+    cdef int learn(self, Point* old, Point* new, double length) except -1 nogil:
+        """Hear of a step along the direction. The objective must be left at `new`."""
+        return 0
+
+    cdef int shorten(self, Point* here) except -1 nogil:
+        """No length of the direction helped. Return whether the next will be more cautious."""
+        return False
+
+    cdef bint vouches(self) noexcept nogil:
+        """Whether `bound` holds. If not, that of the next proposal will."""
+        return True
 
     cdef int renew(self) except -1 nogil:
         self.choose_metric(self.planner.request.detail == MOMENTS)

@@ -57,8 +57,13 @@ cdef class LocalObjective(Objective):
         return self.costs.row
 
     cdef double evaluate(self, const double* w, double* gradient) except? -1 nogil:
+        return self.evaluate_with(w, self.family.offset, gradient)
+
+    cdef double evaluate_with(
+        self, const double* w, const double* offset, double* gradient
+    ) except? -1 nogil:
         self.derivatives.product = False
-        self.derivatives.offset = self.family.offset
+        self.derivatives.offset = offset
         self.derivatives.n_offsets = self.n_scores
         self.derivatives.run(w)
         return self.derivatives.collect(gradient)
@@ -97,6 +102,16 @@ cdef class LocalObjective(Objective):
 
     cdef double null_score(self, Index k) noexcept nogil:
         return self.family.null_score(k)
+
+    def loss_gradient_at_scores(self, scores):
+        """For half the work, when a few columns gave the scores."""
+        cdef const double* offset = doubles_of(scores, self.family.n_rows * self.n_scores)
+        gradient = new_array(self.n_scores, self.width)
+        cdef double* out = doubles_of(gradient, self.size)
+        cdef double loss
+        with nogil:
+            loss = self.evaluate_with(NULL, offset, out)
+        return loss, gradient
 
     def sample(self, double wanted):
         """Draw about `wanted` rows, alike from each class.

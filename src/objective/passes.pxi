@@ -57,6 +57,14 @@ cdef class Pass(Task):
         return matrix(data, count, self.design.n_columns, self.design.n_columns)
 
     cdef int run(self, const double* w) except -1 nogil:
+        """With NULL for `w`, the offset is all of each score."""
+        self.coef.data = NULL
+        if w:
+            self.lay_out(w)
+        reserve(self, &self.rooms, self.parts * self.room_each)
+        return self.team.run(self)
+
+    cdef int lay_out(self, const double* w) except -1 nogil:
         cdef Index k, p = self.design.n_columns, count = self.n_scores
         cdef Index table = self.table_room(count) if self.interleaves(count) else 0
         if self.shared.size < table + count:
@@ -68,8 +76,7 @@ cdef class Pass(Task):
         if self.interleaves(count):
             copy_by_columns(self.coef, self.shared.data, round_up(count, LANES))
             self.coef = self.by_score(self.shared.data, count)
-        reserve(self, &self.rooms, self.parts * self.room_each)
-        return self.team.run(self)
+        return 0
 
     cdef void work(self, int part) noexcept nogil:
         cdef double* room = self.room(part)
@@ -85,7 +92,8 @@ cdef class Pass(Task):
             block.count = scores.columns = min(self.block_rows, last - block.first)
             self.start_scores(block.first, scores)
             self.design.load(&block, self.n_scores)
-            self.design.add_scores(&block, self.coef, scores)
+            if self.coef.data:
+                self.design.add_scores(&block, self.coef, scores)
             result[0] = self.respond(block.first, scores, result[0])
             for k in range(self.n_sums):
                 result[k - self.n_sums] += block_sum(row_of(scores, k), block.count)
@@ -97,7 +105,7 @@ cdef class Pass(Task):
     cdef void start_scores(self, Index first, Matrix scores) noexcept nogil:
         cdef Index i, k, step = self.n_offsets
         for k in range(self.n_scores):
-            fill(row_of(scores, k), self.intercepts[k], scores.columns)
+            fill(row_of(scores, k), self.intercepts[k] if self.coef.data else 0, scores.columns)
         for k in range(self.n_offsets if self.offset else 0):
             for i in range(scores.columns):
                 row_of(scores, k)[i] += self.offset[(first + i) * step + k]

@@ -1,0 +1,50 @@
+# Levenberg and Marquardt's damping. A column whose rows are all well fitted has little curvature,
+# so a quadratic model would move it until some of them were badly wrong.
+
+
+cdef class Damper(Owner):
+    """Adds to the penalty's stiffness a share of each column's variance."""
+
+    cdef Objective objective
+    cdef Penalty penalty
+    cdef double* variances  # as the curvature weighs them when every parameter is zero
+    cdef double* stiffness
+    cdef double strength, first_strength
+
+    def __cinit__(self, Objective objective, Penalty penalty):
+        self.objective, self.penalty = objective, penalty
+
+    cdef int stiffen(self, double* move, double cost, const double* w) except -1 nogil:
+        """Make `move`, which is overwritten, cost that much more. The objective is at `w`."""
+        if not self.variances:
+            self.measure_columns(w)
+        multiply_each(move, move, self.objective.size)
+        cdef double norm = dot(move, self.variances, self.objective.size)
+        self.set_strength(min(1.0, self.strength + 2 * cost / norm) if norm > 0 else 1)
+        self.first_strength = self.strength
+        return 0
+
+    cdef void relax(self) noexcept nogil:
+        self.set_strength(self.strength / 6 if self.strength > 0.01 * self.first_strength else 0)
+
+    cdef void set_strength(self, double strength) noexcept nogil:
+        self.strength, self.penalty.stiffness = strength, self.penalty.l2
+        if strength:
+            combine(
+                self.stiffness, 1, self.penalty.l2, strength, self.variances, self.objective.size
+            )
+            self.penalty.stiffness = self.stiffness
+
+    cdef int measure_columns(self, const double* w) except -1 nogil:
+        cdef Index k, size = self.objective.size
+        self.variances, self.stiffness = self.allocate(size), self.allocate(size)
+        clear(self.variances, size)
+        self.objective.evaluate(self.variances, self.stiffness)
+        with gil:
+            metric = DiagonalMetric(self.objective, self.penalty)
+            metric.renew(Request(MOMENTS, INFINITY, False))
+            copy(self.variances, metric.variances, size)
+        for k from 0 <= k < size by self.objective.width:
+            self.variances[k] = 0
+        self.objective.evaluate(w, self.stiffness)
+        return 0
