@@ -15,17 +15,20 @@ cdef struct Factor:
     double* norms  # square roots of the matrix's diagonal
     double* inverse_pivots  # 0 for a dependent column
     double* spare
+    double* ridges  # positive for a column that cannot be dependent, whatever rounding error says
     double least_pivot  # the least such share among the columns; 0 if one is dependent
 
 
 cdef inline Index factor_room(Index size) noexcept nogil:
-    return (size + 3) * padded(size)
+    return (size + 4) * padded(size)
 
 
 cdef Factor place_factor(double* room, Index size) noexcept nogil:
     cdef Index stride = padded(size)
+    clear(room + 3 * stride, size)
     return Factor(
-        matrix(room + 3 * stride, size, size, stride), room, room + stride, room + 2 * stride, 0
+        matrix(room + 4 * stride, size, size, stride), room, room + stride, room + 2 * stride,
+        room + 3 * stride, 0,
     )
 
 
@@ -57,17 +60,15 @@ cdef void regress_on_earlier(Factor* factor, Index j, double* out) noexcept nogi
     solve_upper(factor, out, j)
 
 
-cdef double pivot_share(Factor* factor, Index j) noexcept nogil:
-    cdef double pivot = row_of(factor.upper, j)[j], cancelled = factor.norms[j]
+cdef double cancelled_in_pivot(Factor* factor, Index j) noexcept nogil:
+    cdef double size = factor.norms[j], share = row_of(factor.upper, j)[j] / (size * size)
     cdef Index k
-    if not pivot > 0:
-        return 0
     # A rare level that completes a set of common ones has a small norm but their rounding error.
-    if DEPENDENT < pivot / cancelled / cancelled < 1e-5:
+    if share < 1e-5 and (share > DEPENDENT or factor.ridges[j] > 0):
         regress_on_earlier(factor, j, factor.spare)
         for k in range(j):
-            cancelled += fabs(factor.spare[k]) * factor.norms[k]
-    return pivot / cancelled / cancelled
+            size += fabs(factor.spare[k]) * factor.norms[k]
+    return size * size
 
 
 cdef double least_eigenvalue(Factor* factor) noexcept nogil:
@@ -188,9 +189,12 @@ cdef class Cholesky(Task):
             matrix(multipliers, 1, depth, PANEL),
             row_range(right, self.first, depth),
         )
-        cdef double share = pivot_share(factor, j)
-        cdef double inverse = 1 / sqrt(row[0]) if share > DEPENDENT else 0
-        factor.least_pivot = min(factor.least_pivot, share if inverse else 0)
+        cdef double cancelled = cancelled_in_pivot(factor, j)
+        cdef bint clear_of_noise = row[0] > DEPENDENT * cancelled
+        factor.least_pivot = min(factor.least_pivot, row[0] / cancelled if clear_of_noise else 0)
+        if factor.ridges[j] > 0:
+            row[0] = max(row[0], DEPENDENT * cancelled)
+        cdef double inverse = 1 / sqrt(row[0]) if clear_of_noise or factor.ridges[j] > 0 else 0
         factor.inverse_pivots[j] = inverse
         for k in range(right.columns):
             row[k] *= inverse

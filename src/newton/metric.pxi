@@ -17,6 +17,7 @@ cdef class Metric(Owner):
     cdef double passes_to_apply
     cdef bint rigorous  # `bound` follows from the L2 penalty alone
     cdef bint full_rank  # no free parameter depends on the others
+    cdef bint blurred  # in some direction the true curvature is below its rounding error
 
     def __cinit__(self, Objective objective, Penalty penalty):
         self.objective, self.penalty = objective, penalty
@@ -164,6 +165,7 @@ cdef class CholeskyMetric(Metric):
         self.full_rank = (
             request.detail == FULL and not flaw and self.factors[0].least_pivot > 1e3 * DEPENDENT
         )
+        self.blurred = flaw == SINGULAR and not self.penalty.has_unpenalised
         return flaw
 
     cdef Index reference_class(self, const double* hessian) noexcept nogil:
@@ -194,8 +196,8 @@ cdef class CholeskyMetric(Metric):
             row = row_of(self.factors[block].upper, a)
             for b in range(a, count):
                 row[b] = hessian[j * self.order + members[b]]
-            if self.penalty.l2[j] > 0:  # which must not be lost in rounding error
-                row[a] += max(self.penalty.l2[j], 3 * DEPENDENT * row[a])
+            row[a] += self.penalty.l2[j]
+            self.factors[block].ridges[a] = self.penalty.l2[j]
             # Recentring shares a move among the classes, which lightens its penalty.
             if reference >= 0 and self.penalty.floating[j % width]:
                 for k from j <= k < self.order by width:
@@ -215,4 +217,4 @@ cdef class CholeskyMetric(Metric):
         self.penalty.recentre(out)
 
     cdef double bound(self, const double* gradient, double gap) noexcept nogil:
-        return gap * (MAX_INFLATION if self.n_blocks == 1 else BLOCK_DISTRUST)
+        return gap * (MAX_INFLATION if self.n_blocks == 1 and not self.blurred else BLOCK_DISTRUST)

@@ -25,6 +25,7 @@ cdef class Planner:
 
     cdef bint all_rows, exact, insisting  # each, once set, stays set
     cdef bint fresh  # the curvature is that of the current point
+    cdef bint blurred  # see Metric: only the history of steps can learn what it misses
     cdef bint expired  # it must be renewed before the next step
     cdef double spent, spent_at_renewal, spent_at_review
     cdef double last_gap, recent_progress, recent_time
@@ -145,7 +146,7 @@ cdef class Planner:
             least_age = 0
         elif request.detail == BLOCKS:
             least_age = 2 * cost
-        elif request.detail == MOMENTS:
+        elif request.detail == MOMENTS or (self.blurred and bound < 1e7 * target):
             least_age = 2 * cost + self.patience * self.objective.costs.gradient
         if request.detail == FULL and request.rows < INFINITY:
             # With a sampled Hessian, a step divides the gap by about the rows for each parameter.

@@ -51,6 +51,7 @@ cdef class Step(Owner):
         while self.planner.remedy(<Flaw>self.metric.renew(self.planner.request)):
             pass
         self.planner.renewed()
+        self.planner.blurred = self.metric.blurred
         return 0
 
     cdef int choose_metric(self, bint diagonal) except -1 nogil:
