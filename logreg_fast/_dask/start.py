@@ -11,7 +11,6 @@ from .._penalty import Penalty
 from .._solve import Settings, solve
 
 LEAST_ROWS_PER_PARAMETER = 20  # in a partition whose own fit is worth starting from
-MOST_ROWS_PER_PARAMETER = 1000  # that its own fit needs
 
 
 def mean_of_own_fits(data: Data, penalty: Penalty, class_weights: Floats) -> Floats | None:
@@ -36,15 +35,11 @@ def _own_fit(
     class_weights = np.array(part.response.family().class_weights)
     if part.n_rows < LEAST_ROWS_PER_PARAMETER * size or not class_weights.all():
         return None
-    if part.n_rows > 2 * MOST_ROWS_PER_PARAMETER * size:
-        rows, chances, _ = part.objective(False).sample(MOST_ROWS_PER_PARAMETER * size)
-        part = part.take_rows(rows)
-        part = part.with_response(part.response.reweighted(1 / chances))
     share = float(class_weights.sum()) / total_weight
     l1 = None if penalty.l1 is None else penalty.l1 * share
     penalty = replace(penalty, l1=l1, l2=penalty.l2 * share)
     try:
-        solution = solve(part, penalty, Settings(tol=1e-6, max_iter=50, persist=False))
+        solution = solve(part, penalty, Settings(tol=1e-7, max_iter=50, persist=False))
     except ValueError:  # the whole fit will meet it too, and can say in which row
         return None
     if solution.status != core.Status.CONVERGED:

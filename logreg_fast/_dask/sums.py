@@ -9,7 +9,7 @@ from .._data import Data, LocalData
 from .._native import core
 
 MAX_EAGER_HESSIAN = 64  # parameters; up to here it costs less to send one unasked than to ask
-NEGLIGIBLE_DRIFT = 0.01  # the Newton loop treats any less alike
+NEGLIGIBLE_DRIFT = 0.03  # the Newton loop treats any less alike
 NEGLIGIBLE_TRAVEL = 3.0  # since the Hessian was taken; the drift ignores any less
 
 

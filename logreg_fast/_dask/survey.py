@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._aliasing import presence
 from .._checks import Floats, Mask, Names, as_finite, as_floats, as_non_negative
 from .._data import LocalData, gram
-from .._features import read_features
+from .._features import design_of, read_features
 from .._native import core
 from .._response import (
     MAX_CLASSES,
@@ -77,9 +77,8 @@ def survey_partition(X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> 
 
 
 def _extremes(part: LocalData) -> Floats:
-    """Each column's least and greatest value. Refuse any that would spoil the sums."""
-    sides = part.X.min(axis=0), part.X.max(axis=0)
-    extremes = np.array([s if part.is_dense else s.toarray().ravel() for s in sides], np.float64)
+    """Bounds on each column's values. Refuse any that would spoil the sums."""
+    extremes: Floats = core.column_extremes(design_of(part.X))
     if not (np.abs(extremes) < SAFE_SIZE).all():
         moments = gram(part.X, presence(part), None, 1, core.Detail.MOMENTS)
         if not np.isfinite(moments).all():

@@ -7,13 +7,13 @@ from scipy.special import ndtri
 
 from .._checks import Floats, flag, non_negative
 from .._data import read_data, refuse_large_hessian, require_local
-from .._estimate import CONVERGED, WARY_TOL, estimate, estimate_firth, report
+from .._estimate import CONVERGED, estimate, estimate_firth, report
 from .._fit import model_of
 from .._native import core
 from .._penalty import Penalty
 from .._solve import DEFAULT_MAX_ITER, LEAST_TOL, read_settings
 from .effects import norms, uncertainty_of, wald
-from .information import finish, information
+from .information import FIRST_TOL, finish, information
 from .likelihood import null_loss, totals_of
 from .problem import Problem, restate
 from .profile import profile
@@ -81,7 +81,7 @@ def infer(
     """
     covariance_type = _read_methods(covariance, groups is not None, intervals)
     level, intercept = _read_level(level), flag(intercept, "intercept")
-    settings = read_settings(LEAST_TOL if flag(firth, "firth") else WARY_TOL, max_iter)
+    settings = read_settings(LEAST_TOL if flag(firth, "firth") else FIRST_TOL, max_iter)
     data = read_data(X, y, weights, trials, offset, n_threads)
     clusters = None if groups is None else read_groups(groups, require_local(data, "groups").n_rows)
     refuse_large_hessian(data.n_scores * (data.n_columns + 1), "infer", core.MAX_FACTORED)

@@ -10,7 +10,8 @@ from .._native import core
 from .._solve import Solution
 from .problem import Problem
 
-SETTLED = 1e-6  # a change in the scores, which bounds the relative change in the information
+FIRST_TOL = 1e-10  # of a fit that one exact step will usually settle
+SETTLED = 1e-5  # the most that any score moves; the information changes by a weighted mean of that
 MAX_STEPS = 6  # a converged fit's scores are within 0.3, and each step squares that
 
 
@@ -63,4 +64,5 @@ def _derivatives(part: LocalData, w: Floats, centre: Floats) -> tuple[float, Flo
 
 
 def _largest_change(part: LocalData, step: Floats) -> float:
-    return float(np.abs(part.scores(step)).max(initial=0))
+    changes = part.scores(step)
+    return float(max(changes.max(), -changes.min()))

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 cdef enum:
     PANEL = 48  # rows factored between two large products
     PANEL_DEPTH = 128
+    SCALAR_SIZE = 24  # up to here, a register would only wait for its lanes to be written
 
 # A pivot is rounding error if it is below this share of the terms that cancelled to give it.
 cdef double DEPENDENT = 1e-13
@@ -33,17 +34,30 @@ cdef Factor place_factor(double* room, Index size) noexcept nogil:
 
 
 cdef void solve_lower(Factor* factor, double* x) noexcept nogil:
-    cdef Index j, size = factor.upper.rows
+    cdef Index j, k, size = factor.upper.rows
+    cdef double total
     for j in range(size):
-        x[j] *= factor.inverse_pivots[j]
-        add_scaled(x + j + 1, -x[j], row_of(factor.upper, j) + j + 1, size - j - 1)
+        if size > SCALAR_SIZE:
+            x[j] *= factor.inverse_pivots[j]
+            add_scaled(x + j + 1, -x[j], row_of(factor.upper, j) + j + 1, size - j - 1)
+        else:
+            total = x[j]
+            for k in range(j):
+                total -= row_of(factor.upper, k)[j] * x[k]
+            x[j] = total * factor.inverse_pivots[j]
 
 
 cdef void solve_upper(Factor* factor, double* x, Index size) noexcept nogil:
-    cdef Index j
+    cdef Index j, k
+    cdef double total
     for j in range(size - 1, -1, -1):
-        x[j] -= dot(row_of(factor.upper, j) + j + 1, x + j + 1, size - j - 1)
-        x[j] *= factor.inverse_pivots[j]
+        if size > SCALAR_SIZE:
+            x[j] -= dot(row_of(factor.upper, j) + j + 1, x + j + 1, size - j - 1)
+            x[j] *= factor.inverse_pivots[j]
+        else:
+            x[j] = total = x[j] * factor.inverse_pivots[j]
+            for k in range(j):
+                x[k] -= row_of(factor.upper, k)[j] * total
 
 
 cdef void solve(Factor* factor, double* x) noexcept nogil:

@@ -39,12 +39,6 @@ cdef inline double* row_of(Matrix m, Index i) noexcept nogil:
     return <double*>m.data + i * m.row_stride
 
 
-cdef double[32] DOUBLE_MASKS  # sixteen zeros, then ones
-cdef float[32] FLOAT_MASKS
-cdef int _lane
-for _lane in range(16, 32):
-    DOUBLE_MASKS[_lane] = FLOAT_MASKS[_lane] = 1
-
 cdef struct Product:
     Matrix out  # float64, with contiguous rows
     Matrix a
@@ -160,14 +154,6 @@ cdef inline void combine_tile(
             add_lanes(out + j * lanes, <number*>kind, sums[i][j], 0)
         add_lanes(out + width - lanes, <number*>kind, sums[i][count - 1], count * lanes - width)
         out += p.out.row_stride
-
-
-cdef inline register skip_lanes(register values, Index skipped) noexcept nogil:
-    """Zero the first lanes, which the neighbouring register has already counted."""
-    if register is doubles:
-        return values * (<register*>&DOUBLE_MASKS[16 - skipped])[0]
-    else:
-        return values * (<register*>&FLOAT_MASKS[16 - skipped])[0]
 
 
 cdef inline void add_lanes(double* out, number* kind, register sums, Index skipped) noexcept nogil:

@@ -22,6 +22,20 @@ ctypedef fused register:  # a register of `number`
     doubles
     floats
 
+cdef double[32] DOUBLE_MASKS  # sixteen zeros, then ones
+cdef float[32] FLOAT_MASKS
+cdef int _lane
+for _lane in range(16, 32):
+    DOUBLE_MASKS[_lane] = FLOAT_MASKS[_lane] = 1
+
+
+cdef inline register skip_lanes(register values, Index skipped) noexcept nogil:
+    """Zero the first lanes, which the neighbouring register has already counted."""
+    if register is doubles:
+        return values * (<register*>&DOUBLE_MASKS[16 - skipped])[0]
+    else:
+        return values * (<register*>&FLOAT_MASKS[16 - skipped])[0]
+
 
 cdef inline void load(register* target, number* lanes, const real* source) noexcept nogil:
     """Fill a register, also seen as `lanes`, from memory."""
@@ -73,11 +87,23 @@ cdef inline doubles* at(const double* address) noexcept nogil:
     return <doubles*>address
 
 
-cdef double dot(const double* a, const double* b, Index count) noexcept nogil:
+cdef inline double dot(const double* a, const double* b, Index count) noexcept nogil:
+    cdef double total = 0
+    cdef Index k
+    if count >= LANES:
+        return long_dot(a, b, count)
+    for k in range(LANES - 1):
+        if k < count:
+            total += a[k] * b[k]
+    return total
+
+
+cdef double long_dot(const double* a, const double* b, Index count) noexcept nogil:
     cdef doubles[4] sums
-    cdef double rest = 0
+    cdef doubles total
     cdef Index k, i = 0
-    memset(sums, 0, sizeof(sums))
+    for k in range(4):
+        memset(&sums[k], 0, sizeof(doubles))
     while i + 4 * LANES <= count:
         for k in range(4):
             sums[k] += at(a + i)[k] * at(b + i)[k]
@@ -85,10 +111,11 @@ cdef double dot(const double* a, const double* b, Index count) noexcept nogil:
     while i + LANES <= count:
         sums[0] += at(a + i)[0] * at(b + i)[0]
         i += LANES
-    for k in range(count % LANES):
-        rest += a[i + k] * b[i + k]
-    sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3])
-    return rest + sum_lanes(<double*>sums)
+    if i < count:
+        k = count - LANES
+        sums[1] += skip_lanes[doubles](at(a + k)[0], i - k) * at(b + k)[0]
+    total = (sums[0] + sums[1]) + (sums[2] + sums[3])
+    return sum_lanes(<double*>&total)
 
 
 cdef enum:

@@ -1,5 +1,6 @@
 # Dense X, float32 or float64, read in place whatever its strides.
 
+cimport cython
 from libc.string cimport memset
 
 cdef enum:
@@ -32,6 +33,7 @@ cpdef bint reads_in_place(cnp.ndarray X):
     return X.ndim == 2 and cnp.PyArray_ISBEHAVED_RO(X) and dtype in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT)
 
 
+@cython.final
 cdef class DenseDesign(Design):
     cdef Matrix x
     cdef Buffer columnar, one_column
@@ -153,6 +155,12 @@ cdef class DenseDesign(Design):
         if self.x.single:
             return pack_tile(self, <float*>self.x.data, sample, sample.scratch)
         return pack_tile(self, <double*>self.x.data, sample, sample.scratch)
+
+    cdef void widen(self, double* lowest, double* highest) noexcept nogil:
+        cdef Index i, j
+        for i in range(self.n_rows):
+            for j in range(self.n_columns):
+                stretch(lowest + j, highest + j, self.entry(i, j))
 
     cdef int index_columns(self) except -1 nogil:
         cdef Index i

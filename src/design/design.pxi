@@ -2,7 +2,7 @@
 # score; scores and residuals have a row for each score and a column for each row of a block.
 # Products are of the raw columns if `shifted`. Second moments are about `centre`, lest they cancel.
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 
 cdef struct Block:
     Index first
@@ -161,9 +161,27 @@ cdef class Design(Owner):
         """For a row, in float32."""
         return 0.1 * (self.n_columns + 1) * (self.n_columns + 1 + 2 * LANES) / LANES
 
+    cdef void widen(self, double* lowest, double* highest) noexcept nogil:
+        """Make each column's range hold its values."""
+
     cdef int index_columns(self) except -1 nogil:
         """Prepare for calls of `column`."""
         return 0
 
     cdef Column column(self, Index j) noexcept nogil:
         return Column(NULL, NULL, 0)
+
+
+cdef inline void stretch(double* lowest, double* highest, double value) noexcept nogil:
+    lowest[0] = min(lowest[0], value if value == value else -INFINITY)
+    highest[0] = max(highest[0], value)
+
+
+def column_extremes(Design design not None):
+    """A row of lower bounds on the columns' values, and one of upper bounds. NaN is unbounded."""
+    result = new_array(2, design.n_columns)
+    result[0], result[1] = INFINITY, -INFINITY
+    cdef double* lowest = doubles_of(result, 2 * design.n_columns)
+    with nogil:
+        design.widen(lowest, lowest + design.n_columns)
+    return result

@@ -1,5 +1,6 @@
 # Sparse X in compressed rows, which may be unsorted but hold no column twice.
 
+cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -10,6 +11,7 @@ cdef struct Compressed:
     bint single
 
 
+@cython.final
 cdef class SparseDesign(Design):
     """The indices must have passed `survey_indices`."""
 
@@ -159,6 +161,13 @@ cdef class SparseDesign(Design):
                 for b in range(a + 1):
                     k = columns[b] + 1
                     gram[max(j, k) * stride + min(j, k)] += weighted * values[b]
+
+    cdef void widen(self, double* lowest, double* highest) noexcept nogil:
+        cdef Index k
+        clear(lowest, self.n_columns)
+        clear(highest, self.n_columns)
+        for k in range(self.n_entries):
+            stretch(lowest + self.x.indices[k], highest + self.x.indices[k], self.value(k))
 
     cdef int index_columns(self) except -1 nogil:
         if self.by_column.starts:

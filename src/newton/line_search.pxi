@@ -28,7 +28,7 @@ cdef class LineSearch:
             point.value = INFINITY
         self.penalty.add_ridge(self.penalty.l2, point.w, point.gradient)
         self.planner.charge(1)
-        return self.objective.team.check_signals()
+        return self.objective.team.check_signals() if self.objective.costs.gradient > 1e4 else 0
 
     cdef Probe* try_length(self, double length) except NULL nogil:
         self.penalty.move(self.here.w, length, self.direction, self.trial.w)

@@ -153,7 +153,7 @@ cdef class Solver(Owner):
         cdef double one_row = self.objective.total_weight / self.objective.costs.n_rows
         cdef double target = max(self.settings.tol * scale, self.settings.slack)
         cdef double faint = sqrt(target * one_row) / 8  # a row that could hide `target`
-        cdef bint finishing = self.settings.slack == 0 and self.planner.exact_is_cheap()
+        cdef bint finishing = self.settings.slack == 0 and self.planner.exact_is_cheap
         self.step.propose(
             &self.here, min(target, 1e-14 * scale) if finishing else target, self.direction
         )

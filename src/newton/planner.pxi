@@ -21,6 +21,7 @@ cdef class Planner:
     cdef double eagerness  # passes that a first Hessian is worth
     cdef double patience  # passes before moments are renewed
     cdef bint sample_moments, uses_blocks
+    cdef bint exact_is_cheap
     cdef bint needs_full  # only a full Hessian can tell whether the minimum is unique
 
     cdef bint all_rows, exact, insisting  # each, once set, stays set
@@ -34,8 +35,10 @@ cdef class Planner:
         self.objective = objective
         self.eagerness = 4
         self.uses_blocks = True
+        self.take_stock()
 
     cdef void reset(self) noexcept nogil:
+        self.take_stock()
         self.all_rows = self.exact = self.insisting = self.fresh = self.expired = False
         self.spent = self.spent_at_renewal = self.spent_at_review = 0
         self.request = Request(MOMENTS, 0, False)
@@ -48,13 +51,14 @@ cdef class Planner:
 
     cdef bint favours_history(self) noexcept nogil:
         """Whether L-BFGS's history is cheap beside a pass."""
-        return self.exact_is_cheap() or 20.0 * self.objective.size < self.objective.costs.gradient
+        return self.exact_is_cheap or 20.0 * self.objective.size < self.objective.costs.gradient
 
     cdef inline bint can_factor(self, Detail detail) noexcept nogil:
         return self.objective.curvature_size(detail) <= <double>MAX_FACTORED * MAX_FACTORED
 
-    cdef bint exact_is_cheap(self) noexcept nogil:
-        return self.objective.costs.gradient + self.cost(Request(FULL, INFINITY, False)) <= CHEAP
+    cdef void take_stock(self) noexcept nogil:
+        cdef double step = self.objective.costs.gradient + self.cost(Request(FULL, INFINITY, False))
+        self.exact_is_cheap = step <= CHEAP
 
     cdef double terms(self, Detail detail) noexcept nogil:
         return self.objective.costs.n_rows * count_terms(detail, self.objective.n_scores)
@@ -77,7 +81,7 @@ cdef class Planner:
         cdef double limit = max(self.eagerness * one_pass, min(3 * self.spent, remaining / 2))
         cdef double budget = max(one_pass / 2, min(self.spent / 2, remaining / 4))
         cdef Request request
-        if self.exact_is_cheap():
+        if self.exact_is_cheap:
             return self.sized(FULL, INFINITY)
         if self.can_factor(FULL):
             request = self.sized(FULL, budget)

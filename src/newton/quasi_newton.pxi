@@ -14,7 +14,7 @@ cdef class QuasiNewtonStep(Step):
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.depth = HISTORY
-        if not planner.exact_is_cheap():  # the history should cost less than a pass
+        if not planner.exact_is_cheap:  # the history should cost less than a pass
             self.depth = <Index>min(<double>HISTORY, max(4, objective.costs.gradient / self.size / 8))
         self.scaled = self.allocate((3 * self.depth + 1) * self.size)
         self.history = self.scaled + self.size
