@@ -12,7 +12,7 @@ from ._penalty import Penalty
 from ._solve import Settings, Solution, run, solve
 from ._working_set import WorkingSet, suits_working_set
 
-ROWS_PER_PARAMETER = 40  # in a sample whose fit is worth starting from
+ROWS_PER_PARAMETER = 30  # in a sample whose fit is worth starting from
 MAX_ROW_SPACE = 1200  # rows; X X' then costs about as much as conjugate gradients would
 
 
@@ -61,8 +61,8 @@ def sample_start(
     data: LocalData, objective: "core.LocalObjective", penalty: Penalty
 ) -> Floats | None:
     """The fit to a sample of the rows, in which rare classes are well represented."""
-    wanted = max(ROWS_PER_PARAMETER * objective.size, 1000, data.n_rows / 24)
-    if wanted > data.n_rows / 6 or data.n_rows * data.n_columns <= core.SMALL_SIZE:
+    wanted = max(ROWS_PER_PARAMETER * objective.size, 1000, data.n_rows / 12)
+    if wanted > data.n_rows / 4 or data.n_rows * data.n_columns <= core.SMALL_SIZE:
         return None
     rows, chances, centred = objective.sample(wanted)
     response = data.response.take(rows).reweighted(1 / chances)

@@ -10,9 +10,7 @@ cdef struct Matrix:
     Index row_stride  # in numbers, not bytes
     Index column_stride
     bint single  # float32
-    # How far on the same entry of the next block is. A pass reads each block once through dot
-    # products and once through combinations, and each of those fetches half of the next.
-    Index ahead
+    Index ahead  # how far on the same entry of the next block is; 0 not to fetch it
 
 
 cdef inline Matrix matrix(
@@ -37,6 +35,31 @@ cdef inline Matrix column_range(Matrix m, Index first, Index count) noexcept nog
 
 cdef inline double* row_of(Matrix m, Index i) noexcept nogil:
     return <double*>m.data + i * m.row_stride
+
+
+# A pass reads each block once through dot products and once through combinations. To keep memory
+# busy throughout, each of those fetches half of the next block, as two steady streams.
+cdef struct Fetch:
+    const char* next  # NULL for none
+    Index gap  # to the second stream
+    Index step
+
+
+cdef inline Fetch plan_fetch(
+    const real* block, Matrix lines, Index half, Index done, Index each
+) noexcept nogil:
+    """For a kernel that has read `done` numbers of a contiguous block, and reads `each` at a time."""
+    cdef Index size = sizeof(real), quarter = lines.ahead * size // 4
+    return Fetch(
+        <char*>(block + lines.ahead) + 2 * half * quarter + done * size // 4, quarter,
+        each * size // 4,
+    )
+
+
+cdef inline void fetch(Fetch* plan) noexcept nogil:
+    prefetch(plan.next, 0, 2)
+    prefetch(plan.next + plan.gap, 0, 2)
+    plan.next += plan.step
 
 
 cdef struct Product:
@@ -136,13 +159,17 @@ cdef inline void combine_tile(
     cdef register[8][4] sums
     cdef register[4] values
     cdef Index i, j, k, start
+    cdef bint whole = p.b.ahead == p.b.rows * p.b.columns, by_lines = p.b.ahead and not whole
+    cdef Fetch plan = plan_fetch(<real*>p.b.data, p.b, 1, (b - <real*>p.b.data) * p.b.rows, width)
     for i in range(height):
         for j in range(count):
             memset(&sums[i][j], 0, sizeof(register))
     for k in range(p.b.rows):
+        if height <= 4 and whole:
+            fetch(&plan)
         for j in range(count):
             start = j * lanes if j < count - 1 else width - lanes
-            if height < 4 and p.b.ahead and k & 2:
+            if height <= 4 and by_lines and k & 2:
                 prefetch(b + k * p.b.row_stride + start + p.b.ahead, 0, 2)
             load(&values[j], <number*>&values[j], b + k * p.b.row_stride + start)
         for i in range(height):
@@ -218,10 +245,17 @@ cdef inline void dot_tile(
         columns[j] = b + min(column + j, p.b.columns - 1) * p.b.column_stride
     for i in range(4 * height):
         memset(&sums[i], 0, sizeof(register))
+    cdef Fetch plan = plan_fetch(b, p.b, 0, column * length, 4 * lanes)
+    if p.b.ahead != p.b.rows * p.b.columns:
+        plan = Fetch(<char*>(columns[0] + p.b.ahead), p.b.column_stride * sizeof(real), lanes * sizeof(real))
     while k + lanes <= length:
+        if p.b.ahead:
+            fetch(&plan)
         dot_step(p, &sums[0], a, height, &columns[0], k, 0)
         k += lanes
     if k < length:
+        if p.b.ahead:
+            fetch(&plan)
         dot_step(p, &sums[0], a, height, &columns[0], length - lanes, k + lanes - length)
     for i in range(height):
         for j in range(4):
@@ -239,8 +273,6 @@ cdef inline void dot_step(
         if skipped:
             factors[i] = skip_lanes(factors[i], skipped)
     for j in range(4):
-        if j < 2 and height < 4 and p.b.ahead:
-            prefetch(columns[j] + k + p.b.ahead, 0, 2)
         load(&values, <number*>&values, columns[j] + k)
         for i in range(height):
             sums[4 * i + j] += factors[i] * values

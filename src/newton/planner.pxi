@@ -79,7 +79,7 @@ cdef class Planner:
         """The best curvature to buy, if otherwise `remaining` nanoseconds of work are left."""
         cdef double one_pass = self.objective.costs.gradient
         cdef double limit = max(self.eagerness * one_pass, min(3 * self.spent, remaining / 2))
-        cdef double budget = max(one_pass / 2, min(self.spent / 2, remaining / 4))
+        cdef double budget = max(one_pass / 2, min(self.spent / 2, remaining / 6))
         cdef Request request
         if self.exact_is_cheap:
             return self.sized(FULL, INFINITY)
@@ -153,9 +153,10 @@ cdef class Planner:
         elif request.detail == MOMENTS or (self.blurred and bound < 1e7 * target):
             least_age = 2 * cost + self.patience * self.objective.costs.gradient
         if request.detail == FULL and request.rows < INFINITY:
-            # With a sampled Hessian, a step divides the gap by about the rows for each parameter.
+            # With a sampled Hessian, a step divides the gap by some share of its rows per parameter.
             afterwards = self.objective.costs.gradient * (
-                log(max(MAX_INFLATION * gap / target, 1.0)) / log(request.rows / self.objective.size)
+                log(max(MAX_INFLATION * gap / target, 1.0))
+                / log(request.rows / self.objective.size / 3)
             )
         if remaining > cost + afterwards and age >= least_age:
             self.request = request
