@@ -152,4 +152,6 @@ cdef class Builder:
     cdef tuple arrays(self):
         values, indices, starts = self.room
         cdef Index count = self.starts[len(starts) - 1]
-        return values[:count], indices[:count], starts
+        values.resize(count, refcheck=False)
+        indices.resize(count, refcheck=False)
+        return values, indices, starts
