@@ -49,5 +49,5 @@ def _varies(part: LocalData, columns: Indices, centre: Floats) -> Mask:
     weights = presence(part)
     X = X if weights is None else X[np.flatnonzero(weights)]
     if part.is_dense:
-        return np.any(centre != X, axis=0)
+        return np.asarray((centre != X).any(axis=0))
     return np.bincount(X.indices, X.data != centre[X.indices], len(columns)) > 0

@@ -48,12 +48,12 @@ def is_missing(value: object) -> bool:
     return value is None or not (isinstance(equal, bool | np.bool_) and equal)
 
 
-def as_array(values: object, name: str) -> NDArray[Any]:
+def as_array(values: Any, name: str) -> NDArray[Any]:
     """Any container as a plain array, without losing a mask."""
     if type(values) is np.ndarray:
         return values
     if np.ma.is_masked(values):
-        raise ValueError(f"{name} has a masked value{place(first_true(np.ma.getmask(values)))}")  # type: ignore[arg-type]
+        raise ValueError(f"{name} has a masked value{place(first_true(np.ma.getmask(values)))}")
     try:
         return np.asarray(values)
     except ValueError as error:
@@ -92,7 +92,7 @@ def as_floats(values: object, name: str, shape: tuple[int, ...], unit: str = "ro
             f"{name} has shape {array.shape}, but must have shape {shape} "
             f"to match the {shape[0]} {unit}s of X"
         )
-    return np.require(array, np.float64, "CA").reshape(shape)
+    return np.require(array, np.float64, ["C", "A"]).reshape(shape)
 
 
 def as_finite(values: object, name: str, shape: tuple[int, ...], unit: str = "row") -> Floats:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,7 +83,7 @@ class LocalData(Data):
         return self.objective_about(True if centred else None)
 
     def objective_about(
-        self, centre: Floats | bool | None, exact: bool = False
+        self, centre: Floats | Literal[True] | None, exact: bool = False
     ) -> "core.LocalObjective":
         """The loss about a given centre. If `exact`, its curvature has no safety floor."""
         family = self.response.family()

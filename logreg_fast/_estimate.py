@@ -111,7 +111,9 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
         _mend_lost_curvature(data, penalty, settings, result)
 
 
-def _mend_lost_curvature(data: Data, penalty: Penalty, settings: Settings, result: Estimate) -> None:
+def _mend_lost_curvature(
+    data: Data, penalty: Penalty, settings: Settings, result: Estimate
+) -> None:
     """Newton's step ignores a direction whose curvature underflowed; the damped step does not."""
     limits = np.full(data.n_columns, np.inf)
     damped, solution = replace(penalty, lower=-limits, upper=limits), result.solution
@@ -126,7 +128,7 @@ def _centre_on_finite_classes(w: Floats, null_space: Floats, cone: Cone) -> Mask
     Only differences between classes are estimated. In each column, the largest group of classes
     whose differences are finite counts as finite, and the others as separated from it.
     """
-    separated: Mask = null_space.any(axis=0)
+    separated = np.asarray(null_space.any(axis=0))
     mixture = np.random.default_rng(0).normal(size=len(null_space))
     for slot in np.flatnonzero((cone.free | cone.pinned).all(axis=0) & (len(w) > 1)):
         moves = np.einsum("i,ik", mixture, null_space[:, :, slot])
@@ -187,24 +189,24 @@ def report(data: Data, result: Estimate) -> None:
             SeparationWarning if drifting else AliasingWarning,
         )
     if result.solution.status is OUT_OF_ITERATIONS:
-        steps = result.solution.n_iter
-        warn(f"Stopped short of the optimum after {steps} steps: raise max_iter", ConvergenceWarning)
+        message = f"Stopped short of the optimum after {result.solution.n_iter} steps"
+        warn(f"{message}: raise max_iter", ConvergenceWarning)
     elif result.solution.status is STALLED:
         message = "Rounding error stopped the fit short of tol. Centre X's columns or add a penalty"
         warn(message, ConvergenceWarning)
 
 
 def _describe(data: Data, slots: Mask) -> str:
-    columns = [column_label(data.names, j) for j in np.flatnonzero(slots[1:])]
+    columns = [column_label(data.names, j) for j in np.flatnonzero(slots[1:]).tolist()]
     return listing(columns + ["the intercept"] * bool(slots[0]))
 
 
 def _describe_separation(data: Data, separated: Mask) -> str:
-    subject = "Some rows are"
+    subject, slots = "Some rows are", np.asarray(separated.any(axis=0))
     if data.n_scores > 1:
         labels = listing([repr(label) for label in data.classes[separated.any(axis=1)].tolist()])
         subject = f"Rows are, for class {labels},"
     return (
         f"{subject} separated (predicted perfectly), so there is no finite estimate for "
-        f"{_describe(data, separated.any(axis=0))}. Predictions are at their limits. {REMEDY}"
+        f"{_describe(data, slots)}. Predictions are at their limits. {REMEDY}"
     )

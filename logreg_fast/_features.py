@@ -80,7 +80,7 @@ def _read_sparse(X: Any) -> Matrix:
     n_lines, limit = X.shape if by_rows else X.shape[::-1]
     starts = _read_starts(X, n_lines)
     indices = np.require(
-        X.indices[: starts[-1]], np.int32 if X.indices.dtype == np.int32 else np.int64, "CA"
+        X.indices[: starts[-1]], np.int32 if X.indices.dtype == np.int32 else np.int64, ["C", "A"]
     )
     bad, repeats = core.survey_indices(indices, starts, limit)
     if bad >= 0:
@@ -90,7 +90,7 @@ def _read_sparse(X: Any) -> Matrix:
             f"which is out of range for shape {X.shape}"
         )
     values = np.require(
-        X.data[: starts[-1]], np.float64 if repeats else _exact_float(X.dtype), "CA"
+        X.data[: starts[-1]], np.float64 if repeats else _exact_float(X.dtype), ["C", "A"]
     )
     if starts[-1] <= MAX_INDEX:
         indices, starts = indices.astype(np.int32, copy=False), starts.astype(np.int32)
@@ -112,7 +112,7 @@ def _rebuilt(layout: Any, arrays: tuple[Any, ...], shape: tuple[int, int]) -> An
 
 
 def _read_starts(X: Any, n_lines: int) -> Any:
-    starts = np.require(X.indptr, np.int64, "CA")
+    starts = np.require(X.indptr, np.int64, ["C", "A"])
     if (
         starts.shape != (n_lines + 1,)
         or starts[0] != 0
@@ -138,7 +138,7 @@ def _read_frame(X: Any) -> tuple[Matrix, Names]:
         return matrix, names if named else None
     if not isinstance(frame, nw.DataFrame):
         return _read_dense(X), None
-    columns = frame.columns
+    columns: list[Any] = frame.columns  # pandas allows names of any type
     names = None if columns == list(range(len(columns))) else tuple(map(str, columns))
     dtypes = frame.schema.dtypes()
     for column, dtype in enumerate(dtypes):

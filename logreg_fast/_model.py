@@ -89,7 +89,7 @@ class Model:
 
     @property
     def separated(self) -> Mask:
-        """The coefficients with no finite estimate. Their values only take predictions to a limit."""
+        """Coefficients with no finite estimate. Their values only take predictions to a limit."""
         return self._like_coef(self._filled(self._separated))
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
@@ -143,9 +143,10 @@ class Model:
         return from_record, (to_record(self),)
 
     def __repr__(self) -> str:
+        caveat = "" if self._converged else ", not converged"
         return (
             f"<Model: {self._w.shape[1] - 1} features, {len(self._classes)} classes, "
-            f"log-likelihood {self._log_likelihood:.6g}{'' if self._converged else ', not converged'}>"
+            f"log-likelihood {self._log_likelihood:.6g}{caveat}>"
         )
 
     def _arguments(self) -> tuple[Any, ...]:

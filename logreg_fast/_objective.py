@@ -53,7 +53,7 @@ class Objective:
         is_coefficient = slots % (data.n_columns + 1) > 0
         self._data = data
         self._slots = None if flag(intercept, "intercept") else slots[is_coefficient]
-        self._l2 = self._narrow(l2 * is_coefficient)
+        self._l2 = self._narrow(np.where(is_coefficient, l2, 0.0))
         self.size, self.classes = len(self._l2), data.classes
         self._start_core()
         if not np.isfinite(self._evaluate(np.zeros(self.size))[0]):

@@ -46,9 +46,8 @@ class Penalty:
             return values[columns] if isinstance(values, np.ndarray) else values
 
         frozen = None if self.frozen is None else self.frozen.take(slots_of(columns), axis=1)
-        return Penalty(
-            self.intercept, *map(take, (self.l2, self.l1, self.lower, self.upper)), frozen
-        )
+        l2, l1, lower, upper = map(take, (self.l2, self.l1, self.lower, self.upper))
+        return Penalty(self.intercept, l2, l1, lower, upper, frozen)
 
     def freezing(self, frozen: Mask) -> "Penalty":
         return replace(self, frozen=frozen if self.frozen is None else frozen | self.frozen)

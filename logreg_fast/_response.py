@@ -153,7 +153,7 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
 def _read_fractions(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     least, most = labels.min(), labels.max()
     if least >= 0 and most <= 1:
-        return np.require(labels, np.float64, "CA"), np.arange(2)
+        return np.require(labels, np.float64, ["C", "A"]), np.arange(2)
     if ((labels != least) & (labels != most)).any():
         rule = "is continuous, so must be proportions in [0, 1] (or pass labels)"
         refuse((labels < 0) | (labels > 1), labels, "y", rule)

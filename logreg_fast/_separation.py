@@ -129,7 +129,8 @@ def _excluding(part: LocalData, excluded: Mask) -> LocalData:
 
 
 def _weights(part: LocalData) -> Floats:
-    return (np.ones(part.n_rows) if part.response.weights is None else part.response.weights)[:, None]
+    weights = part.response.weights
+    return (np.ones(part.n_rows) if weights is None else weights)[:, None]
 
 
 def _likeliest(part: LocalData, margins: Floats) -> Floats | float:
@@ -176,7 +177,7 @@ def _keep_moved(part: LocalData, probes: Floats) -> LocalData:
 
 def _without_excluded(part: LocalData) -> LocalData:
     """An offset gives each excluded pair a probability of exactly 0."""
-    pushes = -1e100 * _excluded(part)
+    pushes = np.where(_excluded(part), -1e100, 0.0)
     offset = pushes[:, 1] - pushes[:, 0] if part.n_scores == 1 else pushes
     if part.response.offset is not None:
         offset += part.response.offset
@@ -267,7 +268,7 @@ def _separate(part: LocalData, basis: Floats, guess: Floats, signs: Floats) -> F
 
 
 def _programme(margins: Floats, limits: Floats) -> tuple[Floats, Mask]:
-    """Mix the columns so that no row of either is negative, and most of the margins are positive."""
+    """Mix the columns so that no row of either is negative, and most margins are positive."""
     from scipy import sparse
     from scipy.optimize import linprog
 

@@ -98,7 +98,7 @@ def test_scorings_agree_with_scikit_learns_metrics(n_classes):
 
 def test_splitter_pairs_and_masks_agree():
     X, y = data_b()
-    masks = [(ROWS // 100 != k, ROWS // 100 == k) for k in range(5)]
+    masks = [(k != ROWS // 100, k == ROWS // 100) for k in range(5)]
     first, *others = (
         lf.cross_validate(X, y, folds=folds, n_strengths=5).scores
         for folds in (KFold(5), KFold(5).split(X), masks)

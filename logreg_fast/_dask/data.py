@@ -56,7 +56,8 @@ class DaskData(Data):
         survey = self.survey
         centre = survey.centre if centred else np.zeros(self.n_columns)
         reach = np.maximum(survey.highest - centre, centre - survey.lowest)
-        costs = dict(survey.row_costs, gram=survey.row_costs["exact_gram"])  # always in float64
+        costs = survey.row_costs.copy()
+        costs["gram"] = costs["exact_gram"]  # always in float64
         costs["products"] *= self.n_scores
         return core.RemoteObjective(
             Sums(self, centre, reach),

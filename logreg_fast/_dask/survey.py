@@ -40,7 +40,7 @@ class Survey:
     highest: Floats
     heaviest: float  # the weight of the partition that gave the next two
     centre: Floats
-    row_costs: dict[str, float]
+    row_costs: "core.RowCosts"
 
 
 def survey_partition(X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> Survey | None:
@@ -113,8 +113,8 @@ def _tally(labels: NDArray[Any], weights: Floats | None) -> tuple[NDArray[Any], 
     if len(classes) == 2 and (fractional := codes != y).any():
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) > 2:
-            totals = core.Binomial(y, weights, None).class_weights
-            return np.array([0, 1, y[fractional.argmax()]]), np.append(totals, 0)
+            sums = core.Binomial(y, weights, None).class_weights
+            return np.array([0, 1, y[fractional.argmax()]]), np.append(sums, 0)
     counts = np.bincount(codes)
     totals = counts if weights is None else np.bincount(codes, weights)
     seen = np.flatnonzero(counts)

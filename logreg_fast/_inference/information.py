@@ -40,7 +40,8 @@ def information(problem: Problem) -> Information:
             f"The information about {name} is lost in rounding error, so it has no standard "
             "error. Drop or merge nearly dependent columns, or use less extreme weights or offsets"
         )
-    return Information(np.linalg.inv(upper).T, float(np.log(pivots).sum()), loss, gradient)
+    root = np.asarray(np.linalg.inv(upper).T, np.float64)
+    return Information(root, float(np.log(pivots).sum()), loss, gradient)
 
 
 def finish(problem: Problem, solution: Solution) -> Information:

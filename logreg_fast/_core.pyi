@@ -1,0 +1,222 @@
+"""What Python sees of src/_core.pyx. `_native` loads the variant that this CPU runs."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, Final, Literal, Protocol, TypeAlias, TypedDict, final, type_check_only
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Reals: TypeAlias = NDArray[np.floating[Any]]
+_Flags: TypeAlias = NDArray[np.bool_]
+_Int32s: TypeAlias = NDArray[np.int32]
+_Int64s: TypeAlias = NDArray[np.int64]
+_Places: TypeAlias = NDArray[np.intp]
+_PerColumn: TypeAlias = float | _Floats
+_Compressed: TypeAlias = tuple[_Floats, _Int32s, _Int64s]  # values, indices, starts
+
+SMALL_SIZE: Final[int]
+MAX_FACTORED: Final[int]
+
+# src/base
+
+def default_threads() -> int: ...
+def elementwise(z: _Floats, out: _Floats, logarithmic: bool) -> None: ...
+def cholesky(gram: _Floats, n_threads: int) -> _Floats: ...
+
+# src/design
+
+class Design:
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def n_columns(self) -> int: ...
+    @property
+    def centre(self) -> _Floats | None: ...
+
+@final
+class DenseDesign(Design):
+    def __init__(self, X: _Reals) -> None: ...
+
+@final
+class SparseDesign(Design):
+    def __init__(
+        self, values: _Reals, indices: _Int32s, starts: _Int64s, n_columns: int
+    ) -> None: ...
+
+def reads_in_place(X: NDArray[Any]) -> bool: ...
+def column_extremes(design: Design) -> _Floats: ...
+def survey_indices(indices: _Int32s | _Int64s, starts: _Int64s, limit: int) -> tuple[int, bool]: ...
+def select_columns(design: SparseDesign, columns: _Places) -> _Compressed: ...
+def outdone_lone_columns(design: SparseDesign) -> _Flags: ...
+def merge_lone_columns(
+    design: SparseDesign, least_saving: float
+) -> tuple[_Compressed, int, _Int32s, _Floats] | None: ...
+
+# src/family
+
+class Family:
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def n_scores(self) -> int: ...
+    @property
+    def class_weights(self) -> _Floats: ...
+
+class Binomial(Family):
+    def __init__(
+        self, y: _Floats | NDArray[np.uint8], weights: _Floats | None, offset: _Floats | None
+    ) -> None: ...
+
+class Multinomial(Family):
+    def __init__(
+        self, labels: _Int32s, n_classes: int, weights: _Floats | None, offset: _Floats | None
+    ) -> None: ...
+
+def code_binary(y: NDArray[Any]) -> tuple[NDArray[np.uint8], NDArray[Any]] | None: ...
+def log_binomial_coefficients(
+    successes: _Floats, trials: _Floats, weights: _Floats | None
+) -> float: ...
+
+# src/objective
+
+class Detail(IntEnum):
+    MOMENTS = 0
+    BLOCKS = 1
+    FULL = 2
+
+class Output(IntEnum):
+    SCORES = 0
+    PROBABILITIES = 1
+    LOG_PROBABILITIES = 2
+
+@type_check_only
+class RowCosts(TypedDict):
+    products: float
+    moments: float
+    gram: float
+    exact_gram: float
+    fill: float
+
+@type_check_only
+class Sums(Protocol):
+    def loss_gradient(self, w: _Floats, /) -> tuple[float, _Floats]: ...
+    def hessian_product(self, v: _Floats, /) -> _Floats: ...
+    def hessian(self, detail: int, /) -> _Floats: ...
+    def largest_drift(self, moves: _Floats, faint: float, /) -> float: ...
+    def firth_gradient(self, w_and_root: _Floats, /) -> _Floats: ...
+
+class Objective:
+    @property
+    def n_scores(self) -> int: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def centre(self) -> _Floats: ...
+    @property
+    def total_weight(self) -> float: ...
+    def null_model(self) -> _Floats: ...
+    def loss_gradient(self, w: _Floats) -> tuple[float, _Floats]: ...
+    def hessian_product(self, v: _Floats) -> _Floats: ...
+    def hessian(self, detail: int = ..., rows: float = ..., single: bool = False) -> _Floats: ...
+    def largest_drift(self, moves: _Floats, faint: float) -> float: ...
+    def firth_gradient(self, w_and_root: _Floats) -> _Floats: ...
+
+class LocalObjective(Objective):
+    def __init__(
+        self,
+        design: Design,
+        family: Family,
+        centre: _Floats | Literal[True] | None,
+        n_threads: int,
+        exact: bool = False,
+    ) -> None: ...
+    @property
+    def row_costs(self) -> RowCosts: ...
+    def loss_gradient_at_scores(self, scores: _Floats) -> tuple[float, _Floats]: ...
+    def sample(self, wanted: float) -> tuple[_Places, _Floats, NDArray[np.float32] | None]: ...
+
+class RemoteObjective(Objective):
+    def __init__(
+        self,
+        sums: Sums,
+        centre: _Floats,
+        null_scores: _Floats,
+        n_rows: float,
+        total_weight: float,
+        row_costs: RowCosts,
+    ) -> None: ...
+
+class FirthObjective(Objective):
+    def __init__(self, plain: Objective, included: _Flags) -> None: ...
+    @property
+    def first_half_log_det(self) -> float: ...
+
+def predict(
+    design: Design, w: _Floats, offset: _Floats | None, output: Output, n_threads: int
+) -> tuple[_Floats, bool]: ...
+
+# src/newton
+
+class Status(IntEnum):
+    CONVERGED = 0
+    DRIFTING = 1
+    OUT_OF_ITERATIONS = 2
+    STALLED = 3
+    NOT_FINITE = 4
+    RUNNING = 5
+
+class Penalty:
+    def __init__(
+        self,
+        objective: Objective,
+        intercept: bool,
+        l2: _PerColumn,
+        l1: _PerColumn | None = None,
+        lower: _PerColumn | None = None,
+        upper: _PerColumn | None = None,
+        frozen: _Flags | None = None,
+    ) -> None: ...
+    @property
+    def smooth(self) -> bool: ...
+    def set_strengths(self, l2: _PerColumn, l1: _PerColumn | None) -> None: ...
+
+class Solver:
+    on_step: Callable[[float], object] | None
+    def __init__(self, objective: Objective, penalty: Penalty) -> None: ...
+    @property
+    def penalty(self) -> Penalty: ...
+    @property
+    def status(self) -> int: ...
+    @property
+    def n_iter(self) -> int: ...
+    @property
+    def loss(self) -> float: ...
+    @property
+    def full_rank(self) -> bool: ...
+    @property
+    def bound(self) -> float: ...
+    def minimise(
+        self,
+        start: _Floats | None,
+        tol: float,
+        max_iter: int,
+        persist: bool = False,
+        resume: bool = False,
+        slack: float = 0,
+    ) -> _Floats: ...
+
+def minimise_each(
+    solver: Solver,
+    X: _Reals,
+    ranges: _Int64s,
+    tol: float,
+    max_iter: int,
+    w: _Floats,
+    losses: _Floats,
+    n_iter: _Int64s,
+    settled: NDArray[np.uint8],
+) -> None: ...
