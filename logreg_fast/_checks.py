@@ -1,6 +1,7 @@
 """Turn arguments into clean numbers, or say what is wrong with them and where."""
 
 import math
+import reprlib
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -23,6 +24,17 @@ def column_label(names: Names, column: int) -> str:
 def listing(labels: Sequence[str], most: int = 12) -> str:
     rest = len(labels) - most
     return ", ".join(labels[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def described(value: object) -> str:
+    """Words for a value of the wrong type, however large it is."""
+    if isinstance(value, str | bytes):
+        return f"the text {reprlib.repr(value)}"
+    return "None" if value is None else f"an object of type {type(value).__name__}"
 
 
 def place(index: Sequence[int], names: Names = None, unit: str = "row") -> str:
@@ -60,7 +72,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
 
 
-def as_real(values: object, name: str) -> NDArray[Any]:
+def as_real(values: object, name: str, unit: str = "row") -> NDArray[Any]:
     """An array of a real or boolean dtype."""
     array = as_array(values, name)
     if array.dtype.kind in "biuf":
@@ -71,10 +83,12 @@ def as_real(values: object, name: str) -> NDArray[Any]:
         if not foreign:
             return objects.astype(np.float64)
         index, value = next((i, v) for i, v in np.ndenumerate(objects) if type(v) in foreign)
+        if not index:
+            raise TypeError(f"{name} must be numeric, but is {described(value)}")
+        where = place(index, unit=unit)
         if is_missing(value):
-            raise ValueError(f"{name} has a missing value{place(index)}")
-        kind = "text" if isinstance(value, str | bytes) else f"a {type(value).__name__}"
-        raise TypeError(f"{name} must hold real numbers, but has {kind}, {value!r},{place(index)}")
+            raise ValueError(f"{name} has a missing value{where}")
+        raise TypeError(f"{name} must hold real numbers, but has {described(value)}{where}")
     raise TypeError(f"{name} must hold real numbers, but has dtype {array.dtype}")
 
 
@@ -84,13 +98,13 @@ def _is_real_type(kind: type) -> bool:
 
 def as_floats(values: object, name: str, shape: tuple[int, ...], unit: str = "row") -> Floats:
     """A contiguous float64 array of `shape`, from that or from one number."""
-    array = as_real(values, name)
+    array = as_real(values, name, unit)
     if array.ndim == 0:
         return np.full(shape, array, dtype=np.float64)
     if array.shape != shape and not (len(shape) == 1 and array.shape == (*shape, 1)):
         raise ValueError(
             f"{name} has shape {array.shape}, but must have shape {shape} "
-            f"to match the {shape[0]} {unit}s of X"
+            f"to match the {counted(shape[0], unit)} of X"
         )
     return np.require(array, np.float64, ["C", "A"]).reshape(shape)
 
