@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ._aliasing import find_aliased
-from ._checks import Floats, Mask, column_label, listing
+from ._checks import Floats, Mask, column_label, counted, listing
 from ._data import Data, at_centre, refuse_large_hessian
 from ._native import core
 from ._penalty import Penalty
@@ -189,7 +189,7 @@ def report(data: Data, result: Estimate) -> None:
             SeparationWarning if drifting else AliasingWarning,
         )
     if result.solution.status is OUT_OF_ITERATIONS:
-        message = f"Stopped short of the optimum after {result.solution.n_iter} steps"
+        message = f"Stopped short of the optimum after {counted(result.solution.n_iter, 'step')}"
         warn(f"{message}: raise max_iter", ConvergenceWarning)
     elif result.solution.status is STALLED:
         message = "Rounding error stopped the fit short of tol. Centre X's columns or add a penalty"
@@ -202,11 +202,11 @@ def _describe(data: Data, slots: Mask) -> str:
 
 
 def _describe_separation(data: Data, separated: Mask) -> str:
-    subject, slots = "Some rows are", np.asarray(separated.any(axis=0))
+    subject, slots = "Some rows", np.asarray(separated.any(axis=0))
     if data.n_scores > 1:
-        labels = listing([repr(label) for label in data.classes[separated.any(axis=1)].tolist()])
-        subject = f"Rows are, for class {labels},"
+        labels = [repr(label) for label in data.classes[separated.any(axis=1)].tolist()]
+        subject = f"Rows of {'class' if len(labels) == 1 else 'classes'} {listing(labels)}"
     return (
-        f"{subject} separated (predicted perfectly), so there is no finite estimate for "
+        f"{subject} are separated (predicted perfectly), so there is no finite estimate for "
         f"{_describe(data, slots)}. Predictions are at their limits. {REMEDY}"
     )
