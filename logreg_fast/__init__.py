@@ -1,6 +1,7 @@
 """Logistic regression that reaches the true optimum, fast."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from ._config import show_config
@@ -40,6 +41,8 @@ _HOMES = {
     "LogisticRegressionCV": "_sklearn",
 }
 
+_NEEDS = {"plot": "matplotlib", "LogisticRegression": "sklearn", "LogisticRegressionCV": "sklearn"}
+
 # Without the names that need an extra, so that `from logreg_fast import *` always works.
 __all__ = [
     "AliasingWarning",
@@ -73,4 +76,6 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    """Leave out a name whose extra is absent, since `help` fetches every name that is listed."""
+    optional = [name for name, package in _NEEDS.items() if find_spec(package)]
+    return sorted([*__all__, *optional, *(name for name in globals() if name.startswith("__"))])

@@ -48,6 +48,10 @@ class CrossValidation:
         for array in (self.scores, self.mean, self.std_error):
             array.flags.writeable = False
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
     @property
     def strengths(self) -> Floats:
         """Those of `path`."""
@@ -122,7 +126,8 @@ def cross_validate(
         are the event's alone. With `trials`, its `y` holds proportions. With `weights` or `trials`
         it also gets their product as ``sample_weight``. Several threads may call it at once.
     """
-    settings, scorer = read_settings(tol, max_iter), read_scoring(scoring)
+    settings = read_settings(tol, max_iter)
+    scorer = read_scoring(scoring, weighted=weights is not None or trials is not None)
     data = require_local(read_data(X, y, weights, trials, offset, n_threads), "cross_validate")
     splits = read_folds(folds, data, y)
     for number, fold in enumerate(splits):

@@ -1,11 +1,12 @@
 """X, from any container, as a float array or a CSR matrix that the core can read in place."""
 
 import sys
+from collections import Counter
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ._checks import Indices, Names, as_real, column_label, first_true, listing, place
+from ._checks import Indices, Names, as_real, column_label, counted, first_true, listing, place
 from ._native import core
 
 Matrix: TypeAlias = Any  # a 2-D ndarray or a SciPy CSR array, of float32 or float64
@@ -57,6 +58,8 @@ def _read_dense(X: object) -> Matrix:
     array = as_real(X, "X")
     if array.ndim == 1:
         array = array[:, None]
+    elif array.ndim == 0:
+        array = array[None, None]
     elif array.ndim != 2:
         raise ValueError(f"X must have 1 or 2 dimensions, but has shape {array.shape}")
     return array if core.reads_in_place(array) else array.astype(_exact_float(array.dtype))
@@ -129,7 +132,12 @@ def _read_starts(X: Any, n_lines: int) -> Any:
 def _read_frame(X: Any) -> tuple[Matrix, Names]:
     import narwhals as nw
 
-    frame = nw.from_native(X, allow_series=True, pass_through=True)
+    try:
+        frame = nw.from_native(X, allow_series=True, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        counts = Counter(getattr(X, "column_names", X.columns))  # Arrow's `columns` are the data
+        repeated = listing([repr(name) for name, count in counts.items() if count > 1])
+        raise ValueError(f"X repeats column names: {repeated}. Rename or drop the copies") from None
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame: collect it first")
     if isinstance(frame, nw.Series):
@@ -179,7 +187,9 @@ def check_columns(X: Matrix, names: Names, n_fitted: int, fitted: Names) -> None
         raise ValueError(f"X's columns differ from those fitted; {'; '.join(faults) or order}")
     if X.shape[1] != n_fitted:
         hint = "; give one row as [[...]]" if X.shape == (n_fitted, 1) else ""
-        raise ValueError(f"X has {X.shape[1]} columns, but the model has {n_fitted}{hint}")
+        raise ValueError(
+            f"X has {counted(X.shape[1], 'column')}, but the model has {n_fitted}{hint}"
+        )
 
 
 def refuse_not_finite(X: Matrix, names: Names) -> None:

@@ -31,7 +31,7 @@ def read_folds(folds: Any, data: LocalData, y: Any) -> list[Fold]:
     if isinstance(folds, Integral):
         return _stratified(data.response, whole_number(folds, "folds", 2))
     if hasattr(folds, "get_n_splits"):
-        folds = folds.split(data.X, y)
+        folds = _split(folds, data, y)
     if isinstance(folds, str) or not isinstance(folds, Iterable):
         raise TypeError(
             "folds must be a whole number, a scikit-learn splitter or (train, test) pairs, "
@@ -41,6 +41,18 @@ def read_folds(folds: Any, data: LocalData, y: Any) -> list[Fold]:
     if not result:
         raise ValueError("folds has no (train, test) pairs: is it a generator that was used up?")
     return result
+
+
+def _split(splitter: Any, data: LocalData, y: Any) -> list[Any]:
+    try:
+        return list(splitter.split(data.X, y))
+    except ValueError as error:
+        if "'groups'" not in str(error):
+            raise
+        raise ValueError(
+            f"folds is a {type(splitter).__name__}, which needs groups: pass its pairs, as "
+            "folds=splitter.split(X, y, groups)"
+        ) from error
 
 
 def _stratified(response: Response, count: int) -> list[Fold]:

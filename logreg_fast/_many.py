@@ -20,6 +20,7 @@ from ._jobs import run_jobs
 from ._model import Model, _read_only
 from ._native import core
 from ._penalty import Penalty, read_penalty_shape
+from ._response import refuse_proportions
 from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
 from ._warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
 
@@ -181,6 +182,7 @@ def fit_many(
     l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
     settings, threads = read_settings(tol, max_iter), thread_count(n_threads)
     batch = read_batch(X, y, groups, weights=weights, trials=trials, offset=offset)
+    refuse_proportions(batch.response.signs())
     refuse_too_large(0, batch.X.shape[1], batch.response.n_scores)
 
     def penalty_of(data: LocalData, standardize: bool = standardize) -> Penalty:

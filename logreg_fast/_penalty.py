@@ -79,6 +79,8 @@ def read_penalty_shape(
 ) -> PenaltyShape:
     shape = PenaltyShape(flag(intercept, "intercept"), 1.0, 1.0, None, None)
     if penalty_factor is not None:
+        if data.names:
+            _check_index(penalty_factor, "penalty_factor", data.names)
         factor = as_non_negative(penalty_factor, "penalty_factor", data.n_columns, "column")
         shape.l1_factor = shape.l2_factor = factor
     if flag(standardize, "standardize"):
@@ -91,15 +93,30 @@ def read_penalty_shape(
     return shape
 
 
+def _check_index(values: Any, name: str, columns: tuple[str, ...]) -> None:
+    """Refuse a pandas Series that is labelled by X's columns, unless it matches them in order."""
+    if not hasattr(values, "iloc"):
+        return
+    labels = tuple(map(str, values.index))
+    if labels != columns and ({*labels} == {*columns} or {*values.index} & {*columns}):
+        raise ValueError(
+            f"{name} is matched to X's columns by position, but its index has their names in "
+            "another order, or only some of them. Line it up with .reindex(X.columns)"
+        )
+
+
 def _read_bounds(bounds: Any, data: Data) -> tuple[Floats, Floats] | tuple[None, None]:
+    if type(bounds) is list and _is_pair_for_each_column(bounds, data.n_columns):
+        raise ValueError(
+            "bounds is (lower, upper), not a list of pairs as in SciPy. For [(a, b), (c, d)] write "
+            "bounds=([a, c], [b, d]), with -np.inf or np.inf where there is no limit"
+        )
     try:
         lower, upper = bounds
     except (TypeError, ValueError):
         raise ValueError(f"bounds must be a pair, (lower, upper), but is {bounds!r}") from None
-    lower, upper = (
-        as_floats(default if side is None else side, "bounds", (data.n_columns,), "column")
-        for side, default in ((lower, -np.inf), (upper, np.inf))
-    )
+    lower = _read_side(lower, "the lower of bounds", -np.inf, data)
+    upper = _read_side(upper, "the upper of bounds", np.inf, data)
     refuse(~(lower < np.inf), lower, "the lower of bounds", "must be a number or -inf", "column")
     refuse(~(upper > -np.inf), upper, "the upper of bounds", "must be a number or inf", "column")
     for j in np.flatnonzero(lower > upper)[:1]:
@@ -108,6 +125,23 @@ def _read_bounds(bounds: Any, data: Data) -> tuple[Floats, Floats] | tuple[None,
             f"lower {lower[j]} is above upper {upper[j]}"
         )
     return (lower, upper) if np.isfinite([lower, upper]).any() else (None, None)
+
+
+def _is_pair_for_each_column(bounds: list[Any], n_columns: int) -> bool:
+    """Two pairs for two columns could be read either way. As tuples, they are SciPy's habit."""
+    if len(bounds) == 2:
+        return n_columns == 2 and all(isinstance(item, tuple) and len(item) == 2 for item in bounds)
+    return any(isinstance(item, tuple | list) and len(item) == 2 for item in bounds)
+
+
+def _read_side(side: Any, name: str, no_limit: float, data: Data) -> Floats:
+    if data.names:
+        _check_index(side, name, data.names)
+    try:
+        return as_floats(no_limit if side is None else side, name, (data.n_columns,), "column")
+    except ValueError as error:
+        remedy = f"Give {'-' * (no_limit < 0)}np.inf for a column with no limit"
+        raise ValueError(f"{error}. {remedy}") from None
 
 
 def column_variances(data: Data) -> Floats:

@@ -1,6 +1,7 @@
 """y, with its weights, trials and offset, as the core's families take them."""
 
 from dataclasses import dataclass, replace
+from enum import Flag, auto
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from ._checks import (
     Indices,
     as_array,
     as_finite,
-    as_floats,
     as_non_negative,
     as_real,
+    counted,
+    described,
     is_missing,
     listing,
     refuse,
@@ -21,6 +23,16 @@ from ._checks import (
 from ._native import core
 
 MAX_CLASSES = 25_000
+
+
+class Signs(Flag):
+    """What some rows with `trials` have. Parts combine by `|` into the signs of the whole."""
+
+    NONE = 0
+    COUNT_ABOVE_ONE = auto()
+    FRACTION = auto()
+    SEVERAL_TRIALS = auto()
+    OF_PROPORTIONS = FRACTION | SEVERAL_TRIALS
 
 
 @dataclass(slots=True)
@@ -55,6 +67,16 @@ class Response:
             return 0.0
         return core.log_binomial_coefficients(self.y * self.trials, self.trials, self.frequencies)
 
+    def signs(self) -> Signs:
+        """Whether the caller's y looks like counts, or like proportions."""
+        if self.trials is None:
+            return Signs.NONE
+        if (self.y * self.trials).max() > 1:
+            return Signs.COUNT_ABOVE_ONE
+        one_success = 1 / np.where(self.trials > 0, self.trials, 1)  # rounded just as y was
+        signs = Signs.FRACTION if ((self.y > 0) & (self.y < one_success)).any() else Signs.NONE
+        return signs | Signs.SEVERAL_TRIALS if self.trials.max() > 1 else signs
+
     def take(self, rows: Indices | slice) -> "Response":
         weights, offset, trials = (
             None if array is None else array[rows]
@@ -72,6 +94,8 @@ def read_response(y: Any, n_rows: int, weights: Any, trials: Any, offset: Any) -
     response = encode_response(y, n_rows, weights, trials, offset)
     if response.weights is None and len(response.classes) > 1:
         return response
+    if trials is not None:
+        refuse_proportions(response.signs())
     present = response.family().class_weights > 0
     refuse_one_class(response.classes, present, weights is not None)
     return response if present.all() else keep_classes(response, present)
@@ -90,6 +114,15 @@ def encode_response(y: Any, n_rows: int, weights: Any, trials: Any, offset: Any)
     if offset is not None:
         response.offset = read_offset(offset, n_rows, response.n_scores)
     return response
+
+
+def refuse_proportions(signs: Signs) -> None:
+    """Judge all the rows together: a few of them could look like proportions by chance."""
+    if signs is Signs.OF_PROPORTIONS:
+        raise ValueError(
+            "y looks like proportions, but with trials it counts successes. To fit proportions, "
+            "leave out trials and pass the numbers of trials as weights=..."
+        )
 
 
 def refuse_one_class(classes: NDArray[Any], present: NDArray[Any], weighted: bool) -> None:
@@ -123,9 +156,11 @@ def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1:
+        if labels.ndim == 0:
+            raise TypeError(f"y must be an array with a label for each row, but is {described(y)}")
         raise ValueError(f"y must have one label for each row, but has shape {labels.shape}")
     if len(labels) != n_rows:
-        raise ValueError(f"y has length {len(labels)}, but X has {n_rows} rows")
+        raise ValueError(f"y has length {len(labels)}, but X has {counted(n_rows, 'row')}")
     return labels
 
 
@@ -198,6 +233,6 @@ def refuse_too_many_classes(n_classes: int, n_rows: int) -> None:
 
 
 def _read_counts(labels: NDArray[Any], trials: Floats) -> Response:
-    successes = as_non_negative(as_floats(labels, "y", trials.shape), "y", len(trials))
+    successes = as_non_negative(labels, "y", len(trials))
     refuse(successes > trials, successes, "y", "counts successes, so must not exceed trials")
     return Response(successes / np.where(trials > 0, trials, 1), np.arange(2), trials, None, trials)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from inspect import signature
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,12 +50,27 @@ class HeldOut:
         return stacked
 
 
-def read_scoring(scoring: Any) -> Scorer:
+def read_scoring(scoring: Any, weighted: bool) -> Scorer:
     if callable(scoring):
+        _check_metric(scoring, weighted)
         return partial(_by_metric, scoring)
     if scoring not in ("log_loss", "error"):
         raise ValueError(f'scoring must be "log_loss", "error" or a function, but is {scoring!r}')
     return log_loss if scoring == "log_loss" else error_rate
+
+
+def _check_metric(metric: Callable[..., float], weighted: bool) -> None:
+    """Find out now, and not after the fits, that it takes other arguments."""
+    try:
+        signature(metric).bind("y", "probabilities", **({"sample_weight": 1} if weighted else {}))
+    except TypeError as error:
+        raise TypeError(
+            "scoring must be a function of (y, probabilities) for which lower is better, such as "
+            f"sklearn.metrics.brier_score_loss, but that call fails: {error}. "
+            "For a scikit-learn scorer, use LogisticRegressionCV"
+        ) from None
+    except ValueError:  # a compiled function need not have a signature
+        return
 
 
 def log_loss(scores: Floats, response: Response) -> Floats:

@@ -16,13 +16,16 @@ FORMAT, VERSION = "logreg_fast.Model", 1
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     record = to_record(model)
-    try:
-        text = json.dumps(record, allow_nan=False, default=np.generic.item)
-    except TypeError:
-        raise TypeError(
-            f"labels such as {record['classes'][0]!r} cannot be saved as JSON: pickle the model"
-        ) from None
-    Path(path).write_text(text + "\n", encoding="utf-8")
+    record["classes"] = list(map(_as_json, record["classes"]))
+    Path(path).write_text(json.dumps(record, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def _as_json(label: object) -> object:
+    """Refuse a label that would come back as something else, as a tuple or an enum would."""
+    plain = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
+    if type(plain) not in (str, int, float, bool):
+        raise TypeError(f"labels such as {label!r} cannot be saved as JSON: pickle the model")
+    return plain
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -37,13 +40,10 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def to_record(model: Model) -> dict[str, Any]:
     w, classes, names, log_likelihood, n_iter, converged, aliased, separated = model._arguments()
-    as_text = classes.dtype.kind in "MS"
     return {
         "format": FORMAT,
         "version": VERSION,
-        "classes": (
-            classes.astype(str if as_text else np.int64 if classes.dtype.kind == "m" else object)
-        ).tolist(),
+        "classes": _write_classes(classes),
         "classes_dtype": "T" if classes.dtype.kind == "T" else classes.dtype.str,
         "feature_names": None if names is None else list(names),
         "intercept": w[:, 0].tolist(),
@@ -89,10 +89,16 @@ def _field(record: dict[str, Any], name: str, kind: Any) -> Any:
     return record[name]
 
 
+def _write_classes(classes: NDArray[Any]) -> list[Any]:
+    if classes.dtype.kind == "S":
+        return [label.decode("latin-1") for label in classes]  # a character for any byte
+    return list(classes.astype({"M": str, "m": np.int64}.get(classes.dtype.kind, object)).tolist())
+
+
 def _read_classes(labels: list[Any], dtype: str) -> NDArray[Any]:
     classes = np.empty(len(labels), dtype)
     for k, label in enumerate(labels):
-        classes[k] = label
+        classes[k] = str.encode(label, "latin-1") if classes.dtype.kind == "S" else label
     return classes
 
 

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from typing import Any
 
 if find_spec("matplotlib") is None:
-    raise ImportError("the plots need matplotlib: pip install 'logreg_fast[plot]'")
+    raise ImportError("the plots need matplotlib: pip install matplotlib")
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Polygon
 from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 
-from ._checks import Floats, Indices, Names, listing, refuse
+from ._checks import Floats, Indices, Names, counted, listing, refuse
 from ._cross_validation import CrossValidation
 from ._features import check_columns, read_features, refuse_not_finite
 from ._inference import Inference
@@ -60,7 +60,7 @@ def response_curve(
     if model.coef.shape != (1,):
         raise ValueError(
             "response_curve needs two classes and one column, but the fit has "
-            f"{len(model.classes)} classes and {model.coef.shape[-1]} columns"
+            f"{len(model.classes)} classes and {counted(model.coef.shape[-1], 'column')}"
         )
     values = _read_points(x, model)[:, 0]
     observed = _observed_proportions(model, values, y, weights, trials)
@@ -151,7 +151,9 @@ def odds_ratios(result: Inference, *, ax: Axes | None = None) -> Axes:
 
 
 def coefficient_path(path: Path, *, label: Any = None, ax: Axes | None = None) -> Axes:
-    """Each coefficient against the penalty's strength. The ten that grow largest are named.
+    """Each coefficient against the penalty's strength.
+
+    The first ten to leave zero as the strength falls are named. Among ties, the largest come first.
 
     Parameters
     ----------
@@ -165,7 +167,8 @@ def coefficient_path(path: Path, *, label: Any = None, ax: Axes | None = None) -
     order = _positive_in_order(path.strengths)
     strengths, coef = path.strengths[order], _coef_of_class(path, label)[order]
     sizes = np.abs(coef).max(axis=0)
-    ranked = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    entries = (strengths[:, None] * (coef != 0)).max(axis=0)
+    ranked = np.lexsort((-sizes, -entries))[: np.count_nonzero(sizes)]
     named, rest = ranked[:MAX_NAMED], ranked[MAX_NAMED:]
 
     ax = _axes(ax)

@@ -20,7 +20,7 @@ from datasets import (
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 from sklearn.datasets import load_iris
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold
 
 import logreg_fast as lf
 
@@ -56,6 +56,7 @@ def test_best_and_one_se():
     best = cv.mean.argmin()
     one_se = np.flatnonzero(cv.mean <= cv.mean[best] + cv.std_error[best])[0]
     assert cv.scores.shape == (5, 40)
+    assert not any(array.flags.writeable for array in (cv.scores, cv.mean, cv.std_error))
     assert 0 < one_se < best < 39
     assert_same_fit(cv.best, reference.fit(X, y, l1=cv.strengths[best]))
     assert_same_fit(cv.one_se, reference.fit(X, y, l1=cv.strengths[one_se]))
@@ -201,3 +202,17 @@ def test_ctrl_c_stops_every_thread(python):
             print(next(calls))
     """
     assert int(python(script)) < 500 * 100 / 10
+
+
+def test_a_scorer_is_refused_before_the_data_are_read():
+    with pytest.raises(TypeError, match=r"scoring must be .*\(y, probabilities\).* scorer"):
+        lf.cross_validate(None, None, scoring=metrics.get_scorer("roc_auc"))
+    with pytest.raises(TypeError, match=r"scoring must be .*sample_weight"):
+        lf.cross_validate(None, None, scoring=lambda y, p: 0.0, weights=2)
+
+
+def test_a_splitter_that_needs_groups():
+    with pytest.raises(ValueError, match=r"GroupKFold.* folds=splitter\.split\(X, y, groups\)"):
+        lf.cross_validate(*data_b(), folds=GroupKFold(3))
+    with pytest.raises(ValueError, match="n_splits=501"):
+        lf.cross_validate(*data_b(), folds=KFold(501))

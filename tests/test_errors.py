@@ -5,12 +5,14 @@ import pandas as pd
 import polars as pl
 import pytest
 from datasets import data_b, each_dtype, each_layout, sparse_text, synthetic
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import logreg_fast as lf
 
 X, Y = data_b()
 ONES = np.ones(500)
+FRAME = pd.DataFrame(X, columns=list("abc"))
 
 
 def refused(*words):
@@ -129,6 +131,109 @@ def test_bad_data(call, arguments, words):
 def test_bad_options(name, value):
     with refused(name):
         lf.fit(X, Y, **{"l2": 1, name: value})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"weights": "balanced"}, "weights must be numeric, but is the text 'balanced'$"),
+        ({"l2": "1"}, "l2 must be numeric, but is the text '1'$"),
+        ({"l2": None}, "l2 must be numeric, but is None$"),
+        ({"X": None}, "X must be numeric, but is None$"),
+        ({"X": FRAME.to_dict("list")}, "X must be numeric, but is an object of type dict$"),
+        ({"penalty_factor": [1, "a", 1]}, "has the text 'a' at column 1$"),
+        ({"y": "a"}, "y must be an array .* but is the text 'a'$"),
+        ({"y": None}, "y must be an array .* but is None$"),
+        ({"y": (label for label in Y)}, "y must be an array .* of type generator$"),
+        ({"y": sparse.csr_array(Y[:, None])}, "y must be an array .* of type csr_array$"),
+    ],
+)
+def test_a_wrong_type_is_named(arguments, message):
+    with pytest.raises(TypeError, match=message):
+        lf.fit(**{"X": X, "y": Y} | arguments)
+
+
+def test_repeated_column_names():
+    with pytest.raises(ValueError, match=r"X repeats column names: 'a'\."):
+        lf.fit(FRAME.set_axis(["a", "a", "b"], axis=1), Y)
+
+
+def test_one_of_a_thing_is_singular():
+    with pytest.raises(ValueError, match="X has 1 column, but"):
+        lf.fit(X, Y).predict(X[:, :1])
+    with pytest.warns(lf.ConvergenceWarning, match="after 1 step:"):
+        lf.fit(X, Y, max_iter=1)
+
+
+@pytest.mark.parametrize("call", ["fit", "Objective", "infer", "path", "cross_validate"])
+@pytest.mark.parametrize("trials", [10, spoiled(ONES, 2)], ids=["all", "one"])
+def test_proportions_with_trials(call, trials):
+    with pytest.raises(ValueError, match=r"proportions.* weights="):
+        getattr(lf, call)(X, 0.3 * Y + 0.2, trials=trials)
+
+
+def test_proportions_with_trials_in_many_fits():
+    with pytest.raises(ValueError, match=r"proportions.* weights="):
+        lf.fit_many(X, 0.3 * Y + 0.2, trials=10, groups=np.arange(500) % 2)
+
+
+@pytest.mark.parametrize(
+    ("y", "trials"),
+    [(1.0 * Y, np.arange(1, 501)), (0.3 * Y + 0.2, 1), (spoiled(0.3 * Y + 0.2, 1.5), 10)],
+    ids=["no fractions", "single trials", "a count above 1"],
+)
+def test_counts_that_are_not_mistaken_for_proportions(y, trials):
+    expected = lf.fit(X, y / trials, weights=trials)
+    assert_allclose(lf.fit(X, y, trials=trials).coef, expected.coef)
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 3])
+@pytest.mark.parametrize("pair", [(0, 1), (0, None)], ids=str)
+def test_bounds_in_the_style_of_scipy(n_columns, pair):
+    with pytest.raises(ValueError, match=r"SciPy.* bounds=\(\[a, c\], \[b, d\]\)"):
+        lf.fit(X[:, :n_columns], Y, bounds=[pair] * n_columns)
+
+
+@pytest.mark.parametrize("bounds", [((5, 6), (7, 8)), ([5, 6], [7, 8]), [[5, 6], [7, 8]]], ids=str)
+def test_other_bounds_on_two_columns_are_lower_and_upper(bounds):
+    assert_array_equal(lf.fit(X[:, :2], Y, bounds=bounds).coef, [5, 6])
+
+
+def test_none_within_a_side_of_bounds():
+    with pytest.raises(ValueError, match=r"lower of bounds .* at column 1\. Give -np\.inf"):
+        lf.fit(X, Y, bounds=([0, None, 0], None))
+    with pytest.raises(ValueError, match=r"upper of bounds .* at column 2\. Give np\.inf"):
+        lf.fit(X, Y, bounds=(None, [0, 0, None]))
+
+
+each_use_of_a_series = pytest.mark.parametrize(
+    "use",
+    [
+        lambda values: {"l2": 9, "penalty_factor": values},
+        lambda values: {"bounds": (values, None)},
+        lambda values: {"bounds": (None, values)},
+    ],
+    ids=["penalty_factor", "lower", "upper"],
+)
+
+
+@each_use_of_a_series
+@pytest.mark.parametrize(
+    ("columns", "index"), [("abc", "cba"), ("abc", "baz"), ([5, 6, 7], [7, 6, 5])], ids=str
+)
+def test_a_series_that_names_the_columns_in_another_order(use, columns, index):
+    frame, series = FRAME.set_axis(list(columns), axis=1), pd.Series([0, 1, 2], list(index))
+    with refused("penalty_factor|bounds", "index", "reindex"):
+        lf.fit(frame, Y, **use(series))
+
+
+@each_use_of_a_series
+@pytest.mark.parametrize(("columns", "index"), [("abc", "abc"), ([1, 2, 3], range(3))], ids=str)
+def test_a_series_in_order_or_without_names(use, columns, index):
+    frame, series = FRAME.set_axis(list(columns), axis=1), pd.Series([0, 1, 2], list(index))
+    assert_array_equal(
+        lf.fit(frame, Y, **use(series)).coef, lf.fit(frame, Y, **use([0, 1, 2])).coef
+    )
 
 
 def test_start_from_a_model_of_another_shape():

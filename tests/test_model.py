@@ -69,6 +69,15 @@ def test_one_dimensional_x_is_one_feature():
     assert_allclose(model.decision_function([1, 2]), model.intercept + model.coef * [1, 2])
 
 
+@pytest.mark.parametrize("number", [2, 2.0, np.float32(2), np.array(2.0)], ids=repr)
+def test_a_number_is_one_row_of_one_column(number):
+    X, y = data_b()
+    model = lf.fit(X[:, 0], y)
+    assert_array_equal(model.predict_proba(number), model.predict_proba([[2]]), strict=True)
+    with pytest.raises(ValueError, match="the model has 3"):
+        lf.fit(X, y).predict_proba(number)
+
+
 def test_relative_to():
     X, y = synthetic(300, 2, 3)
     model = lf.fit(X, np.array(["a", "b", "c"])[y])

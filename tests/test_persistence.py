@@ -3,6 +3,9 @@
 import copy
 import json
 import pickle
+from datetime import date
+from decimal import Decimal
+from enum import StrEnum
 
 import numpy as np
 import pandas as pd
@@ -13,7 +16,24 @@ from numpy.testing import assert_array_equal
 
 import logreg_fast as lf
 
-LABELS = [[0, 1], [False, True], [-1.0, 1.0], ["nö", 'y"es'], ["a", "b", "c"], [3, 5, 2**60 + 1]]
+LABELS = [
+    [0, 1],
+    [False, True],
+    [-1.0, 1.0],
+    ["nö", 'y"es'],
+    ["a", "b", "c"],
+    [3, 5, 2**60 + 1],
+    [3, 2**70],
+    [b"a", b"\xff\x00\x80", "é".encode()],
+    np.array(["2020-01-01", "2021-01-01"], "M8[ns]"),
+    np.array([1, 2], "m8[D]"),
+    np.array([np.str_("a"), "b"], object),
+]
+
+
+class Answer(StrEnum):
+    NO = "no"
+    YES = "yes"
 
 
 def through_a_file(model, folder):
@@ -47,6 +67,33 @@ def test_round_trip(route, labels, tmp_path):
     restored = route(model, tmp_path)
     assert_same_model(restored, model)
     assert_array_equal(restored.predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [(0, 1), (1, 1)],
+        [b"a", b"\xff"],
+        [date(2020, 1, 1), date(2021, 1, 1)],
+        [Decimal(1), Decimal(2)],
+        list(Answer),
+    ],
+    ids=str,
+)
+def test_labels_that_json_would_change_only_pickle(labels, tmp_path):
+    X, y = data_b()
+    model = lf.fit(X, np.fromiter(labels, object)[y])
+    with pytest.raises(TypeError, match="pickle the model"):
+        model.save(tmp_path / "model.json")
+    assert not (tmp_path / "model.json").exists()
+    assert repr(pickle.loads(pickle.dumps(model)).classes.tolist()) == repr(labels)
+
+
+def test_byte_labels_are_stored_as_text(tmp_path):
+    X, y = data_b()
+    lf.fit(X, np.array([b"no", b"yes"])[y]).save(tmp_path / "model.json")
+    record = json.loads((tmp_path / "model.json").read_text())
+    assert (record["version"], record["classes"]) == (1, ["no", "yes"])
 
 
 @each_route
@@ -94,6 +141,7 @@ def test_other_files_are_refused(saved, content):
         {"coef": [[1, 2], [3, 4], [5, float("nan")]]},
         {"intercept": [0.0]},
         {"classes": [0]},
+        {"classes_dtype": "|S1"},
         {"feature_names": ["only one"]},
         {"aliased": [True]},
     ],

@@ -163,6 +163,17 @@ def test_coefficient_path(n_classes, ax):
     assert len(ax.collections[0].get_segments()) == 3
 
 
+def test_columns_are_named_in_order_of_entry(ax):
+    X, y = synthetic(300, 14)
+    X[:, 13] = 1000 * (X[:, 13] + 3 * y)  # the strongest column, with the smallest coefficient
+    path = lf.path(X, y, standardize=True)
+    lf.plot.coefficient_path(path, ax=ax)
+    named = [int(name.split()[1]) for name in texts(ax.get_legend().get_texts())]
+    entries = (path.coef != 0).argmax(axis=0)
+    assert named[0] == 13
+    assert_array_equal(entries[named], np.sort(entries)[:10])
+
+
 def test_path_of_zeros(ax):
     lf.plot.coefficient_path(lf.path(*data_b(), strengths=[1e4]), ax=ax)
     assert ax.get_legend() is None

@@ -134,3 +134,8 @@ def test_firth_drops_aliased_columns():
     with pytest.warns(lf.AliasingWarning, match="column 3"):
         model = lf.fit(X[:, [0, 1, 2, 0]], y, firth=True)
     assert_allclose(model.coef, [*reference.fit(X, y, firth=True).coef, 0], atol=1e-6)
+
+
+def test_the_warning_names_the_separated_classes():
+    fit_separated(*load_iris(return_X_y=True), match="^Rows of class 0 are separated")
+    fit_separated(STEP, [0, 0, 1, 1, 2, 2], match="^Rows of classes 0, 1, 2 are separated")

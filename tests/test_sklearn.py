@@ -320,16 +320,23 @@ def test_bad_parameters(model, message):
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "extra"),
-    [("sklearn", "LogisticRegression", "sklearn"), ("matplotlib", "plot", "plot")],
+    ("module", "name", "package"),
+    [("sklearn", "LogisticRegression", "scikit-learn"), ("matplotlib", "plot", "matplotlib")],
 )
-def test_missing_extra_says_how_to_install_it(module, name, extra, python):
+def test_missing_extra_says_how_to_install_it(module, name, package, python):
     script = f"""
         import sys, logreg_fast as lf
+        assert "{name}" in dir(lf) and "{module}" not in sys.modules
         sys.modules["{module}"] = None
+        assert "{name}" not in dir(lf)
         try:
             lf.{name}
         except ImportError as error:
             print(error)
     """
-    assert f"pip install 'logreg_fast[{extra}]'" in python(script)
+    assert python(script).endswith(f"pip install {package}")
+
+
+def test_dir_lists_the_public_names():
+    public = {name for name in dir(lf) if not name.startswith("__")}
+    assert public == {*lf.__all__, "plot", "LogisticRegression", "LogisticRegressionCV"}
