@@ -9,8 +9,9 @@ from ._checks import Floats, Mask, column_label, counted, listing
 from ._data import Data, at_centre, refuse_large_hessian
 from ._native import core
 from ._penalty import Penalty
+from ._reductions import solve
 from ._separation import Cone, Separation, find_separation, free_cone, is_completely_separated
-from ._solve import Settings, Solution, run, solve
+from ._solve import Settings, Solution, run
 from ._warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
 
 CONVERGED, DRIFTING = core.Status.CONVERGED, core.Status.DRIFTING

@@ -14,7 +14,8 @@ from ._model import Model
 from ._native import core
 from ._penalty import Penalty, PenaltyShape, read_penalty_shape
 from ._progress import progress_bar
-from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, Solution, read_settings, run, solve
+from ._reductions import solve
+from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, Solution, read_settings, run
 from ._warnings import ConvergenceWarning, warn
 from ._working_set import WorkingSet, steepest_slopes, suits_working_set
 
@@ -47,6 +48,10 @@ class Path(Sequence[Model]):
     def __post_init__(self) -> None:
         for array in (self.strengths, self.log_likelihood, self.n_iter, self.converged, self._w):
             array.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     @property
     def coef(self) -> Floats:

@@ -1,19 +1,30 @@
-"""Smaller problems whose answers solve, or nearly solve, a large one."""
+"""Solve by way of the smallest problem that will do, and from the best start to be had."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ._checks import Floats
-from ._data import LocalData, at_centre, gram
+from ._data import Data, LocalData, at_centre, gram
 from ._features import csr_of, design_of
 from ._native import core
 from ._penalty import Penalty
-from ._solve import Settings, Solution, run, solve
+from ._solve import Settings, Solution, run
 from ._working_set import WorkingSet, suits_working_set
 
+SMALL = 50_000  # entries of X, below which no reduction repays its overhead
 ROWS_PER_PARAMETER = 30  # in a sample whose fit is worth starting from
 MAX_ROW_SPACE = 1200  # rows; X X' then costs about as much as conjugate gradients would
+
+
+def solve(
+    data: Data, penalty: Penalty, settings: Settings, start: Floats | None = None
+) -> Solution:
+    """Minimise the objective, without asking whether its minimum exists or is unique."""
+    if data.n_rows * data.n_columns * data.n_scores > SMALL and isinstance(data, LocalData):
+        return solve_large(data, penalty, settings, start)
+    objective = data.objective(penalty.intercept)
+    return run(core.Solver(objective, penalty.compile(objective)), data, settings, start)
 
 
 def solve_large(

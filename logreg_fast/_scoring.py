@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.special import softmax
 
 from ._checks import Floats, Indices
 from ._data import LocalData
@@ -96,8 +97,6 @@ def _mean(by_row: Any, response: Response) -> Floats:
 
 def _by_metric(metric: Callable[..., float], scores: Floats, response: Response) -> Floats:
     """Call a function of the kind in `sklearn.metrics`."""
-    from scipy.special import softmax
-
     y, weights = response.y, response.weights
     labels = y if (y % 1).any() else response.classes[y.astype(np.intp)]
     options = {} if weights is None else {"sample_weight": weights}

@@ -166,7 +166,11 @@ def _length_to_limit(part: LocalData, w: Floats, direction: Floats) -> tuple[flo
     excluded, moves = _excluded(part), _margins(part, direction)
     margins = _margins(part, w, part.response.offset)
     shortfall = (LIMIT_MARGIN + _likeliest(part, margins * ~excluded) - margins)[excluded]
-    leak = np.abs(moves).max(initial=0, where=~excluded & (_weights(part) > 0))
+    overlapping = ~excluded & (_weights(part) > 0)
+    if part.n_scores == 1:  # a row with both outcomes has no margin, but overlaps all the same
+        leak = np.abs(part.scores(direction)).max(initial=0, where=overlapping.all(axis=1))
+    else:
+        leak = np.abs(moves).max(initial=0, where=overlapping)
     return float((shortfall / moves[excluded]).max(initial=0)), float(leak)
 
 

@@ -1,4 +1,4 @@
-"""Run the Newton loop, on the smallest problem that will do and from the best start to be had."""
+"""One run of the Newton loop: its settings and its result."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ._checks import Floats, Indices, non_negative, whole_number
-from ._data import Data, LocalData
+from ._data import Data
 from ._native import core
-from ._penalty import Penalty, slots_of
+from ._penalty import slots_of
 
 DEFAULT_TOL = 1e-9
 DEFAULT_MAX_ITER = 1000
 LEAST_TOL = 1e-15  # the objective's own rounding error
 STATUSES = tuple(core.Status)
-SMALL = 50_000  # entries of X, below which no reduction repays its overhead
 
 
 @dataclass(slots=True)
@@ -63,16 +62,6 @@ def run(
         )
     except OverflowError:
         data.refuse_overflow()
-    return Solution(w, solver.loss, STATUSES[solver.status], solver.n_iter, solver.bound, solver.full_rank)
-
-
-def solve(
-    data: Data, penalty: Penalty, settings: Settings, start: Floats | None = None
-) -> Solution:
-    """Minimise the objective, without asking whether its minimum exists or is unique."""
-    if data.n_rows * data.n_columns * data.n_scores > SMALL and isinstance(data, LocalData):
-        from . import _reductions
-
-        return _reductions.solve_large(data, penalty, settings, start)
-    objective = data.objective(penalty.intercept)
-    return run(core.Solver(objective, penalty.compile(objective)), data, settings, start)
+    return Solution(
+        w, solver.loss, STATUSES[solver.status], solver.n_iter, solver.bound, solver.full_rank
+    )

@@ -69,7 +69,11 @@ class WorkingSet:
             if self.chosen.n_columns < self.data.n_columns:
                 self._measure(penalty, self.chosen.scores(solution.w, self.data.response.offset))
             solution = solution.widened(self.columns, self.data.n_columns)
-            w, n_iter, pressing = solution.w, n_iter + solution.n_iter, self._count_pressing(penalty)
+            w, n_iter, pressing = (
+                solution.w,
+                n_iter + solution.n_iter,
+                self._count_pressing(penalty),
+            )
             if not (rough or pressing) or solution.status != core.Status.CONVERGED:
                 return replace(solution, n_iter=n_iter)
 
@@ -101,7 +105,7 @@ class WorkingSet:
         if len(candidates) > room:
             candidates = candidates[np.argpartition(pressure[candidates], -room)[-room:]]
         needed[candidates] = True
-        if self._too_many(max(np.count_nonzero(needed), in_use + pressing // 2)):
+        if self._too_many(max(int(np.count_nonzero(needed)), in_use + pressing // 2)):
             needed[:] = True
         self.columns, self.solver = np.flatnonzero(needed), None
         self.chosen = self.data.take_columns(self.columns)

@@ -7,9 +7,6 @@ cimport numpy as cnp
 cnp.import_array()
 
 ctypedef Py_ssize_t Index
-cdef double[16] KNOB  # TEMP
-import os  # TEMP
-for _k in range(16): KNOB[_k] = float(os.environ.get(f"K{_k}", 0))  # TEMP
 
 include "base/memory.pxi"
 include "base/team.pxi"
@@ -39,10 +36,10 @@ include "objective/predict.pxi"
 include "newton/penalty.pxi"
 include "newton/planner.pxi"
 include "newton/metric.pxi"
+include "newton/damper.pxi"
 include "newton/step.pxi"
 include "newton/quasi_newton.pxi"
 include "newton/conjugate_gradient.pxi"
-include "newton/damper.pxi"
 include "newton/quadratic.pxi"
 include "newton/proximal.pxi"
 include "newton/line_search.pxi"

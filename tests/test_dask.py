@@ -345,3 +345,13 @@ def test_a_cluster_survives_losing_a_worker(client, monkeypatch):
     monkeypatch.setattr(Partitions, "reduce", kill_a_worker_before_the_third_round)
     assert_same_fit(lf.fit(features, labels), expected)
     assert len(calls) > 3
+
+
+def test_proportions_with_trials_are_judged_over_all_the_partitions():
+    X, y = synthetic(600, 2)
+    trials, counts = np.repeat([10.0, 1.0], 300), y.astype(float)
+    counts[-1] = 0.5  # no one partition has both a fraction and several trials
+    with pytest.raises(ValueError, match=r"^y looks like proportions"):
+        lf.fit(split(X), split(counts), trials=split(trials))
+    counts[0], counts[200] = 0.5, 2  # the first partition alone would be refused
+    assert_as_in_memory(X, counts, arrays={"trials": trials})

@@ -3,6 +3,7 @@
 import _thread
 import gc
 import pickle
+import signal
 import warnings
 
 import numpy as np
@@ -178,6 +179,8 @@ def test_ctrl_c_abandons_the_remaining_shares(monkeypatch, request, n_threads):
 
     monkeypatch.setattr(_many, "ENTRIES_PER_SHARE", 1)
     monkeypatch.setattr(_many, "_fit_share", interrupted)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     gc.disable()  # Python discards an interrupt that lands in a finaliser
     request.addfinalizer(gc.enable)
     X, y = synthetic(2000, 3)

@@ -128,6 +128,7 @@ def test_is_a_sequence_of_models_that_pickles():
     assert_array_equal(path[-1].coef, path.coef[6])
     assert set(path[-1].predict(X)) == set("abc")
     assert "7 strengths" in repr(path)
+    assert not any(array.flags.writeable for array in (path.coef, path.intercept, path.strengths))
 
 
 def test_each_point_has_its_own_converged():

@@ -8,7 +8,8 @@ from .._checks import Floats
 from .._data import Data, LocalData
 from .._native import core
 from .._penalty import Penalty
-from .._solve import Settings, solve
+from .._reductions import solve
+from .._solve import Settings
 
 LEAST_ROWS_PER_PARAMETER = 20  # in a partition whose own fit is worth starting from
 

@@ -14,12 +14,14 @@ from .._native import core
 from .._response import (
     MAX_CLASSES,
     Response,
+    Signs,
     encode_labels,
     encode_response,
     keep_classes,
     read_labels,
     read_offset,
     refuse_one_class,
+    refuse_proportions,
     refuse_too_many_classes,
 )
 
@@ -36,6 +38,7 @@ class Survey:
     label_weights: Floats
     offset_sum: Any  # weighted
     log_constant: float
+    signs: Signs
     lowest: Floats  # in each column
     highest: Floats
     heaviest: float  # the weight of the partition that gave the next two
@@ -68,6 +71,7 @@ def survey_partition(X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> 
         *_tally(labels, weights),
         offset_sum,
         response.log_constant(),
+        response.signs(),
         lowest,
         highest,
         objective.total_weight,
@@ -96,6 +100,7 @@ def merge_surveys(a: Survey, b: Survey) -> Survey:
         *_tally(np.append(a.labels, b.labels), np.append(a.label_weights, b.label_weights)),
         a.offset_sum + b.offset_sum,
         a.log_constant + b.log_constant,
+        a.signs | b.signs,
         np.minimum(a.lowest, b.lowest),
         np.maximum(a.highest, b.highest),
         heavier.heaviest,
@@ -159,6 +164,7 @@ def conclude(
     y, classes = encode_labels(survey.labels)
     refuse_too_many_classes(len(classes), survey.n_rows)
     if counts:
+        refuse_proportions(survey.signs)
         y, classes = survey.labels, np.arange(2)
     summary = Response(y, classes, survey.label_weights)
     present = summary.family().class_weights > 0

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from .._checks import Floats
 from .._data import LocalData, at_centre
@@ -10,8 +11,8 @@ from .._native import core
 from .._solve import Solution
 from .problem import Problem
 
-FIRST_TOL = 1e-10  # of a fit that one exact step will usually settle
-SETTLED = 1e-5  # the most that any score moves; the information changes by a weighted mean of that
+FIRST_TOL = 1e-12  # of a fit that one exact step will usually settle
+SETTLED = 1e-6  # the most that any score moves; the information changes by a weighted mean of that
 MAX_STEPS = 6  # a converged fit's scores are within 0.3, and each step squares that
 
 
@@ -40,7 +41,7 @@ def information(problem: Problem) -> Information:
             f"The information about {name} is lost in rounding error, so it has no standard "
             "error. Drop or merge nearly dependent columns, or use less extreme weights or offsets"
         )
-    root = np.asarray(np.linalg.inv(upper).T, np.float64)
+    root = np.asarray(_inverse(upper).T, np.float64)
     return Information(root, float(np.log(pivots).sum()), loss, gradient)
 
 
@@ -56,6 +57,11 @@ def finish(problem: Problem, solution: Solution) -> Information:
         if problem.overlap.total(_largest_change, step, combine=np.maximum) < SETTLED:
             break
     return curvature
+
+
+def _inverse(upper: Floats) -> Floats:
+    inverse: Floats = dtrtri(upper)[0] if len(upper) else upper
+    return inverse
 
 
 def _derivatives(part: LocalData, w: Floats, centre: Floats) -> tuple[float, Floats, Floats]:

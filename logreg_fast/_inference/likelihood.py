@@ -8,7 +8,8 @@ from scipy.special import entr
 from .._checks import Floats
 from .._data import Data, LocalData
 from .._penalty import Penalty
-from .._solve import LEAST_TOL, Settings, solve
+from .._reductions import solve
+from .._solve import LEAST_TOL, Settings
 
 
 class Totals(NamedTuple):

@@ -18,6 +18,7 @@ cdef struct Factor:
     double* spare
     double* ridges  # positive for a column that cannot be dependent, whatever rounding error says
     double least_pivot  # the least such share among the columns; 0 if one is dependent
+    bint blurred  # a ridge was lost in rounding error, and its pivot was made up
 
 
 cdef inline Index factor_room(Index size) noexcept nogil:
@@ -29,7 +30,7 @@ cdef Factor place_factor(double* room, Index size) noexcept nogil:
     clear(room + 3 * stride, size)
     return Factor(
         matrix(room + 4 * stride, size, size, stride), room, room + stride, room + 2 * stride,
-        room + 3 * stride, 0,
+        room + 3 * stride, 0, False,
     )
 
 
@@ -206,8 +207,8 @@ cdef class Cholesky(Task):
         cdef double cancelled = cancelled_in_pivot(factor, j)
         cdef bint clear_of_noise = row[0] > DEPENDENT * cancelled
         factor.least_pivot = min(factor.least_pivot, row[0] / cancelled if clear_of_noise else 0)
-        if factor.ridges[j] > 0:
-            row[0] = max(row[0], DEPENDENT * cancelled)
+        if factor.ridges[j] > 0 and not clear_of_noise:
+            row[0], factor.blurred = DEPENDENT * cancelled, True
         cdef double inverse = 1 / sqrt(row[0]) if clear_of_noise or factor.ridges[j] > 0 else 0
         factor.inverse_pivots[j] = inverse
         for k in range(right.columns):

@@ -38,9 +38,10 @@ cdef inline double* row_of(Matrix m, Index i) noexcept nogil:
 
 
 # A pass reads each block once through dot products and once through combinations. To keep memory
-# busy throughout, each of those fetches half of the next block, as two steady streams.
+# busy throughout, each of those fetches half of the next block, as two steady streams. If the
+# block is not contiguous, each fetches two of every four lines.
 cdef struct Fetch:
-    const char* next  # NULL for none
+    const char* next
     Index gap  # to the second stream
     Index step
 
@@ -48,7 +49,7 @@ cdef struct Fetch:
 cdef inline Fetch plan_fetch(
     const real* block, Matrix lines, Index half, Index done, Index each
 ) noexcept nogil:
-    """For a kernel that has read `done` numbers of a contiguous block, and reads `each` at a time."""
+    """For a kernel that is `done` numbers into a contiguous block, and reads `each` at once."""
     cdef Index size = sizeof(real), quarter = lines.ahead * size // 4
     return Fetch(
         <char*>(block + lines.ahead) + 2 * half * quarter + done * size // 4, quarter,
@@ -247,7 +248,8 @@ cdef inline void dot_tile(
         memset(&sums[i], 0, sizeof(register))
     cdef Fetch plan = plan_fetch(b, p.b, 0, column * length, 4 * lanes)
     if p.b.ahead != p.b.rows * p.b.columns:
-        plan = Fetch(<char*>(columns[0] + p.b.ahead), p.b.column_stride * sizeof(real), lanes * sizeof(real))
+        plan.next = <char*>(columns[0] + p.b.ahead)
+        plan.gap, plan.step = p.b.column_stride * sizeof(real), lanes * sizeof(real)
     while k + lanes <= length:
         if p.b.ahead:
             fetch(&plan)

@@ -137,7 +137,8 @@ cdef class Builder:
     def __cinit__(self, SparseDesign design):
         cdef Index size = design.n_entries + 1, n_starts = design.n_rows + 1
         self.room = (
-            new_array(size), new_array(size, -1, cnp.NPY_INT), new_array(n_starts, -1, cnp.NPY_INT64)
+            new_array(size), new_array(size, -1, cnp.NPY_INT),
+            new_array(n_starts, -1, cnp.NPY_INT64),
         )
         self.values = doubles_of(self.room[0], size)
         self.indices = <int*>data_of(self.room[1], size, cnp.NPY_INT)

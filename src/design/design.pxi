@@ -78,11 +78,12 @@ cdef class Design(Owner):
 
     cdef bint has_far_column(self) noexcept nogil:
         cdef Index j, k, count = min(self.n_rows, 32)
-        cdef double spread, limit
+        cdef double spread, limit, value
         for j in range(self.n_columns):
             k, spread, limit = 0, 0, fabs(self.centres[j]) / FAR
             while k < count and spread < limit:
-                spread = max(spread, fabs(self.entry(k * self.n_rows // count, j) - self.centres[j]))
+                value = self.entry(k * self.n_rows // count, j)
+                spread = max(spread, fabs(value - self.centres[j]))
                 k += 1
             if 0 < spread < limit:
                 return True

@@ -1,6 +1,6 @@
-# Newton's step from Hessian products, for when there are too many parameters for anything else.
+# Newton's step from Hessian products, for problems too wide or too nearly separated for L-BFGS.
 
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 
 
 cdef class ConjugateGradients(Owner):
@@ -27,7 +27,7 @@ cdef class ConjugateGradients(Owner):
         Stop once the gap has shrunk by `reduction`, or its bound is within `target`.
         """
         cdef Index count, size = self.objective.size
-        cdef double norm, previous = 0, first = 0, bound_per_norm = 0, curvature
+        cdef double norm, previous = INFINITY, first = 0, bound_per_norm = 0, curvature
         clear(out, size)
         clear(self.search, size)
         copy(self.residual, gradient, size)
@@ -43,13 +43,14 @@ cdef class ConjugateGradients(Owner):
                 norm * bound_per_norm <= target and metric.bound(self.residual, norm / 2) <= target
             ):
                 return count
-            combine(self.search, norm / previous if count else 0, self.search, -1, self.scaled, size)
+            combine(self.search, norm / previous, self.search, -1, self.scaled, size)
             self.objective.multiply(self.search, self.product)
             self.penalty.add_ridge(self.penalty.stiffness, self.search, self.product)
             if face:
                 multiply_each(self.product, face, size)
             curvature = dot(self.search, self.product, size)
-            if not curvature > 0:
+            if not curvature > 0:  # lost in rounding error, so the metric's word must do
+                add_scaled(out, count == 0, self.search, size)
                 return count + 1
             add_scaled(out, norm / curvature, self.search, size)
             add_scaled(self.residual, norm / curvature, self.product, size)

@@ -14,18 +14,23 @@ cdef class Damper(Owner):
     def __cinit__(self, Objective objective, Penalty penalty):
         self.objective, self.penalty = objective, penalty
 
-    cdef int stiffen(self, double* move, double cost, const double* w) except -1 nogil:
-        """Make `move`, which is overwritten, cost that much more. The objective is at `w`."""
+    cdef int stiffen(
+        self, const double* to, const double* start, double cost, const double* w
+    ) except -1 nogil:
+        """Make the move from `start` (NULL for 0) cost that much more. The objective is at `w`."""
+        cdef double norm = 0, move
+        cdef Index j
         if not self.variances:
             self.measure_columns(w)
-        multiply_each(move, move, self.objective.size)
-        cdef double norm = dot(move, self.variances, self.objective.size)
+        for j in range(self.objective.size):
+            move = to[j] - (start[j] if start else 0)
+            norm += self.variances[j] * move * move
         self.set_strength(min(1.0, self.strength + 2 * cost / norm) if norm > 0 else 1)
         self.first_strength = self.strength
         return 0
 
     cdef void relax(self) noexcept nogil:
-        self.set_strength(self.strength / 6 if self.strength > 0.01 * self.first_strength else 0)
+        self.set_strength(self.strength / 4 if self.strength > 1e-3 * self.first_strength else 0)
 
     cdef void set_strength(self, double strength) noexcept nogil:
         self.strength, self.penalty.stiffness = strength, self.penalty.l2

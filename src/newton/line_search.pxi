@@ -1,6 +1,6 @@
 # How far to go along a direction.
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 
 cdef struct Probe:
     double length
@@ -30,13 +30,13 @@ cdef class LineSearch:
         self.planner.charge(1)
         return self.objective.team.check_signals() if self.objective.costs.gradient > 1e4 else 0
 
+    cdef inline double slope_at(self, Point* point) noexcept nogil:
+        return dot(point.gradient, self.direction, self.objective.size) + self.kinks
+
     cdef Probe* try_length(self, double length) except NULL nogil:
         self.penalty.move(self.here.w, length, self.direction, self.trial.w)
         self.evaluate(self.trial)
-        self.last = Probe(
-            length, self.trial.value - self.here.value,
-            dot(self.trial.gradient, self.direction, self.objective.size) + self.kinks,
-        )
+        self.last = Probe(length, self.trial.value - self.here.value, self.slope_at(self.trial))
         return &self.last
 
     cdef int search(self, double length, bint thorough) except -1 nogil:
@@ -45,7 +45,7 @@ cdef class LineSearch:
         If `thorough`, the direction was dear enough to be worth more tries at its length.
         """
         self.kinks = self.penalty.l1_change(self.here.w, self.direction)
-        cdef double slope = dot(self.here.gradient, self.direction, self.objective.size) + self.kinks
+        cdef double slope = self.slope_at(self.here)
         cdef double scale = fabs(self.here.value)
         cdef Probe near, far = Probe(0, 0, 0)
         while True:
@@ -61,7 +61,7 @@ cdef class LineSearch:
             length *= max(0.02, min(0.5, slope * length / (2 * (slope * length - near.change))))
             if not -slope * length > 1e-17 * scale:
                 return False
-        if thorough and 0 < far.slope < INFINITY and near.slope < 0.6 * slope:
+        if 0 < far.slope < INFINITY and near.slope < 0.6 * slope:
             self.find_wall(near, far, 0.6 * slope)
         elif length >= 1 and near.slope < (0.2 if thorough else 0.9) * slope:
             # Newton's step falls short far from the minimum, or where the curvature is too faint
@@ -72,14 +72,14 @@ cdef class LineSearch:
         return True
 
     cdef int find_wall(self, Probe near, Probe far, double steep) except -1 nogil:
-        """The objective falls straight until a few rows cross over: seek where the tangents meet."""
+        """The objective falls straight until a few rows cross over, about where tangents meet."""
         cdef Probe probe
+        cdef double meeting
         cdef int _
-        for _ in range(3):
-            probe = self.try_length(
-                (near.change - near.slope * near.length - far.change + far.slope * far.length)
-                / (far.slope - near.slope)
-            )[0]
+        for _ in range(6):
+            meeting = near.change - near.slope * near.length - far.change + far.slope * far.length
+            meeting /= far.slope - near.slope
+            probe = self.try_length(min(meeting, 1.5 * sqrt(near.length * far.length)))[0]
             if not probe.change < near.change:
                 far = probe
             elif probe.slope < steep:

@@ -19,7 +19,6 @@ cdef struct Settings:
 
 cdef double ROUNDING_LEVEL = 1e-19  # a relative excess at which coefficients are good to 1e-9
 cdef int MAX_FINISHING_STEPS = 4
-cdef int PATIENT_STEPS = 100
 cdef double SETTLED_DRIFT = 0.03  # less than a separated row moves, even with aged curvature
 
 
@@ -30,6 +29,7 @@ cdef class Solver(Owner):
     cdef readonly Penalty penalty
     cdef Planner planner
     cdef Step step
+    cdef QuasiNewtonStep history  # the step, if that is its kind, or was
     cdef LineSearch line
     cdef Settings settings
     cdef Index size
@@ -38,6 +38,7 @@ cdef class Solver(Owner):
     cdef double* travelled  # since the curvature was taken; follows `direction` in memory
     cdef double last_gap
     cdef int finishing_steps
+    cdef bint steady  # the last step was whole, and the one before it did well
     cdef bint cold  # the start was the null model
     cdef double leap  # Newton's step moves a drifting score by only 1, and it may need 750
     cdef bint chasing  # only drifting scores are keeping the loop going
@@ -53,7 +54,7 @@ cdef class Solver(Owner):
         if not penalty.smooth:
             self.step = ProximalStep(objective, penalty, self.planner)
         elif self.planner.favours_history():
-            self.step = QuasiNewtonStep(objective, penalty, self.planner)
+            self.step = self.history = QuasiNewtonStep(objective, penalty, self.planner)
         else:
             self.step = ConjugateGradientStep(objective, penalty, self.planner)
         self.direction = self.allocate(6 * self.size)
@@ -103,8 +104,8 @@ cdef class Solver(Owner):
         self.begin(start)
         while self.status == RUNNING:
             self.iterate()
-            if self.status == RUNNING and self.n_iter == PATIENT_STEPS:
-                self.give_up_history()
+            if self.status == RUNNING and self.history is not None:
+                self.review_step()
         if self.status == CONVERGED and self.step.sure:
             self.take_last_step()
         self.loss = self.here.value - self.penalty.value(self.here.w)
@@ -131,8 +132,10 @@ cdef class Solver(Owner):
             self.penalty.smooth and self.penalty.has_unpenalised and self.settings.slack == 0
             and self.planner.can_factor(FULL)
         )
-        self.n_iter = self.finishing_steps = self.chasing = 0
+        self.n_iter = self.finishing_steps = self.chasing = self.steady = 0
         self.last_gap, self.settled_value, self.leap = 0, -INFINITY, 70
+        if self.history is not None and self.step is not self.history:
+            self.change_step(self.history)
         self.cold = not start and self.penalty.free[0]
         self.line.evaluate(&self.here)
         self.status = RUNNING if isfinite(self.here.value) else NOT_FINITE
@@ -140,12 +143,23 @@ cdef class Solver(Owner):
             self.step.begin(self.settings.resume)
         return 0
 
-    cdef int give_up_history(self) except -1 nogil:
-        """L-BFGS is slow here, so if no Hessian can rescue it, turn to Hessian products."""
-        if self.penalty.smooth and not self.planner.can_factor(FULL):
+    cdef int review_step(self) except -1 nogil:
+        """Near separation, damped steps from Hessian products make headway where L-BFGS cannot.
+
+        They see faint rows poorly, so with a full Hessian L-BFGS still has the last word.
+        """
+        cdef bint nearly_done = self.step.bound < 1e-6 * fabs(self.here.value)
+        if self.step is self.history and self.history.is_struggling():
             with gil:
-                self.step = ConjugateGradientStep(self.objective, self.penalty, self.planner)
-            self.step.begin(False)
+                self.change_step(ConjugateGradientStep(self.objective, self.penalty, self.planner))
+        elif self.step is not self.history and nearly_done and self.planner.request.detail == FULL:
+            self.change_step(self.history)
+            self.history.trouble, self.planner.expired = -INFINITY, True
+        return 0
+
+    cdef int change_step(self, Step step) except -1 with gil:
+        step.take_over(self.step)
+        self.step = step
         return 0
 
     cdef int iterate(self) except -1 nogil:
@@ -181,6 +195,7 @@ cdef class Solver(Owner):
         if self.n_iter >= self.settings.max_iter:
             self.status = CONVERGED if self.step.bound <= target else OUT_OF_ITERATIONS
         elif self.line.search(self.first_length(scale), self.step.costly):
+            self.steady = self.line.last.length == 1 and not 0 < self.last_gap < 10 * self.step.gap
             self.last_gap = self.step.gap
             self.step.learn(&self.here, &self.trial, self.line.last.length)
             add_scaled(self.travelled, self.line.last.length, self.direction, self.size)
@@ -193,7 +208,7 @@ cdef class Solver(Owner):
         return 0
 
     cdef bint could_finish_better(self, double scale) noexcept nogil:
-        """Whether the last, unchecked step would fall short of rounding level at the present rate."""
+        """Whether a last, unchecked step would fall short of rounding level at this rate."""
         cdef double gap = self.step.gap
         self.finishing_steps += 1
         return self.finishing_steps <= MAX_FINISHING_STEPS and (
@@ -201,9 +216,9 @@ cdef class Solver(Owner):
         )
 
     cdef bint last_step_suffices(self, double target) noexcept nogil:
-        """Whether the bound would be met after this step, even at a sixth of the last one's rate."""
+        """Whether this step would meet the bound, even at a sixth of the last one's rate."""
         return (
-            self.step.second_order and self.step.gap <= 2 * target
+            self.step.second_order and self.steady and self.step.gap <= 2 * target
             and 6 * self.step.bound * self.step.gap < target * self.last_gap
         )
 
@@ -244,8 +259,12 @@ cdef class Solver(Owner):
         self.step.sure = False
         if self.step.bound <= target or self.here.value <= self.settled_value + target:
             self.status = CONVERGED
-        elif not (self.planner.insist() or (self.step.gap > target and self.step.shorten(&self.here))):
-            self.status = CONVERGED if self.step.gap <= target else STALLED
+        elif self.planner.insist():
+            return 0
+        elif self.step.gap <= target:
+            self.status = CONVERGED
+        elif not self.step.shorten(&self.here):
+            self.status = STALLED
         return 0
 
     cdef void take_last_step(self) noexcept nogil:

@@ -156,16 +156,18 @@ cdef class CholeskyMetric(Metric):
         cdef Index block
         self.n_blocks = 1 if request.detail == FULL else self.objective.n_scores
         self.order = self.objective.size // self.n_blocks
-        self.passes_to_apply = 0.5 * self.objective.size * self.order / self.objective.costs.gradient
+        self.passes_to_apply = self.objective.size * self.order / self.objective.costs.gradient / 2
         reserve(self, &self.room, self.n_blocks * factor_room(self.order))
+        self.blurred = False
         for block in range(self.n_blocks):
             self.gather(block, hessian + block * self.order * self.order)
             self.cholesky.factorise(&self.factors[block])
             flaw = flaw or find_flaw(&self.factors[block], request.single)
+            self.blurred |= self.factors[block].blurred
         self.full_rank = (
             request.detail == FULL and not flaw and self.factors[0].least_pivot > 1e3 * DEPENDENT
+            and self.penalty.stiffness == self.penalty.l2
         )
-        self.blurred = flaw == SINGULAR and not self.penalty.has_unpenalised
         return flaw
 
     cdef Index reference_class(self, const double* hessian) noexcept nogil:
@@ -178,7 +180,7 @@ cdef class CholeskyMetric(Metric):
                 best = k
         return best
 
-    cdef void gather(self, Index block, const double* hessian) noexcept nogil:
+    cdef int gather(self, Index block, const double* hessian) except -1 nogil:
         cdef Index a, b, j, k, count = 0, start = block * self.order, width = self.objective.width
         cdef Index reference = self.reference_class(hessian)
         cdef Index* members = self.members + start
@@ -196,13 +198,16 @@ cdef class CholeskyMetric(Metric):
             row = row_of(self.factors[block].upper, a)
             for b in range(a, count):
                 row[b] = hessian[j * self.order + members[b]]
-            row[a] += self.penalty.l2[j]
+            row[a] += self.penalty.stiffness[j]
             self.factors[block].ridges[a] = self.penalty.l2[j]
             # Recentring shares a move among the classes, which lightens its penalty.
             if reference >= 0 and self.penalty.floating[j % width]:
                 for k from j <= k < self.order by width:
                     if k // width != reference:
-                        row[places[k]] -= self.penalty.l2[j] / self.objective.n_scores
+                        row[places[k]] -= self.penalty.stiffness[j] / self.objective.n_scores
+            if a % 256 == 255:
+                self.objective.team.check_signals()
+        return 0
 
     cdef void apply(self, const double* gradient, double* out) noexcept nogil:
         cdef Index a, block, start

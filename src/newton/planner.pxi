@@ -63,9 +63,13 @@ cdef class Planner:
     cdef double terms(self, Detail detail) noexcept nogil:
         return self.objective.costs.n_rows * count_terms(detail, self.objective.n_scores)
 
+    cdef inline double uptake(self, Detail detail) noexcept nogil:
+        return self.objective.costs.uptake if detail == FULL else 1
+
     cdef double cost(self, Request request) noexcept nogil:
         cdef RowCosts row = self.objective.costs.row
-        cdef double terms = self.terms(request.detail), rows = min(request.rows, terms)
+        cdef double terms = self.terms(request.detail)
+        cdef double rows = min(request.rows * self.uptake(request.detail), terms)
         cdef double entries = self.objective.curvature_size(request.detail)
         if request.detail == MOMENTS:
             return terms + rows * row.moments + entries
@@ -102,12 +106,13 @@ cdef class Planner:
         if detail == MOMENTS:
             rows = max(budget / row.moments, 1000.0 * self.objective.n_scores / row.fill)
         else:
-            rows = max(budget / row.gram, LEAST_ROWS_PER_PARAMETER * self.objective.size)
+            rows = budget / row.gram / self.uptake(detail)
+            rows = max(rows, LEAST_ROWS_PER_PARAMETER * self.objective.size)
         rows = max(rows, terms / MAX_INFLATION)
         if detail == self.request.detail:
             rows = max(rows, self.request.rows)
-        # With many classes most terms are negligible, so a threshold still pays.
-        if self.all_rows or rows > terms * (0.6 if self.objective.n_scores == 1 else 4):
+        # With many classes most terms are negligible, so a threshold always pays.
+        if self.all_rows or (rows > 0.6 * terms and self.objective.n_scores < 4):
             rows = INFINITY
         return Request(detail, rows, single)
 
@@ -153,7 +158,7 @@ cdef class Planner:
         elif request.detail == MOMENTS or (self.blurred and bound < 1e7 * target):
             least_age = 2 * cost + self.patience * self.objective.costs.gradient
         if request.detail == FULL and request.rows < INFINITY:
-            # With a sampled Hessian, a step divides the gap by some share of its rows per parameter.
+            # A sampled Hessian divides the gap by a share of its rows per parameter at each step.
             afterwards = self.objective.costs.gradient * (
                 log(max(MAX_INFLATION * gap / target, 1.0))
                 / log(request.rows / self.objective.size / 3)

@@ -8,7 +8,6 @@ cdef class ProximalStep(Step):
     cdef Quadratic model  # one of the next two
     cdef GramQuadratic gram
     cdef RowQuadratic rows
-    cdef Damper damper
     cdef double* w  # the model's minimiser so far
     cdef double* gradient  # of the model, there
     cdef double* face
@@ -28,11 +27,10 @@ cdef class ProximalStep(Step):
         planner.eagerness = 25 if isinstance(objective, LocalObjective) else INFINITY
         planner.uses_blocks = False
         self.trusts_sweeps = True
-        self.damper = Damper(objective, penalty)
 
     cdef int begin(self, bint resume) except -1 nogil:
-        self.damper.set_strength(0)
         if resume and self.model is not None:
+            self.damper.set_strength(0)
             self.planner.resume()
             if self.model is self.gram:
                 self.gram.factored = False  # it holds the old L2 penalty
@@ -43,10 +41,11 @@ cdef class ProximalStep(Step):
         cdef bint full = self.planner.request.detail == FULL
         if self.model is None or (self.model is self.gram) != full:
             with gil:
+                parts = self.objective, self.penalty, self.planner
                 if full:
-                    self.model = self.gram = GramQuadratic(self.objective, self.penalty, self.planner)
+                    self.model = self.gram = GramQuadratic(*parts)
                 else:
-                    self.model = self.rows = RowQuadratic(self.objective, self.penalty, self.planner)
+                    self.model = self.rows = RowQuadratic(*parts)
         self.model.renew()
         while self.planner.remedy(self.model.flaw):
             self.model.renew()
@@ -56,33 +55,18 @@ cdef class ProximalStep(Step):
     cdef int learn(self, Point* old, Point* new, double length) except -1 nogil:
         if self.model is self.gram:
             self.gram.learn(old, new)
-        if length < 0.7:
-            self.damp(old, new, length)
-        elif length >= 1:
-            self.damper.relax()
-        return 0
+        return Step.learn(self, old, new, length)
 
     cdef int shorten(self, Point* here) except -1 nogil:
-        self.damp(here, here, 1e-3)
-        return self.damper.strength < 1
-
-    cdef int damp(self, Point* old, Point* new, double length) except -1 nogil:
-        """Add the curvature that would have made the last direction about that much shorter."""
-        combine(self.move, 1, self.w, -1, old.w, self.size)
+        combine(self.move, 1, self.w, -1, here.w, self.size)
+        self.damper.stiffen(self.move, NULL, 2e3 * self.gap, here.w)
         if self.model is self.gram:
             self.gram.factored = False
-        return self.damper.stiffen(self.move, 2 * self.gap * (1 / length - 1), new.w)
-
-    cdef bint vouches(self) noexcept nogil:
-        if self.is_reliable():
-            return True
-        self.damper.set_strength(0)
-        self.planner.expired = self.model is self.gram
-        return False
+        return self.damper.strength < 1
 
     cdef bint is_reliable(self) noexcept nogil:
         """With few rows some directions are flat, but old or updated curvature hides that."""
-        return not self.damper.strength and (
+        return Step.is_reliable(self) and (
             self.planner.fresh or self.model is self.rows
             or self.planner.terms(BLOCKS) > 2 * self.size
         )
@@ -94,7 +78,8 @@ cdef class ProximalStep(Step):
             self.renew()
         self.planner.expired = False
         self.minimise_model(here, target)
-        if self.planner.review(self.gap, self.bound, target) and self.planner.request.detail == FULL:
+        cdef bint renewing = self.planner.review(self.gap, self.bound, target)
+        if renewing and self.planner.request.detail == FULL:
             self.renew()
             self.minimise_model(here, target)
         while self.planner.remedy(self.model.flaw):
@@ -116,7 +101,9 @@ cdef class ProximalStep(Step):
         # Sweeps that settle at once may yet hide a slow direction, so the last step needs faces.
         cdef bint enough = self.model.swept_well and self.trusts_sweeps and swept > 2 * target
         # Little accuracy is needed while the model is poor, or once the target is near.
-        self.reduction = min(0.1, max(2e-3, 8 * swept / here.value, min(0.02, 0.01 * target / swept)))
+        self.reduction = max(
+            2e-3, min(0.1, 8 * swept / here.value), min(0.02, 0.01 * target / swept)
+        )
         for _ in range(0 if enough else self.model.max_rounds):
             self.descend_on_faces()
             if self.model is self.rows and self.unblocked and self.gap > target:

@@ -321,7 +321,9 @@ cdef class RowQuadratic(Quadratic):
         return 0
 
 
-cdef void pull_rows(double* pulls, double move, const double* weights, Column column) noexcept nogil:
+cdef void pull_rows(
+    double* pulls, double move, const double* weights, Column column
+) noexcept nogil:
     cdef Index k
     for k in range(column.count):
         pulls[column.rows[k]] += move * column.values[k] * weights[column.rows[k]]

@@ -10,12 +10,12 @@ cdef class QuasiNewtonStep(Step):
     cdef double* scaled  # the metric's image of the latest gradient
     cdef double[HISTORY] curvatures
     cdef Index depth, n_learnt
+    cdef double trouble  # steps so far; those cut short count for many
     cdef bint pending  # the latest entry still lacks its image
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
-        self.depth = HISTORY
-        if not planner.exact_is_cheap:  # the history should cost less than a pass
-            self.depth = <Index>min(<double>HISTORY, max(4, objective.costs.gradient / self.size / 8))
+        cdef double affordable = max(4, objective.costs.gradient / self.size / 8)  # beside a pass
+        self.depth = HISTORY if planner.exact_is_cheap else <Index>min(<double>HISTORY, affordable)
         self.scaled = self.allocate((3 * self.depth + 1) * self.size)
         self.history = self.scaled + self.size
         planner.patience = 20
@@ -23,6 +23,10 @@ cdef class QuasiNewtonStep(Step):
 
     cdef inline double* entry(self, Index step, int kind) noexcept nogil:
         return self.history + (step % self.depth * 3 + kind) * self.size
+
+    cdef int begin(self, bint resume) except -1 nogil:
+        self.trouble = 0
+        return Step.begin(self, resume)
 
     cdef int renew(self) except -1 nogil:
         self.n_learnt = self.pending = 0
@@ -41,7 +45,11 @@ cdef class QuasiNewtonStep(Step):
         else:
             self.n_learnt = 0
         self.pending = curvature > 0
+        self.trouble += 1 if length >= 0.3 else 25
         return 0
+
+    cdef bint is_struggling(self) noexcept nogil:
+        return self.trouble > 120 and not self.planner.exact_is_cheap
 
     cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
         cdef double* image

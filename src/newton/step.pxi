@@ -10,6 +10,7 @@ cdef class Step(Owner):
     cdef Objective objective
     cdef Penalty penalty
     cdef Planner planner
+    cdef Damper damper
     cdef Index size
     cdef Metric metric  # one of the next two
     cdef DiagonalMetric diagonal
@@ -19,14 +20,17 @@ cdef class Step(Owner):
     cdef double bound  # a safe one
     cdef bint sure  # the direction can be taken unchecked, once `bound` is small
     cdef bint second_order  # it knows the whole Hessian, so the gap falls at a steady rate
+    cdef bint damped_metric
     cdef bint costly  # finding a direction takes several passes
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.objective, self.penalty, self.planner = objective, penalty, planner
         self.size = objective.size
+        self.damper = Damper(objective, penalty)
 
     cdef int begin(self, bint resume) except -1 nogil:
         """Start at the objective's point, if `resume` with what is known from one nearby."""
+        self.damper.set_strength(0)
         self.planner.reset()
         return self.renew()
 
@@ -36,21 +40,38 @@ cdef class Step(Owner):
 
     cdef int learn(self, Point* old, Point* new, double length) except -1 nogil:
         """Hear of a step along the direction. The objective must be left at `new`."""
+        if length < 0.5:
+            self.damper.stiffen(new.w, old.w, 2 * self.gap * (1 - length) * length, new.w)
+        elif length >= 1:
+            self.damper.relax()
         return 0
 
     cdef int shorten(self, Point* here) except -1 nogil:
         """No length of the direction helped. Return whether the next will be more cautious."""
         return False
 
+    cdef void take_over(self, Step old):
+        old.damper.set_strength(0)
+        self.metric, self.diagonal, self.factored = old.metric, old.diagonal, old.factored
+        self.damped_metric = old.damped_metric
+
+    cdef bint is_reliable(self) noexcept nogil:
+        return not (self.damper.strength or self.damped_metric)
+
     cdef bint vouches(self) noexcept nogil:
         """Whether `bound` holds. If not, that of the next proposal will."""
-        return True
+        if self.is_reliable():
+            return True
+        self.damper.set_strength(0)
+        self.planner.expired = True
+        return False
 
     cdef int renew(self) except -1 nogil:
         self.choose_metric(self.planner.request.detail == MOMENTS)
         while self.planner.remedy(<Flaw>self.metric.renew(self.planner.request)):
             pass
         self.planner.renewed()
+        self.damped_metric = self.damper.strength > 0
         self.planner.blurred = self.metric.blurred
         return 0
 

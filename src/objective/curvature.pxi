@@ -44,14 +44,19 @@ cdef class CurvaturePass(Task):
     cdef Index k, other  # the pair of scores in hand
     cdef Index width, sums_room, room_each
     cdef double certain  # see Lottery
-    cdef Buffer rooms
+    cdef double n_drawn  # about; only part 0 counts
+    cdef Buffer rooms, by_score
 
     cdef int run(self, Request request, RowCosts costs, double* out) except -1 nogil:
         cdef Index k, other, n_scores = self.family.n_scores, width = self.design.n_columns + 1
         cdef Index size = n_scores * width
         self.prepare(request, costs)
-        if request.detail != MOMENTS:
-            clear(out, size * (size if request.detail == FULL else width))
+        self.n_drawn = 0
+        cdef Index length = size if request.detail == FULL else width
+        for k in range(0 if request.detail == MOMENTS else size):
+            clear(out + k * length, length)
+            if k % 256 == 255:
+                self.team.check_signals()
         for k in range(n_scores):
             if request.detail == MOMENTS:
                 copy(out + 2 * k * width, self.sum_pair(k, k), 2 * width)
@@ -70,10 +75,11 @@ cdef class CurvaturePass(Task):
         self.request, self.width = request, width
         self.certain = 0
         if request.rows < INFINITY:
+            reserve(self, &self.by_score, self.family.n_scores)
             self.certain = self.total_curvature() / request.rows
             self.certain /= 2 if request.detail == FULL and terms > 1 else 1
         self.sums_room = round_up(2 * width, 16) if moments else width * padded(width)
-        self.room_each = self.sums_room + (0 if moments else round_up(self.design.sample_room(), 16))
+        self.room_each = self.sums_room + round_up(0 if moments else self.design.sample_room(), 16)
         self.parts = self.team.parts_for(n + rows * (costs.moments if moments else costs.gram))
         self.parts = <int>max(1.0, min(<double>self.parts, MAX_SUM_BYTES / 8 / self.room_each))
         reserve(self, &self.rooms, self.parts * self.room_each)
@@ -84,10 +90,12 @@ cdef class CurvaturePass(Task):
         cdef double total = 0
         cdef Index k, first, count
         for k in range(self.family.n_scores):
+            self.by_score.data[k] = 0
             for first from 0 <= first < self.family.n_rows by MAX_BLOCK:
                 count = min(MAX_BLOCK, self.family.n_rows - first)
                 self.family.curvature(k, k, first, count, curvature)
-                total += block_sum(curvature, count)
+                self.by_score.data[k] += block_sum(curvature, count)
+            total += self.by_score.data[k]
         return total
 
     cdef double* sum_pair(self, Index k, Index other) except NULL nogil:
@@ -120,6 +128,8 @@ cdef class CurvaturePass(Task):
             self.extend(&sample, first, min(MAX_BLOCK, last - first))
             if sample.count > (MAX_BLOCK if first + MAX_BLOCK < last else 0):
                 self.add_sample(&sample, sums)
+                if part == 0:
+                    self.n_drawn += sample.count * self.parts
                 sample.count = 0
                 if self.width > 64 and self.team.should_stop(part):
                     break
@@ -131,6 +141,10 @@ cdef class CurvaturePass(Task):
         cdef Index i, seed = 7919 * (self.k * self.family.n_scores + self.other)
         cdef Lottery lottery = Lottery(self.certain, seed, self.design.run_bits())
         if self.certain > 0:
+            # However rare a class is, it needs enough terms of its own.
+            lottery.certain = min(self.certain, max(1e-6 * self.certain, min(
+                self.by_score.data[self.k], self.by_score.data[self.other]
+            ) / (8 * self.width)))
             self.family.curvature(self.k, self.other, first, count, curvature)
             count = draw(curvature, first, count, lottery, rows, weights)
             for i in range(count):

@@ -25,7 +25,8 @@ cdef class FirthObjective(Objective):
         self.total_weight = plain.total_weight
         self.costs = plain.costs
         self.costs.gradient += 3 * self.costs.n_rows * self.costs.row.exact_gram
-        self.costs.row.gram = self.costs.row.exact_gram = self.costs.gradient / self.costs.n_rows * 3
+        self.costs.row.gram = 3 * self.costs.gradient / self.costs.n_rows
+        self.costs.row.exact_gram = self.costs.row.gram
         self.cholesky = Cholesky(self.team)
         self.factor = place_factor(self.allocate(factor_room(self.size)), self.size)
         self.information = self.allocate(self.size * self.size)

@@ -45,7 +45,7 @@ cdef class LocalObjective(Objective):
         self.design.settle(self.family.weights, self.finds_centre)
         self.family.cache = reserve(self, &self.cache, n * self.n_scores)
         self.total_weight = self.family.total_weight()
-        self.costs.n_rows = n
+        self.costs.n_rows, self.costs.uptake = n, 1
         self.costs.row = self.design.costs(self.n_scores)
         self.costs.gradient = (
             200 + self.size + n * (self.costs.row.products + 14.0 * self.n_scores / LANES)
@@ -76,7 +76,10 @@ cdef class LocalObjective(Objective):
         return 0
 
     cdef int curvature(self, Request request, double* out) except -1 nogil:
-        return self.grams.run(request, self.costs.row, out)
+        self.grams.run(request, self.costs.row, out)
+        if request.detail == FULL and request.rows < INFINITY and self.n_scores > 1:
+            self.costs.uptake = max(0.01, min(1.0, self.grams.n_drawn / request.rows))
+        return 0
 
     cdef double drift(self, const double* moves, double faint) except -1 nogil:
         cdef double most = 0

@@ -19,6 +19,7 @@ cdef struct Costs:  # rough nanoseconds on one thread
     double n_rows
     double gradient
     RowCosts row
+    double uptake  # the share of the terms asked for that a sample of the full Hessian will hold
 
 
 cdef class Objective(Owner):

@@ -16,7 +16,7 @@ cdef class RemoteObjective(Objective):
         self.set_up(len(null_scores), centre, Team(0))
         self.null_scores = doubles_of(self.keep(null_scores), self.n_scores)
         self.total_weight = total_weight
-        self.costs.n_rows = n_rows
+        self.costs.n_rows, self.costs.uptake = n_rows, 1
         self.costs.row = row_costs
         # Partitions may be read afresh each round, so a pass costs as much as a Hessian of this
         # many columns.
