@@ -198,7 +198,8 @@ def test_ctrl_c_stops_every_thread(python):
             lf.cross_validate(X, y, folds=500, scoring=interrupt_once, n_threads=3)
         except KeyboardInterrupt:
             for thread in set(threading.enumerate()) - {threading.main_thread()}:
-                thread.join()
+                if thread.is_alive():  # the interrupt may land while one is being started
+                    thread.join()
             print(next(calls))
     """
     assert int(python(script)) < 500 * 100 / 10

@@ -164,47 +164,55 @@ cdef class Solver(Owner):
 
     cdef int iterate(self) except -1 nogil:
         cdef double scale = fabs(self.here.value)
-        cdef double one_row = self.objective.total_weight / self.objective.costs.n_rows
         cdef double target = max(self.settings.tol * scale, self.settings.slack)
-        cdef double faint = sqrt(target * one_row) / 8  # a row that could hide `target`
-        cdef bint finishing = self.settings.slack == 0 and self.planner.exact_is_cheap
-        self.step.propose(
-            &self.here, min(target, 1e-14 * scale) if finishing else target, self.direction
-        )
+        cdef double aim = min(target, 1e-14 * scale) if self.is_finishing() else target
+        self.step.propose(&self.here, aim, self.direction)
         if self.planner.fresh:
             clear(self.travelled, self.size)
         if self.on_step is not None:
             with gil:
                 self.on_step(self.step.bound / target if target else 0)
+        if self.judge(scale, target) or self.status != RUNNING:
+            return 0
+        if self.n_iter >= self.settings.max_iter:
+            self.status = CONVERGED if self.step.bound <= target else OUT_OF_ITERATIONS
+        elif self.line.search(self.first_length(scale), self.step.costly):
+            self.advance(self.line.last.length)
+        else:
+            self.recover(target)
+        return 0
+
+    cdef int advance(self, double length) except -1 nogil:
+        self.steady = length == 1 and not 0 < self.last_gap < 10 * self.step.gap
+        self.last_gap, self.chasing = self.step.gap, False
+        self.step.learn(&self.here, &self.trial, length)
+        self.planner.stepped(length)
+        add_scaled(self.travelled, length, self.direction, self.size)
+        self.here, self.trial = self.trial, self.here
+        self.n_iter += 1
+        return 0
+
+    cdef inline bint is_finishing(self) noexcept nogil:
+        """Whether to go on past the target, to rounding level."""
+        return self.settings.slack == 0 and self.planner.exact_is_cheap
+
+    cdef int judge(self, double scale, double target) except -1 nogil:
+        """Set the status if it is time to stop. Return 1 if the step must be proposed again."""
+        cdef double one_row = self.objective.total_weight / self.objective.costs.n_rows
+        cdef double faint = sqrt(target * one_row) / 8  # the curvature of a row that could hide it
+        cdef bint finishing = self.is_finishing()
         # A relative tolerance would chase forever an objective that is heading for zero.
         if scale <= 1e-24 * one_row:
-            self.status = CONVERGED
-            self.step.sure = False
+            self.status, self.step.sure = CONVERGED, False
         elif scale < 1e-4 * one_row and self.penalty.has_unpenalised and not self.settings.persist:
             self.status = DRIFTING
         elif MAX_INFLATION * self.step.gap <= self.settings.slack > 0:
             self.status = CONVERGED
         elif self.step.bound <= target and not (finishing and self.could_finish_better(scale)):
-            if self.confirm(max(4 * self.step.bound, faint)):
-                return 0
+            return self.confirm(max(4 * self.step.bound, faint))
         elif not finishing and self.last_step_suffices(target):
             if self.drift(max(8 * self.step.gap, faint)) < SETTLED_DRIFT:
                 self.status, self.step.sure = CONVERGED, True
-        if self.status != RUNNING:
-            return 0
-        if self.n_iter >= self.settings.max_iter:
-            self.status = CONVERGED if self.step.bound <= target else OUT_OF_ITERATIONS
-        elif self.line.search(self.first_length(scale), self.step.costly):
-            self.steady = self.line.last.length == 1 and not 0 < self.last_gap < 10 * self.step.gap
-            self.last_gap = self.step.gap
-            self.step.learn(&self.here, &self.trial, self.line.last.length)
-            add_scaled(self.travelled, self.line.last.length, self.direction, self.size)
-            self.here, self.trial = self.trial, self.here
-            self.planner.stepped(self.line.last.length)
-            self.chasing = False
-            self.n_iter += 1
-        else:
-            self.recover(target)
         return 0
 
     cdef bint could_finish_better(self, double scale) noexcept nogil:
@@ -244,6 +252,7 @@ cdef class Solver(Owner):
             return 1
         if drift < SETTLED_DRIFT:
             self.status = CONVERGED
+            self.step.sure |= self.step.second_order and 10 * self.step.gap < self.last_gap
         elif self.planner.insist():
             return 1
         elif drift < 0.3:
