@@ -121,7 +121,8 @@ class LocalData(Data):
 
     def take_columns(self, columns: Indices) -> "LocalData":
         """`columns` must rise."""
-        X = self.X if len(columns) == self.n_columns else take_columns(self.X, columns)
+        whole = len(columns) == self.n_columns
+        X = self.X if whole else take_columns(self.X, columns, self.n_threads)
         return LocalData(X, self.response, None, self.n_threads)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ._checks import Indices, Names, as_real, column_label, counted, first_true, listing, place
 from ._native import core
 
-Matrix: TypeAlias = Any  # a 2-D ndarray or a SciPy CSR array, of float32 or float64
+Matrix: TypeAlias = Any  # a 2-D ndarray or a SciPy CSR array or matrix, of float32 or float64
 
 MAX_INDEX = 2**31 - 1
 
@@ -32,14 +32,17 @@ def read_features(X: Any) -> tuple[Matrix, Names]:
 def design_of(X: Matrix) -> Any:
     if type(X) is np.ndarray:
         return core.DenseDesign(X)
-    indices, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64, copy=False)
+    indices, starts = (
+        X.indices.astype(np.int32, copy=False),
+        np.ascontiguousarray(X.indptr, np.int64),
+    )
     return core.SparseDesign(X.data, indices, starts, X.shape[1])
 
 
-def take_columns(X: Matrix, columns: Indices) -> Matrix:
-    if type(X) is not np.ndarray:
-        return csr_of(*core.select_columns(design_of(X), columns), len(columns))
-    return X.take(columns, axis=1) if X.flags.c_contiguous else X[:, columns]
+def take_columns(X: Matrix, columns: Indices, n_threads: int) -> Matrix:
+    if type(X) is np.ndarray:
+        return core.select_dense_columns(design_of(X), columns, n_threads)
+    return csr_of(*core.select_columns(design_of(X), columns), len(columns))
 
 
 def csr_of(values: Any, indices: Any, starts: Any, n_columns: int) -> Matrix:
@@ -82,9 +85,8 @@ def _read_sparse(X: Any) -> Matrix:
     by_rows = X.format == "csr"
     n_lines, limit = X.shape if by_rows else X.shape[::-1]
     starts = _read_starts(X, n_lines)
-    indices = np.require(
-        X.indices[: starts[-1]], np.int32 if X.indices.dtype == np.int32 else np.int64, ["C", "A"]
-    )
+    index_type = np.int32 if X.indices.dtype == np.int32 else np.int64
+    indices = np.require(X.indices, index_type, ["C", "A"])
     bad, repeats = core.survey_indices(indices, starts, limit)
     if bad >= 0:
         line = np.searchsorted(starts, bad, "right") - 1
@@ -92,9 +94,11 @@ def _read_sparse(X: Any) -> Matrix:
             f"sparse X has index {indices[bad]} in {'row' if by_rows else 'column'} {line}, "
             f"which is out of range for shape {X.shape}"
         )
-    values = np.require(
-        X.data[: starts[-1]], np.float64 if repeats else _exact_float(X.dtype), ["C", "A"]
-    )
+    values = np.require(X.data, np.float64 if repeats else _exact_float(X.dtype), ["C", "A"])
+    untouched = values is X.data and indices is X.indices and indices.dtype == np.int32
+    if by_rows and untouched and len(values) == len(indices) == starts[-1] and not repeats:
+        return X
+    values, indices = values[: starts[-1]], indices[: starts[-1]]
     if starts[-1] <= MAX_INDEX:
         indices, starts = indices.astype(np.int32, copy=False), starts.astype(np.int32)
     layout = sparse.csr_array if by_rows else sparse.csc_array
@@ -129,9 +133,20 @@ def _read_starts(X: Any, n_lines: int) -> Any:
     return starts
 
 
+def _names_of(columns: list[Any]) -> Names:
+    """pandas allows names of any type, and numbers the columns that have none."""
+    return None if columns == list(range(len(columns))) else tuple(map(str, columns))
+
+
 def _read_frame(X: Any) -> tuple[Matrix, Names]:
     import narwhals as nw
 
+    if hasattr(type(X), "iloc") and X.ndim == 2 and X.columns.is_unique:
+        # narwhals would take ten times as long as a small fit to tell us this much of pandas.
+        kinds = set(X.dtypes.to_numpy())
+        if kinds and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
+            values = X.to_numpy(_exact_float(np.result_type(*kinds)))
+            return _read_dense(values), _names_of(X.columns.tolist())
     try:
         frame = nw.from_native(X, allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError:
@@ -146,9 +161,7 @@ def _read_frame(X: Any) -> tuple[Matrix, Names]:
         return matrix, names if named else None
     if not isinstance(frame, nw.DataFrame):
         return _read_dense(X), None
-    columns: list[Any] = frame.columns  # pandas allows names of any type
-    names = None if columns == list(range(len(columns))) else tuple(map(str, columns))
-    dtypes = frame.schema.dtypes()
+    names, dtypes = _names_of(frame.columns), frame.schema.dtypes()
     for column, dtype in enumerate(dtypes):
         if not (dtype.is_numeric() or dtype == nw.Boolean or _holds_numbers(frame[:, column])):
             raise TypeError(
@@ -210,6 +223,7 @@ def refuse_not_finite(X: Matrix, names: Names) -> None:
 def refuse_overflow(X: Matrix, names: Names) -> NoReturn:
     """Explain why sums over X were not finite."""
     refuse_not_finite(X, names)
+    X = X if type(X) is np.ndarray else X.copy()  # SciPy may sort its indices in place
     row, column = np.unravel_index(abs(X).argmax(), X.shape) if min(X.shape) else (0, 0)
     if min(X.shape) and abs(value := X[row, column]) > 1e30:
         where = place((int(row), int(column)), names)

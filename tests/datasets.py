@@ -25,7 +25,7 @@ def with_int64_indices(matrix):
 STORAGES = {
     "C": np.ascontiguousarray,
     "F": np.asfortranarray,
-    "csr": sparse.csr_array,
+    "csr": sparse.csr_matrix,
     "csc": sparse.csc_array,
     "csr64": lambda X: with_int64_indices(sparse.csr_array(X)),
     "csc64": lambda X: with_int64_indices(sparse.csc_array(X)),

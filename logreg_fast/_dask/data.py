@@ -9,7 +9,7 @@ import numpy as np
 
 from .._checks import Floats
 from .._data import Data, LocalData, refuse_too_large
-from .._features import refuse_overflow
+from .._features import design_of, refuse_overflow
 from .._native import core
 from .._penalty import Penalty
 from .._response import Response
@@ -107,5 +107,5 @@ def _by_item(combine: Combine, a: Any, b: Any) -> Any:
 
 
 def _refuse_huge_values(part: LocalData) -> None:
-    if part.n_columns and abs(part.X).max() > 1e30:
+    if np.abs(core.column_extremes(design_of(part.X))).max(initial=0) > 1e30:
         part.refuse_overflow()

@@ -1,4 +1,4 @@
-# Some rows of a dense X, copied out small so that a fit to them runs in cache.
+# Threaded copies of part of a dense X, for the smaller problems that stand in for a large one.
 
 
 cdef class Excerpt(Task):
@@ -49,3 +49,42 @@ cdef cnp.ndarray excerpt(DenseDesign design, const Index* rows, Index count, Tea
     with nogil:
         team.run(task)
     return result
+
+
+cdef class Selection(Task):
+    cdef Matrix x
+    cdef const Index* columns
+    cdef Index count
+    cdef void* out
+
+    cdef void work(self, int part) noexcept nogil:
+        cdef Index first = self.boundary(part, self.x.rows)
+        cdef Index last = self.boundary(part + 1, self.x.rows)
+        if self.x.single:
+            copy_selection(self, <float*>self.x.data, <float*>self.out, first, last)
+        else:
+            copy_selection(self, <double*>self.x.data, <double*>self.out, first, last)
+
+
+cdef void copy_selection(
+    Selection task, const real* x, real* out, Index first, Index last
+) noexcept nogil:
+    cdef Index i, j, start, height = last if task.x.row_stride == 1 else 16
+    cdef const real* column
+    for start from first <= start < last by height:
+        for j in range(task.count):
+            column = x + task.columns[j] * task.x.column_stride
+            for i in range(start, min(start + height, last)):
+                out[j * task.x.rows + i] = column[i * task.x.row_stride]
+
+
+def select_dense_columns(DenseDesign design not None, const Index[::1] columns, int n_threads):
+    """Those columns, in Fortran order."""
+    cdef Selection task = Selection()
+    task.x, task.count, task.team = design.x, len(columns), Team(n_threads)
+    result = new_array(task.count, task.x.rows, cnp.NPY_FLOAT if task.x.single else cnp.NPY_DOUBLE)
+    task.columns, task.out = &columns[0], cnp.PyArray_DATA(result)
+    task.parts = task.team.parts_for(2.0 * task.count * task.x.rows)
+    with nogil:
+        task.team.run(task)
+    return result.T

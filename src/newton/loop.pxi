@@ -90,10 +90,6 @@ cdef class Solver(Owner):
         return self.proved_full_rank()
 
     @property
-    def debug(self):
-        return (self.n_iter, type(self.step).__name__[:4], self.size, self.here.value, self.step.gap, self.step.bound, self.planner.request, self.planner.fresh, self.planner.insisting, self.planner.spent/self.objective.costs.gradient, self.objective.costs.gradient, [self.direction[j] for j in range(min(self.size,60))], 0, self.line.last.length)
-
-    @property
     def bound(self):
         return self.step.bound
 
@@ -209,7 +205,7 @@ cdef class Solver(Owner):
         elif MAX_INFLATION * self.step.gap <= self.settings.slack > 0:
             self.status = CONVERGED
         elif self.step.bound <= target and not (finishing and self.could_finish_better(scale)):
-            return self.confirm(max(4 * self.step.bound, faint))
+            return self.confirm(max(4 * self.step.bound, faint), target)
         elif not finishing and self.last_step_suffices(target):
             if self.drift(max(8 * self.step.gap, faint)) < SETTLED_DRIFT:
                 self.status, self.step.sure = CONVERGED, True
@@ -235,7 +231,7 @@ cdef class Solver(Owner):
             return 0
         return self.objective.drift(self.direction, faint)
 
-    cdef int confirm(self, double faint) except -1 nogil:
+    cdef int confirm(self, double faint, double target) except -1 nogil:
         """Set the status, unless the point needs more steps or (return 1) a better Hessian.
 
         A small decrement proves a small gap only if the curvature holds over the step. It does not
@@ -244,8 +240,11 @@ cdef class Solver(Owner):
         """
         if not self.step.vouches():
             return 1
-        cdef double drift = self.drift(faint)
+        cdef double proven = self.penalty.ridge_bound(self.here.gradient)
+        cdef double drift = 0 if proven <= target else self.drift(faint)
         self.settled_value = self.here.value
+        if drift == INFINITY and proven < 100 * target:  # a few more steps cost less than a Hessian
+            return 0
         if drift == INFINITY:
             clear(self.travelled, self.size)
             self.planner.expired = True

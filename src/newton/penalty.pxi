@@ -93,6 +93,16 @@ cdef class Penalty(Owner):
             total += dot(terms, w + first, count)
         return total
 
+    cdef double ridge_bound(self, const double* gradient) noexcept nogil:
+        """On the excess, from the L2 penalty's curvature alone, if the intercepts are settled."""
+        cdef double total = 0
+        cdef Index j
+        if self.has_unpenalised or not self.smooth:
+            return INFINITY
+        for j in range(self.size):
+            total += gradient[j] * gradient[j] / self.l2[j] if self.l2[j] > 0 else 0
+        return total
+
     cdef double l1_change(self, const double* w, const double* step) noexcept nogil:
         cdef double total = 0
         cdef Index j

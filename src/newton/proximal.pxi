@@ -24,7 +24,7 @@ cdef class ProximalStep(Step):
         self.gradient, self.face = self.w + self.size, self.w + 2 * self.size
         self.slopes, self.newton = self.w + 3 * self.size, self.w + 4 * self.size
         self.move, self.image = self.w + 5 * self.size, self.w + 6 * self.size
-        planner.eagerness = 25 if isinstance(objective, LocalObjective) else INFINITY
+        planner.eagerness = 45 if isinstance(objective, LocalObjective) else INFINITY
         planner.uses_blocks = False
         self.trusts_sweeps = True
 
