@@ -1,14 +1,13 @@
 """Peak memory of a fit beyond its input, as the operating system counts it."""
 
-import resource
-import sys
+import tracemalloc
 from functools import partial
 
 import numpy as np
 
 from .fits import PATIENCE, our_call
-from .problem import Problem
 from .timing import isolated
+from .workloads import synthetic
 
 COLUMNS = ["Workload", "X, MB", "Peak beyond the input, MB", "Share of X (target under 15%)"]
 LAYOUTS = {
@@ -18,24 +17,12 @@ LAYOUTS = {
 }
 
 
-def _peak_bytes() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-
-
 def _measure(dtype: str, order: str) -> tuple[int, int]:
-    rng = np.random.default_rng(0)
-    X = np.empty((1_000_000, 100), dtype, order)
-    y = np.empty(len(X), np.int64)
-    # In blocks, since a large temporary would raise the peak beforehand and hide the fit's.
-    for start in range(0, len(X), 1000):
-        rows = slice(start, start + 1000)
-        X[rows] = rng.standard_normal((1000, 100))
-        y[rows] = 0.2 * X[rows].sum(axis=1) > rng.logistic(size=1000)
-    our_call(Problem(X[:1000].copy(order), y[:1000]))()  # loads the libraries
-    before = _peak_bytes()
-    our_call(Problem(X, y))()
-    return X.nbytes, _peak_bytes() - before
+    problem = synthetic(1_000_000, 100, dtype=np.dtype(dtype).type, order=order)
+    call = our_call(problem)
+    tracemalloc.start()  # the core takes all its memory from NumPy, which reports it here
+    call()
+    return problem.X.nbytes, tracemalloc.get_traced_memory()[1]
 
 
 def measure(name: str) -> tuple[int, int]:

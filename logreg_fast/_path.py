@@ -7,7 +7,16 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._checks import Floats, Mask, Names, as_non_negative, as_real, non_negative, whole_number
+from ._checks import (
+    Floats,
+    Mask,
+    Names,
+    as_non_negative,
+    as_real,
+    counted,
+    non_negative,
+    whole_number,
+)
 from ._data import Data, LocalData, at_centre, read_data
 from ._estimate import CONVERGED, Estimate, estimate, report
 from ._model import Model
@@ -214,8 +223,8 @@ def fit_path(
 def warn_of_failures(converged: Mask, where: str) -> None:
     if not converged.all():
         warn(
-            f"{np.count_nonzero(~converged)} fits of the {where} stopped short of the optimum: "
-            "raise max_iter",
+            f"{counted(int(np.count_nonzero(~converged)), 'fit')} of the {where} stopped short of "
+            "the optimum: raise max_iter",
             ConvergenceWarning,
         )
 

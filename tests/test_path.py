@@ -132,7 +132,7 @@ def test_is_a_sequence_of_models_that_pickles():
 
 
 def test_each_point_has_its_own_converged():
-    with pytest.warns(lf.ConvergenceWarning, match="1 fits of the path"):
+    with pytest.warns(lf.ConvergenceWarning, match="1 fit of the path"):
         path = lf.path(*data_b(), strengths=[1e4, 0.01], max_iter=1)
     assert path.converged.tolist() == [True, False] == [model.converged for model in path]
 

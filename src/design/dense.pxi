@@ -117,7 +117,7 @@ cdef class DenseDesign(Design):
 
     cdef void load(self, Block* block, Index n_scores) noexcept nogil:
         block.values = row_range(self.x, block.first, block.count)
-        if self.n_rows * self.n_columns > SMALL_SIZE:
+        if block.count * self.n_columns < SMALL_SIZE < self.n_rows * self.n_columns:
             block.values.ahead = block.count * self.x.row_stride
         if not self.in_place(n_scores):
             block.values = self.copied(block.values, block.scratch, self.centres_blocks)

@@ -144,23 +144,26 @@ cdef class SparseDesign(Design):
         return unpack_rows(self, sample, sample.scratch)
 
     cdef void add_pairs(self, Sample* sample, Matrix out) noexcept nogil:
-        cdef double* gram = <double*>out.data
         cdef double* values = sample.scratch
         cdef const int* columns
-        cdef Index i, a, b, j, k, first, stride = out.row_stride
+        cdef Index i, a, b, j, k, first
         cdef double weighted
+        cdef bint rising
         for i in range(sample.count):
             first = self.x.starts[sample.rows[i]]
-            columns = self.x.indices + first
-            gram[0] += sample.weights[i]
+            columns, rising = self.x.indices + first, True
+            row_of(out, 0)[0] += sample.weights[i]
             for a in range(self.x.starts[sample.rows[i] + 1] - first):
-                values[a] = self.value(first + a) - self.centres[columns[a]]
-                weighted = sample.weights[i] * values[a]
                 j = columns[a] + 1
-                gram[j * stride] += weighted
-                for b in range(a + 1):
+                values[a] = self.value(first + a) - self.centres[j - 1]
+                weighted = sample.weights[i] * values[a]
+                row_of(out, j)[0] += weighted
+                rising &= a == 0 or columns[a] > columns[a - 1]
+                if rising:
+                    sparse_add(row_of(out, j) + 1, weighted, values, columns, a + 1)
+                for b in range(0 if rising else a + 1):
                     k = columns[b] + 1
-                    gram[max(j, k) * stride + min(j, k)] += weighted * values[b]
+                    row_of(out, max(j, k))[min(j, k)] += weighted * values[b]
 
     cdef void widen(self, double* lowest, double* highest) noexcept nogil:
         cdef Index k
