@@ -1,4 +1,4 @@
-"""Peak memory of a fit beyond its input, as the operating system counts it."""
+"""Peak memory of a fit beyond its input."""
 
 import tracemalloc
 from functools import partial

@@ -5,6 +5,7 @@ from libc.string cimport memset
 
 cdef enum:
     CACHED_BYTES = 8 << 20  # a larger X comes from main memory on every pass
+    FETCHED_SIZE = 2_000_000  # entries; with fewer, to fetch the next block only gets in the way
 
 
 cdef void copy_by_columns(Matrix source, double* out, Index stride) noexcept nogil:
@@ -116,8 +117,9 @@ cdef class DenseDesign(Design):
         return 4 if self.x.row_stride == 1 else 2 if self.n_columns < 16 else 0
 
     cdef void load(self, Block* block, Index n_scores) noexcept nogil:
+        cdef Index p = self.n_columns
         block.values = row_range(self.x, block.first, block.count)
-        if block.count * self.n_columns < SMALL_SIZE < self.n_rows * self.n_columns:
+        if block.count * p < SMALL_SIZE and self.n_rows * p > FETCHED_SIZE:
             block.values.ahead = block.count * self.x.row_stride
         if not self.in_place(n_scores):
             block.values = self.copied(block.values, block.scratch, self.centres_blocks)
