@@ -14,6 +14,12 @@ def test_random_problems(first):
     assert list(fuzz.failures(range(first, first + 50))) == []
 
 
+def test_the_hardest_of_many_random_problems():
+    """Far columns, lost curvature, flat faces, and separation beside light or misfitted rows."""
+    seeds = [1533, 2153, 2157, 3133, 3689, 3737, 8326, 10262, 10677, 11730, 14091, 14795, 18489]
+    assert list(fuzz.failures([*seeds, 23558, 33522, 37694])) == []
+
+
 @pytest.mark.parametrize("options", [{}, {"l2": 1.0}, {"l1": 40.0}, {"bounds": (0, np.inf)}])
 def test_judge_tells_the_optimum_from_a_near_miss(options):
     case = fuzz.Case(None, 2, *data_b(), options=options)

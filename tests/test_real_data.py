@@ -68,3 +68,10 @@ def test_religion_forecast():
     assert list(model.classes) == ["catholic", "jewish", "none", "other", "protestant"]
     shares = model.predict_proba(X[X[:, 0] == 2010] + 20).mean(axis=0)
     assert_allclose(shares, [0.17900, 0.01188, 0.26516, 0.20004, 0.34392], atol=1e-5)
+
+
+def test_raw_pixels():
+    """Every ninth pixel of a few images: nearly separated, and with heavy tails."""
+    X, y = load("fashion_mnist")
+    X = X[:2600].reshape(-1, 28, 28)[:, ::3, ::3].reshape(2600, -1)
+    fit_to_optimum(X, y[:2600], l2=1.0)

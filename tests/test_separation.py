@@ -139,3 +139,14 @@ def test_firth_drops_aliased_columns():
 def test_the_warning_names_the_separated_classes():
     fit_separated(*load_iris(return_X_y=True), match="^Rows of class 0 are separated")
     fit_separated(STEP, [0, 0, 1, 1, 2, 2], match="^Rows of classes 0, 1, 2 are separated")
+
+
+@pytest.mark.parametrize("n", [2000, 200_000])
+def test_a_separated_level_of_the_rare_class(n):
+    """Its rows begin far on their wrong side, so one step takes them past all curvature."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, 4))
+    y = X[:, 0] - 5 > rng.logistic(size=n)
+    X[:, 3] = 0
+    X[np.flatnonzero(y)[:3], 3] = 1
+    assert_array_equal(fit_separated(X, y).separated, [False, False, False, True])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import reference
-from checks import fit_to_optimum
+from checks import TOL, fit_to_optimum
 from datasets import (
     binary_and_multinomial,
     dense_and_sparse,
@@ -13,6 +13,8 @@ from datasets import (
     sparse_text,
     synthetic,
 )
+
+import logreg_fast as lf
 
 N = 65_537
 
@@ -122,3 +124,29 @@ def test_tiny_classes(store):
     X, y = synthetic(30_000, 5, 3)
     y[[12_345, 777, 20_001]] = 3, 4, 4
     fit_to_optimum(store(X), y, l2=0.1)
+
+
+@binary_and_multinomial
+@pytest.mark.parametrize("penalty", [{"l2": 0.1}, {"l1": 0.2}], ids=str)
+def test_most_columns_occur_once(n_classes, penalty):
+    X, y = sparse_text(600, 40_000, 12, n_classes, skew=2)
+    model = fit_to_optimum(X, y, reference.kkt_violation, **penalty)
+    again = lf.fit(X, y, start=model, **penalty)
+    assert again.n_iter < model.n_iter
+    assert reference.kkt_violation(again, X, y, **penalty) <= TOL
+
+
+@dense_and_sparse
+@pytest.mark.parametrize("n", [400, N])
+def test_a_column_a_billion_spreads_from_zero(store, n):
+    X, y = synthetic(n, 3)
+    X[:, 0] = (X[:, 0] + 1e9) - 1e9  # so that the shift below rounds nothing
+    far = lf.fit(store(X + np.array([1e9, 0, 0])), y)
+    assert far.converged
+    assert far.log_likelihood == pytest.approx(lf.fit(X, y).log_likelihood, rel=1e-9)
+
+
+def test_nearly_separated_classes_with_heavy_tails():
+    X, y = synthetic(1500, 60, 6, rho=0.5, strength=30)
+    X *= 100 * np.exp(np.random.default_rng(1).normal(0, 0.3, X.shape))
+    assert fit_to_optimum(X, y, l2=1e-3).n_iter < 300
