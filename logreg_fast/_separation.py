@@ -171,7 +171,9 @@ def _length_to_limit(part: LocalData, w: Floats, direction: Floats) -> tuple[flo
         leak = np.abs(part.scores(direction)).max(initial=0, where=overlapping.all(axis=1))
     else:
         leak = np.abs(moves).max(initial=0, where=overlapping)
-    return float((shortfall / moves[excluded]).max(initial=0)), float(leak)
+    rises = moves[excluded]  # all positive, but for rounding error
+    lengths = shortfall[rises > 0] / rises[rises > 0]
+    return float(lengths.max(initial=0)), float(max(leak, -rises.min(initial=0)))
 
 
 def _keep_moved(part: LocalData, probes: Floats) -> LocalData:
