@@ -69,11 +69,8 @@ class WorkingSet:
             if self.chosen.n_columns < self.data.n_columns:
                 self._measure(penalty, self.chosen.scores(solution.w, self.data.response.offset))
             solution = solution.widened(self.columns, self.data.n_columns)
-            w, n_iter, pressing = (
-                solution.w,
-                n_iter + solution.n_iter,
-                self._count_pressing(penalty),
-            )
+            w, n_iter = solution.w, n_iter + solution.n_iter
+            pressing = self._count_pressing(penalty)
             if not (rough or pressing) or solution.status != core.Status.CONVERGED:
                 return replace(solution, n_iter=n_iter)
 

@@ -17,13 +17,13 @@ cdef class Damper(Owner):
     cdef int stiffen(
         self, const double* to, const double* start, double cost, const double* w
     ) except -1 nogil:
-        """Make the move from `start` (NULL for 0) cost that much more. The objective is at `w`."""
+        """Make the move from `start` cost that much more. The objective is at `w`."""
         cdef double norm = 0, move
         cdef Index j
         if not self.variances:
             self.measure_columns(w)
         for j in range(self.objective.size):
-            move = to[j] - (start[j] if start else 0)
+            move = to[j] - start[j]
             norm += self.variances[j] * move * move
         self.set_strength(min(1.0, self.strength + 2 * cost / norm) if norm > 0 else 1)
         self.first_strength = self.strength

@@ -58,8 +58,7 @@ cdef class ProximalStep(Step):
         return Step.learn(self, old, new, length)
 
     cdef int shorten(self, Point* here) except -1 nogil:
-        combine(self.move, 1, self.w, -1, here.w, self.size)
-        self.damper.stiffen(self.move, NULL, 2e3 * self.gap, here.w)
+        self.damper.stiffen(self.w, here.w, 2e3 * self.gap, here.w)
         if self.model is self.gram:
             self.gram.factored = False
         return self.damper.strength < 1
