@@ -97,43 +97,24 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
         known = result.separation and len(result.separation.null_space)
         persistence = replace(settings, persist=known == len(separation.null_space))
         overlap = separation.overlap()
-        solution = _continue(overlap, limit, persistence, solution, w)
-        solution = _mend_lost_curvature(overlap, limit, settings, solution)
+        solution = _continue(overlap, limit, persistence, solution, separation.start)
         solution.w, leak = separation.at_limit(solution.w)
         if leak > 1e-6:
             solution.w = _continue(overlap, limit, settings, solution, solution.w).w
-        if _is_worse(data, solution.w, result.solution.loss, settings.tol):
-            # Rounding error spoilt the limit, but the fit that drifted towards it is within `tol`.
-            solution = replace(solution, w=w, loss=result.solution.loss)
         result.separated = _centre_on_finite_classes(solution.w, separation.null_space, cone)
+        if _value(data, penalty, solution.w) > _value(data, penalty, w) * (1 + settings.tol / 2):
+            # Rounding error spoilt the limit, but the fit that drifted towards it is within `tol`.
+            solution = replace(solution, w=result.solution.w, loss=result.solution.loss)
         result.solution, result.separation = solution, separation
         if solution.status != DRIFTING:
             return
     if result.solution.status == DRIFTING:  # towards a finite optimum after all
         persistent = replace(settings, persist=True)
         result.solution = _continue(data, penalty, persistent, result.solution, result.solution.w)
-    elif result.separation is None:
-        result.solution = _mend_lost_curvature(data, penalty, settings, result.solution)
 
 
-def _is_worse(data: Data, w: Floats, loss: float, tol: float) -> bool:
-    """Beyond what a penalty can trade for loss, or a nearly perfect fit had left to settle."""
-    objective = data.objective(False)
-    allowance = tol**0.5 * loss + 1e-3 * objective.total_weight / data.n_rows
-    return not objective.loss_gradient(w)[0] <= loss + allowance
-
-
-def _mend_lost_curvature(
-    data: Data, penalty: Penalty, settings: Settings, solution: Solution
-) -> Solution:
-    """Newton's step ignores a direction whose curvature underflowed; the damped step does not."""
-    if solution.full_rank or solution.status != CONVERGED or not penalty.smooth:
-        return solution
-    limits = np.full(data.n_columns, np.inf)
-    damped = replace(penalty, lower=-limits, upper=limits)
-    mended = _continue(data, damped, replace(settings, persist=True), solution, solution.w)
-    moved = abs(mended.loss - solution.loss) > settings.tol * solution.loss
-    return mended if moved and mended.status == CONVERGED else solution
+def _value(data: Data, penalty: Penalty, w: Floats) -> float:
+    return data.objective(False).loss_gradient(w)[0] + penalty.value(w[:, 1:])
 
 
 def _centre_on_finite_classes(w: Floats, null_space: Floats, cone: Cone) -> Mask:

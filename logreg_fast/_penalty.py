@@ -32,6 +32,9 @@ class Penalty:
             objective, self.intercept, self.l2, self.l1, self.lower, self.upper, self.frozen
         )
 
+    def value(self, coef: Floats) -> float:
+        return float(np.sum(self.l2 / 2 * coef**2 + (0 if self.l1 is None else self.l1 * abs(coef))))
+
     def unpenalised(self, n_columns: int) -> Mask:
         free = (self.l2 == 0) & (True if self.l1 is None else self.l1 == 0)
         return np.full(n_columns, free)

@@ -56,6 +56,7 @@ class Separation:
     direction: Floats  # raises all their margins
     null_space: Floats  # a stack of the directions that the overlapping pairs cannot see
     dependent: Mask  # each has 1 at one of these parameters, and 0 at the others
+    start: Floats  # for the fit to the overlapping pairs
 
     def overlap(self) -> Data:
         """The data whose ordinary fit is the limit."""
@@ -89,21 +90,22 @@ def find_separation(data: Data, w: Floats, cone: Cone, bound: float) -> Separati
         if not data.total(_count_excluded):
             return None
         direction = np.tensordot(at_centre(w, centre)[dependent], null_space, 1)
-        floor = 1e-12 * _magnitude(direction, centre, spread)
+        floor = 1e-6 * _magnitude(direction, centre, spread)
         allowed = (direction * cone.signs >= 0).all()
         if allowed and data.total(_least_margin, direction, combine=np.minimum) > floor:
-            return Separation(data, direction, null_space, dependent)
+            return Separation(data, direction, null_space, dependent, w)
         part = require_local(data, "Deciding this case of separation by linear programming")
         scales = np.array([_magnitude(vector, centre, spread) for vector in null_space])
         found = _separate(part, null_space / scales[:, None, None], direction, cone.signs)
         if found is not None:
-            return Separation(part, found, null_space, dependent)
+            start = w if null_space[:, cone.signs != 0].any() else w - direction
+            return Separation(part, found, null_space, dependent, start)
 
 
 def is_completely_separated(data: Data, w: Floats) -> Floats | None:
     """`w`, scaled to its limit, if it puts every row on the right side."""
     data = data.mapped(_with_suspects, w, np.inf)
-    separation = Separation(data, w, w[:0], np.zeros(w.shape, bool))
+    separation = Separation(data, w, w[:0], np.zeros(w.shape, bool), w)
     if separation.is_complete() and data.total(_least_margin, w, combine=np.minimum) > 0:
         return separation.at_limit(w)[0]
     return None
@@ -254,6 +256,7 @@ def _separate(part: LocalData, basis: Floats, guess: Floats, signs: Floats) -> F
     excluded = _excluded(part)
     rows, classes = np.nonzero(excluded)
     limits = (basis * signs)[:, signs != 0].T
+    noise = 1e-3 * ROUNDING + 1e-14 * np.abs(basis[..., 0]).max(axis=1)  # far columns cancel
     margins, chosen = _margins(part, guess)[excluded], np.arange(0)
     while True:
         margins[chosen] = np.inf
@@ -262,7 +265,7 @@ def _separate(part: LocalData, basis: Floats, guess: Floats, signs: Floats) -> F
         pairs = part.take_rows(rows[chosen])
         places = np.arange(len(chosen)), classes[chosen]
         moves = np.array([_margins(pairs, vector)[places] for vector in basis]).T
-        mixture, separable = _programme(moves, limits)
+        mixture, separable = _programme(moves * (np.abs(moves) > noise), limits)
         if not separable.all():
             excluded[rows[chosen[~separable]], classes[chosen[~separable]]] = False
             return None
@@ -279,7 +282,7 @@ def _programme(margins: Floats, limits: Floats) -> tuple[Floats, Mask]:
     from scipy.optimize import linprog
 
     n_pairs, size = margins.shape
-    rows = np.vstack([np.where(np.abs(margins) > 1e-3 * ROUNDING, margins, 0), limits])
+    rows = np.vstack([margins, limits])
     rows /= np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-300)
     result = linprog(
         np.concatenate([np.zeros(size), -np.ones(n_pairs)]),

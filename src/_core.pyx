@@ -35,6 +35,7 @@ include "objective/predict.pxi"
 
 include "newton/penalty.pxi"
 include "newton/planner.pxi"
+include "newton/factoriser.pxi"
 include "newton/metric.pxi"
 include "newton/damper.pxi"
 include "newton/step.pxi"

@@ -17,20 +17,22 @@ cdef struct Factor:
     double* inverse_pivots  # 0 for a dependent column
     double* spare
     double* ridges  # positive for a column that cannot be dependent, whatever rounding error says
-    double least_pivot  # the least such share among the columns; 0 if one is dependent
-    bint blurred  # a ridge was lost in rounding error, and its pivot was made up
+    double* doubts  # what cancelled in a pivot that was then made up or passed over; else 0
+    double least_pivot  # the least such share among the columns; 0 if one is in doubt
+    double scale  # of the objective whose slopes are solved for
+    bint blind  # a solve met a real slope at a pivot in doubt
 
 
 cdef inline Index factor_room(Index size) noexcept nogil:
-    return (size + 4) * padded(size)
+    return (size + 5) * padded(size)
 
 
 cdef Factor place_factor(double* room, Index size) noexcept nogil:
     cdef Index stride = padded(size)
     clear(room + 3 * stride, size)
     return Factor(
-        matrix(room + 4 * stride, size, size, stride), room, room + stride, room + 2 * stride,
-        room + 3 * stride, 0, False,
+        matrix(room + 5 * stride, size, size, stride), room, room + stride, room + 2 * stride,
+        room + 3 * stride, room + 4 * stride, 0, 0, False,
     )
 
 
@@ -38,14 +40,22 @@ cdef void solve_lower(Factor* factor, double* x) noexcept nogil:
     cdef Index j, k, size = factor.upper.rows
     cdef double total
     for j in range(size):
+        total = x[j]
+        for k in range(0 if size > SCALAR_SIZE else j):
+            total -= row_of(factor.upper, k)[j] * x[k]
+        if factor.doubts[j] and is_noise(factor, total, x, j):
+            total = 0
+        x[j] = total * factor.inverse_pivots[j]
         if size > SCALAR_SIZE:
-            x[j] *= factor.inverse_pivots[j]
             add_scaled(x + j + 1, -x[j], row_of(factor.upper, j) + j + 1, size - j - 1)
-        else:
-            total = x[j]
-            for k in range(j):
-                total -= row_of(factor.upper, k)[j] * x[k]
-            x[j] = total * factor.inverse_pivots[j]
+
+
+cdef bint is_noise(Factor* factor, double slope, const double* solved, Index j) noexcept nogil:
+    """Whether rounding error, in the gradient or in the solve so far, explains column j's slope."""
+    cdef double allowance = 1e-26 * factor.scale + 1e-16 * dot(solved, solved, j)
+    cdef bint explained = slope * slope <= allowance * factor.doubts[j]
+    factor.blind |= not explained
+    return explained
 
 
 cdef void solve_upper(Factor* factor, double* x, Index size) noexcept nogil:
@@ -117,8 +127,9 @@ cdef void drop_column(Factor* factor, Index j) noexcept nogil:
             for i in range(k, size):
                 row[i], gone[i] = cosine * row[i] + sine * gone[i], cosine * gone[i] - sine * row[i]
             factor.inverse_pivots[k] = 1 / norm
+            factor.doubts[k] *= norm * norm < 2 * DEPENDENT * factor.doubts[k]
     clear(gone + j, size - j)
-    factor.inverse_pivots[j] = 0
+    factor.inverse_pivots[j] = factor.doubts[j] = 0
 
 
 cdef bint append_column(Factor* factor, double* column) noexcept nogil:
@@ -128,7 +139,7 @@ cdef bint append_column(Factor* factor, double* column) noexcept nogil:
     cdef double pivot = column[size] - dot(column, column, size)
     if not pivot > 1e-4 * column[size]:
         return False
-    factor.norms[size] = sqrt(column[size])
+    factor.norms[size], factor.doubts[size] = sqrt(column[size]), 0
     column[size] = sqrt(pivot)
     factor.inverse_pivots[size] = 1 / column[size]
     factor.upper.rows = factor.upper.columns = size + 1
@@ -147,7 +158,7 @@ cdef class Cholesky(Task):
     cdef Index first  # the panel's first row
     cdef Buffer multipliers
 
-    def __cinit__(self, Team team):
+    def __init__(self, Team team):
         self.team = team
 
     cdef int factorise(self, Factor* factor) except -1 nogil:
@@ -192,7 +203,7 @@ cdef class Cholesky(Task):
                 row_range(strip, k, depth),
             )
 
-    cdef void finish_row(self, Factor* factor, Index j) noexcept nogil:
+    cdef int finish_row(self, Factor* factor, Index j) except -1 nogil:
         cdef Index k, depth = j - self.first
         cdef Matrix right = column_range(self.upper, j, self.upper.rows - j)
         cdef double* row = row_of(right, j)
@@ -205,14 +216,21 @@ cdef class Cholesky(Task):
             row_range(right, self.first, depth),
         )
         cdef double cancelled = cancelled_in_pivot(factor, j)
-        cdef bint clear_of_noise = row[0] > DEPENDENT * cancelled
+        cdef double noise = cancelled * self.refine_row(factor, j, cancelled)
+        cdef bint clear_of_noise = row[0] > noise
         factor.least_pivot = min(factor.least_pivot, row[0] / cancelled if clear_of_noise else 0)
-        if factor.ridges[j] > 0 and not clear_of_noise:
-            row[0], factor.blurred = DEPENDENT * cancelled, True
-        cdef double inverse = 1 / sqrt(row[0]) if clear_of_noise or factor.ridges[j] > 0 else 0
+        factor.doubts[j] = 0 if clear_of_noise else cancelled
+        if not clear_of_noise:
+            row[0] = noise if factor.ridges[j] > 0 else 0
+        cdef double inverse = 1 / sqrt(row[0]) if row[0] > 0 else 0
         factor.inverse_pivots[j] = inverse
         for k in range(right.columns):
             row[k] *= inverse
+        return 0
+
+    cdef double refine_row(self, Factor* factor, Index j, double cancelled) except -1 nogil:
+        """Improve row j if that can be done; return the share of `cancelled` that is noise."""
+        return DEPENDENT
 
 
 def cholesky(gram, int n_threads):

@@ -67,8 +67,11 @@ cdef class DenseDesign(Design):
             self.x = self.copied(self.x, room, self.shifted)
             self.centres, self.shifted = room + p * padded(n), False
             clear(self.centres, p)
-        self.centres_blocks = self.shifted and self.has_far_column()
-        self.shifted &= not self.centres_blocks
+        self.centres_blocks = False
+        return self.centre_outright() if self.shifted and self.has_far_column() else 0
+
+    cdef int centre_outright(self) except -1 nogil:
+        self.centres_blocks, self.shifted = True, False
         return 0
 
     cdef double entry(self, Index i, Index j) noexcept nogil:

@@ -70,6 +70,10 @@ cdef class Design(Owner):
             self.shifted |= self.centres[j] != 0
         return 0
 
+    cdef int centre_outright(self) except -1 nogil:
+        """Stop being `shifted`."""
+        return 0
+
     cdef inline double at_centre(self, const double* coef) noexcept nogil:
         return dot(coef, self.centres, self.n_columns) if self.shifted else 0
 

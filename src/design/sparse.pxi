@@ -58,17 +58,20 @@ cdef class SparseDesign(Design):
         return 0
 
     cdef int settle(self, const double* weights, bint find_centre) except -1 nogil:
-        """Columns that have a centre are full, so a copy of the values can be centred outright."""
-        cdef double* values
-        cdef Index k
         Design.settle(self, weights, find_centre)
         if self.shifted and (self.n_entries <= SMALL_SIZE or self.has_far_column()):
-            values = self.allocate(self.n_entries + self.n_columns)
-            for k in range(self.n_entries):
-                values[k] = self.value(k) - self.centres[self.x.indices[k]]
-            self.x.values, self.x.single = values, False
-            self.centres, self.shifted = values + self.n_entries, False
-            clear(self.centres, self.n_columns)
+            self.centre_outright()
+        return 0
+
+    cdef int centre_outright(self) except -1 nogil:
+        """Columns that have a centre are full, so a centred copy of the values is as sparse."""
+        cdef double* values = self.allocate(self.n_entries + self.n_columns)
+        cdef Index k
+        for k in range(self.n_entries):
+            values[k] = self.value(k) - self.centres[self.x.indices[k]]
+        self.x.values, self.x.single = values, False
+        self.centres, self.shifted = values + self.n_entries, False
+        clear(self.centres, self.n_columns)
         return 0
 
     cdef double entry(self, Index i, Index j) noexcept nogil:

@@ -92,10 +92,12 @@ cdef class Multinomial(Family):
     cdef void apply_curvature(self, Index first, Matrix scores) noexcept nogil:
         cdef const double* weights = self.weights_from(first)
         cdef double[MAX_BLOCK] mean
+        cdef double[MAX_BLOCK] residue  # the mean's rounding error, which would swamp a faint row
         cdef double* p
         cdef double* z
         cdef Index i, k
         clear(mean, scores.columns)
+        clear(residue, scores.columns)
         for k in range(scores.rows):
             p, z = self.probabilities(k, first), row_of(scores, k)
             for i in range(scores.columns):
@@ -103,7 +105,11 @@ cdef class Multinomial(Family):
         for k in range(scores.rows):
             p, z = self.probabilities(k, first), row_of(scores, k)
             for i in range(scores.columns):
-                z[i] = weights[i] * p[i] * (z[i] - mean[i])
+                residue[i] += p[i] * (z[i] - mean[i])
+        for k in range(scores.rows):
+            p, z = self.probabilities(k, first), row_of(scores, k)
+            for i in range(scores.columns):
+                z[i] = weights[i] * p[i] * (z[i] - mean[i] - residue[i])
 
     cdef void curvature(
         self, Index k, Index other, Index first, Index count, double* out

@@ -162,7 +162,12 @@ cdef class Solver(Owner):
         cdef double scale = fabs(self.here.value)
         cdef double target = max(self.settings.tol * scale, self.settings.slack)
         cdef double aim = min(target, 1e-14 * scale) if self.is_finishing() else target
+        self.planner.scale, self.planner.blind = scale, False
         self.step.propose(&self.here, aim, self.direction)
+        if self.objective.guard_against(self.direction):
+            return self.line.evaluate(&self.here)
+        if self.planner.blind and self.settings.slack == 0 and self.planner.sharpen():
+            return 0
         if self.planner.fresh:
             clear(self.travelled, self.size)
         if self.on_step is not None:

@@ -17,9 +17,8 @@ cdef class Metric(Owner):
     cdef double passes_to_apply
     cdef bint rigorous  # `bound` follows from the L2 penalty alone
     cdef bint full_rank  # no free parameter depends on the others
-    cdef bint blurred  # in some direction the true curvature is below its rounding error
 
-    def __cinit__(self, Objective objective, Penalty penalty):
+    def __cinit__(self, Objective objective, Penalty penalty, *_):
         self.objective, self.penalty = objective, penalty
 
     cdef int renew(self, Request request) except -1 nogil:
@@ -135,15 +134,16 @@ cdef class DiagonalMetric(Metric):
 cdef class CholeskyMetric(Metric):
     """Factors of the full Hessian or of each class's block, over the free parameters."""
 
-    cdef Cholesky cholesky
+    cdef Factoriser factoriser
     cdef Index n_blocks, order
     cdef Factor* factors
     cdef Index* members  # `order` places for each block
     cdef double* work
     cdef Buffer room
 
-    def __cinit__(self, Objective objective, Penalty penalty):
-        self.cholesky = Cholesky(objective.team)
+    def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
+        self.factoriser = Factoriser(objective, penalty, planner)
+        self.factoriser.recentres = True
         self.work = self.allocate(
             2 * objective.size + objective.n_scores * sizeof(Factor) // sizeof(double)
         )
@@ -158,12 +158,12 @@ cdef class CholeskyMetric(Metric):
         self.order = self.objective.size // self.n_blocks
         self.passes_to_apply = self.objective.size * self.order / self.objective.costs.gradient / 2
         reserve(self, &self.room, self.n_blocks * factor_room(self.order))
-        self.blurred = False
         for block in range(self.n_blocks):
             self.gather(block, hessian + block * self.order * self.order)
-            self.cholesky.factorise(&self.factors[block])
+            self.factoriser.factorise_hessian(
+                &self.factors[block], self.members + block * self.order
+            )
             flaw = flaw or find_flaw(&self.factors[block], request.single)
-            self.blurred |= self.factors[block].blurred
         self.full_rank = (
             request.detail == FULL and not flaw and self.factors[0].least_pivot > 1e3 * DEPENDENT
             and self.penalty.stiffness == self.penalty.l2
@@ -216,10 +216,11 @@ cdef class CholeskyMetric(Metric):
             start = block * self.order
             for a in range(self.factors[block].upper.rows):
                 self.work[a] = gradient[start + self.members[start + a]]
-            solve(&self.factors[block], self.work)
+            self.factoriser.solve(&self.factors[block], self.work)
             for a in range(self.factors[block].upper.rows):
                 out[start + self.members[start + a]] = self.work[a]
         self.penalty.recentre(out)
+        self.factoriser.planner.blind |= self.n_blocks == 1 and self.factors[0].blind
 
     cdef double bound(self, const double* gradient, double gap) noexcept nogil:
-        return gap * (MAX_INFLATION if self.n_blocks == 1 and not self.blurred else BLOCK_DISTRUST)
+        return gap * (MAX_INFLATION if self.n_blocks == 1 else BLOCK_DISTRUST)

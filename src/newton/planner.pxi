@@ -26,7 +26,9 @@ cdef class Planner:
 
     cdef bint all_rows, exact, insisting  # each, once set, stays set
     cdef bint fresh  # the curvature is that of the current point
-    cdef bint blurred  # see Metric: only the history of steps can learn what it misses
+    cdef bint blind  # the step in hand rests on a pivot that is lost in rounding error
+    cdef bint sharp  # such pivots are measured from the rows
+    cdef double scale  # of the objective
     cdef bint expired  # it must be renewed before the next step
     cdef double spent, spent_at_renewal, spent_at_review
     cdef double last_gap, recent_progress, recent_time
@@ -39,14 +41,15 @@ cdef class Planner:
 
     cdef void reset(self) noexcept nogil:
         self.take_stock()
-        self.all_rows = self.exact = self.insisting = self.fresh = self.expired = False
+        self.all_rows = self.exact = self.insisting = self.sharp = False
+        self.fresh = self.expired = False
         self.spent = self.spent_at_renewal = self.spent_at_review = 0
         self.request = Request(MOMENTS, 0, False)
         self.request = self.affordable(0)
 
     cdef void resume(self) noexcept nogil:
         """Carry the curvature over to a nearby problem."""
-        self.insisting = self.fresh = False
+        self.insisting = self.sharp = self.fresh = False
         self.last_gap = 0
 
     cdef bint favours_history(self) noexcept nogil:
@@ -155,7 +158,7 @@ cdef class Planner:
             least_age = 0
         elif request.detail == BLOCKS:
             least_age = 2 * cost
-        elif request.detail == MOMENTS or (self.blurred and bound < 1e7 * target):
+        elif request.detail == MOMENTS:
             least_age = 2 * cost + self.patience * self.objective.costs.gradient
         if request.detail == FULL and request.rows < INFINITY:
             # A sampled Hessian divides the gap by a share of its rows per parameter at each step.
@@ -179,6 +182,14 @@ cdef class Planner:
             return False
         self.insisting = self.all_rows = True
         self.fresh = False
+        return True
+
+    cdef bint sharpen(self) noexcept nogil:
+        """Insist, and measure the pivots in doubt from the rows. False if that is no change."""
+        if self.sharp:
+            return False
+        self.sharp = self.insisting = self.all_rows = self.exact = self.expired = True
+        self.fresh, self.request = False, self.sized(FULL, INFINITY)
         return True
 
     cdef bint remedy(self, Flaw flaw) noexcept nogil:

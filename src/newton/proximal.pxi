@@ -17,6 +17,7 @@ cdef class ProximalStep(Step):
     cdef double* image
     cdef bint unblocked  # the last face's Newton step was taken whole
     cdef bint trusts_sweeps
+    cdef bint swept_only  # the last proposal looked at no face
     cdef double reduction  # of a face's gap, that is worth iterating for
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
@@ -70,6 +71,10 @@ cdef class ProximalStep(Step):
             or self.planner.terms(BLOCKS) > 2 * self.size
         )
 
+    cdef bint vouches(self) noexcept nogil:
+        self.trusts_sweeps &= not self.swept_only
+        return not self.swept_only and Step.vouches(self)
+
     cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
         if self.model is self.rows and not self.planner.fresh:
             self.rows.renew()
@@ -98,12 +103,12 @@ cdef class ProximalStep(Step):
         copy(self.gradient, here.gradient, self.size)
         self.gap = swept = self.model.sweep(self.w, self.gradient, False)
         # Sweeps that settle at once may yet hide a slow direction, so the last step needs faces.
-        cdef bint enough = self.model.swept_well and self.trusts_sweeps and swept > 2 * target
+        self.swept_only = self.model.swept_well and self.trusts_sweeps and swept > 2 * target
         # Little accuracy is needed while the model is poor, or once the target is near.
         self.reduction = max(
             2e-3, min(0.1, 8 * swept / here.value), min(0.02, 0.01 * target / swept)
         )
-        for _ in range(0 if enough else self.model.max_rounds):
+        for _ in range(0 if self.swept_only else self.model.max_rounds):
             self.descend_on_faces()
             if self.model is self.rows and self.unblocked and self.gap > target:
                 break  # the next quadratic model is worth more than finishing this one
@@ -148,6 +153,7 @@ cdef class ProximalStep(Step):
             if self.newton[j] != 0:
                 reach = min(reach, (self.edge(j) - self.w[j]) / self.newton[j])
         self.unblocked = reach == 1
+        self.planner.blind |= self.unblocked and self.model.blind
         while True:
             change = self.try_length(length)
             if change < 0 or length <= reach:

@@ -12,6 +12,7 @@ cdef class Quadratic(Owner):
     cdef Planner planner
     cdef Index size
     cdef Flaw flaw
+    cdef bint blind  # see Planner; of the last face's step
     cdef bint swept_well  # the last sweeps soon had nothing left to gain
     cdef double settled  # a sweep that adds less than this share of the decrease ends the search
     cdef Index max_rounds  # of a sweep and then faces
@@ -50,7 +51,7 @@ cdef class GramQuadratic(Quadratic):
     """The loss's Hessian as a matrix, kept up to date between renewals by BFGS."""
 
     cdef Buffer hessian, room
-    cdef Cholesky cholesky
+    cdef Factoriser factoriser
     cdef Factor factor  # of a face
     cdef bint factored
     cdef Index capacity
@@ -60,7 +61,7 @@ cdef class GramQuadratic(Quadratic):
     cdef double* image
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
-        self.cholesky = Cholesky(objective.team)
+        self.factoriser = Factoriser(objective, penalty, planner)
         self.work, self.image = self.allocate(self.size), self.allocate(self.size)
         self.members = <Index*>self.allocate(2 * self.size)
         self.places = self.members + self.size
@@ -82,7 +83,10 @@ cdef class GramQuadratic(Quadratic):
         return 0
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
-        self.multiply_loss(v, out)
+        if self.planner.sharp:
+            self.objective.multiply(v, out)
+        else:
+            self.multiply_loss(v, out)
         self.penalty.add_ridge(self.penalty.stiffness, v, out)
         return 0
 
@@ -159,7 +163,8 @@ cdef class GramQuadratic(Quadratic):
             self.refactor(face)
         for a in range(self.factor.upper.rows):
             self.work[a] = -slopes[self.members[a]]
-        solve(&self.factor, self.work)
+        self.factoriser.solve(&self.factor, self.work)
+        self.blind = self.factor.blind
         clear(out, self.size)
         for a in range(self.factor.upper.rows):
             out[self.members[a]] += self.work[a]
@@ -174,8 +179,7 @@ cdef class GramQuadratic(Quadratic):
         )
 
     cdef inline double ridged(self, Index j) noexcept nogil:
-        # Along a flat direction, this slight ridge sends the step on to the face's edge.
-        return self.row(j)[j] * (1 + 1e-11) + self.penalty.stiffness[j]
+        return self.row(j)[j] + self.penalty.stiffness[j]
 
     cdef int refactor(self, const double* face) except -1 nogil:
         cdef Index a, b, count = 0
@@ -192,11 +196,13 @@ cdef class GramQuadratic(Quadratic):
             for b in range(a, count):
                 row[b] = self.row(self.members[a])[self.members[b]]
             row[a] = self.ridged(self.members[a])
-        self.cholesky.factorise(&self.factor)
+        # Along a flat direction, a made-up pivot sends the step on to the face's edge.
+        fill(self.factor.ridges, 1, count)
+        self.factoriser.factorise_hessian(&self.factor, self.members)
         self.planner.spent += count * (50 + count * (2 + 0.07 * count / LANES))
         if self.planner.request.single or self.planner.request.rows < INFINITY:
             self.flaw = self.flaw or find_flaw(&self.factor, self.planner.request.single)
-        self.factored = self.factor.least_pivot > 0
+        self.factored = True
         return 0
 
     cdef bint update_factor(self, const double* face) noexcept nogil:
@@ -213,7 +219,7 @@ cdef class GramQuadratic(Quadratic):
         for j in range(self.size):
             if self.places[j] < 0 and self.belongs(j, face):
                 count = self.factor.upper.rows
-                if count == self.capacity:
+                if count == self.capacity or self.planner.sharp:
                     return False
                 for a in range(count):
                     self.work[a] = self.row(j)[self.members[a]]

@@ -49,7 +49,7 @@ cdef class QuasiNewtonStep(Step):
         return 0
 
     cdef bint is_struggling(self) noexcept nogil:
-        return self.trouble > 120 and not self.planner.exact_is_cheap
+        return self.trouble > (600 if self.planner.exact_is_cheap else 120)
 
     cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
         cdef double* image
@@ -59,8 +59,11 @@ cdef class QuasiNewtonStep(Step):
             combine(image, 1, self.scaled, -1, image, self.size)
             self.pending = False
         self.two_loops(here.gradient, direction)
-        self.second_order = self.planner.request.detail == FULL
         self.sure = self.planner.is_whole()
+        # A sample may lack an extreme row, until a step has put it to the test.
+        self.second_order = self.sure or (
+            self.planner.request.detail == FULL and not self.planner.fresh
+        )
         self.costly = self.planner.fresh and (
             self.planner.cost(self.planner.request) > 2 * self.objective.costs.gradient
         )

@@ -72,7 +72,6 @@ cdef class Step(Owner):
             pass
         self.planner.renewed()
         self.damped_metric = self.damper.strength > 0
-        self.planner.blurred = self.metric.blurred
         return 0
 
     cdef int choose_metric(self, bint diagonal) except -1 nogil:
@@ -81,7 +80,7 @@ cdef class Step(Owner):
                 if diagonal and self.diagonal is None:
                     self.diagonal = DiagonalMetric(self.objective, self.penalty)
                 if not diagonal and self.factored is None:
-                    self.factored = CholeskyMetric(self.objective, self.penalty)
+                    self.factored = CholeskyMetric(self.objective, self.penalty, self.planner)
                 self.metric = self.diagonal if diagonal else self.factored
         return 0
 

@@ -1,5 +1,7 @@
 # An objective whose rows are all in this process.
 
+from libc.math cimport fabs
+
 cdef double LEAST_CURVATURE = 1e-10  # see Family.least_curvature
 
 
@@ -102,6 +104,18 @@ cdef class LocalObjective(Objective):
         self.leverages.collect(reserve(self, sums, self.size))
         add_scaled(out, 1, sums.data, self.size)
         return 0
+
+    cdef int guard_against(self, const double* step) except -1 nogil:
+        cdef double most = 0
+        cdef Index j, k
+        for k in range(self.n_scores if self.design.shifted else 0):
+            for j in range(1, self.width):
+                most = max(most, fabs(step[k * self.width + j] * self.centres[j - 1]))
+        if most < FAR:
+            return 0
+        self.design.centre_outright()
+        self.derivatives.prepare(self.n_scores, self.n_scores, self.costs.gradient)
+        return 1
 
     cdef double null_score(self, Index k) noexcept nogil:
         return self.family.null_score(k)

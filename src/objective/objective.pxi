@@ -61,6 +61,10 @@ cdef class Objective(Owner):
         """Add the gradient of -log det(H) / 2, given w and the rows of R, with R'R H's inverse."""
         return 0
 
+    cdef int guard_against(self, const double* step) except -1 nogil:
+        """Return 1 if the step is so long that the objective will now be summed more carefully."""
+        return 0
+
     cdef double null_score(self, Index k) noexcept nogil:
         return 0
 
