@@ -14,9 +14,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_breast_cancer, load_iris
-from sklearn.feature_selection import SelectFromModel
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
@@ -26,17 +27,28 @@ import logreg_fast as lf
 METHODS = ["decision_function", "predict_proba", "predict_log_proba", "predict"]
 EXACT = {"solver": "newton-cholesky", "tol": 1e-12}
 MODERN = {"scoring": "neg_log_loss", "l1_ratios": (0.0,), "use_legacy_attributes": False}
+VERSION = tuple(map(int, sklearn.__version__.split(".")[:2]))
 
 each_estimator = pytest.mark.parametrize("kind", [lf.LogisticRegression, lf.LogisticRegressionCV])
-recent = pytest.mark.skipif(
-    tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9),
-    reason="compares with scikit-learn 1.9",
-)
+recent = pytest.mark.skipif(VERSION < (1, 9), reason="compares with scikit-learn 1.9 or later")
+
+
+def as_installed(options):
+    """The options of scikit-learn 1.9, as a user of the installed version writes them."""
+    if VERSION < (1, 10):
+        return options
+    renamed = {"C": "alpha", "Cs": "alphas"}
+    kept = {k: v for k, v in options.items() if k not in (*renamed, "use_legacy_attributes")}
+    return kept | {new: np.divide(1, options[k]) for k, new in renamed.items() if k in options}
 
 
 def assert_same_attributes(ours, theirs, tol):
-    names = {name for name in vars(theirs) if name.endswith("_") and name[0] != "_"}
-    assert names == {name for name in vars(ours) if name.endswith("_")}
+    own, names = (
+        {name for name in vars(model) if name.endswith("_") and name[0] != "_"}
+        for model in (ours, theirs)
+    )
+    names.discard("solver_")
+    assert own - names <= {"alpha_", "alphas_", "C_", "Cs_"}
     for name in names:
         mine, expected = np.asarray(getattr(ours, name)), np.asarray(getattr(theirs, name))
         assert (name, mine.shape, mine.dtype) == (name, expected.shape, expected.dtype)
@@ -73,7 +85,9 @@ def test_same_parameters(kind):
         {name: p.default for name, p in inspect.signature(k).parameters.items()}
         for k in (kind, getattr(linear_model, kind.__name__))
     )
-    assert ours == (theirs | MODERN if "Cs" in ours else theirs)
+    assert theirs.keys() <= ours.keys() <= {*theirs, "alpha", "alphas", "penalty", "n_jobs"}
+    settled = {k: v for k, v in theirs.items() if v not in ("deprecated", "warn", "auto")}
+    assert (settled | MODERN if "Cs" in ours else settled).items() <= ours.items()
 
 
 @recent
@@ -94,6 +108,7 @@ def test_same_parameters(kind):
 def test_same_answers(n_classes, store, options):
     X, y = synthetic(150, 4, n_classes)
     weights = np.random.default_rng(0).uniform(0.5, 2, 150)
+    options = as_installed(options)
     ours = lf.LogisticRegression(**options).fit(store(X), y, weights)
     theirs = linear_model.LogisticRegression(**EXACT | options).fit(X, y, weights)
     assert_same_attributes(ours, theirs, 1e-6)
@@ -122,7 +137,11 @@ def test_same_dtypes(fitted, given):
     [
         {},
         {"refit": False, "fit_intercept": False},
-        {"scoring": "accuracy", "class_weight": "balanced"},
+        {"scoring": "accuracy"},
+        pytest.param(
+            {"scoring": "accuracy", "class_weight": "balanced"},
+            marks=pytest.mark.skipif(VERSION >= (1, 10), reason="it puts class_weight in scores"),
+        ),
         {"scoring": "neg_brier_score"},
         {"l1_ratios": [0.2, 0.9], "solver": "saga", "tol": 1e-9, "max_iter": 10_000},
     ],
@@ -131,9 +150,9 @@ def test_same_dtypes(fitted, given):
 def test_same_cross_validated_answers(n_classes, options):
     X, y = synthetic(120, 3, n_classes)
     weights = np.random.default_rng(0).uniform(0.5, 2, 120)
-    options = {"Cs": [0.3, 0.1, 2.0], "cv": 3, "random_state": 0} | options
+    options = as_installed(MODERN | {"Cs": [0.3, 0.1, 2.0], "cv": 3, "random_state": 0} | options)
     ours = lf.LogisticRegressionCV(**options).fit(X, y, weights)
-    theirs = linear_model.LogisticRegressionCV(**EXACT | MODERN | options).fit(X, y, weights)
+    theirs = linear_model.LogisticRegressionCV(**EXACT | options).fit(X, y, weights)
     assert_same_attributes(ours, theirs, 1e-6)
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y))
 
@@ -151,6 +170,32 @@ def test_the_penalty_argument(options, penalty):
     X, y = data_b()
     model = lf.LogisticRegression(C=2, **options).fit(X, y)
     assert_allclose(model.coef_[0], reference.fit(X, y, **penalty).coef, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("options", "l2"),
+    [({"alpha": 4}, 4), ({"alpha": 0}, 0), ({"alpha": 4, "C": "deprecated"}, 4), ({"C": 4}, 0.25)],
+    ids=str,
+)
+def test_the_strength_by_either_name(options, l2):
+    X, y = data_b()
+    model = lf.LogisticRegression(**options).fit(X, y)
+    assert_allclose(model.coef_[0], reference.fit(X, y, l2=l2).coef, rtol=1e-7)
+
+
+@pytest.mark.parametrize(("alphas", "Cs"), [(4, 4), ([0, 50, 2], [np.inf, 0.02, 0.5])], ids=str)
+def test_the_grid_by_either_name(alphas, Cs):
+    X, y = data_b()
+    model = lf.LogisticRegressionCV(alphas=alphas).fit(X, y)
+    assert_same_attributes(model, lf.LogisticRegressionCV(Cs=Cs).fit(X, y), 1e-8)
+    assert model.alpha_ == model.alphas_[model.scores_.sum(axis=0).argmax()]
+
+
+def test_without_refit_each_name_is_averaged_over_the_folds():
+    model = lf.LogisticRegressionCV(alphas=[0.1, 1, 10], refit=False).fit(*synthetic(60, 3))
+    best = model.alphas_[model.scores_[:, 0].argmax(axis=1)]
+    assert len(set(best)) > 1
+    assert_allclose([model.alpha_, model.C_], [best.mean(), (1 / best).mean()])
 
 
 @pytest.mark.parametrize("limits", [{}, {"tol": 0.1}, {"max_iter": 1}, {"tol": 0}])
@@ -182,6 +227,14 @@ def test_class_without_weight_is_kept(n_classes, fit_intercept):
     assert_allclose(model.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
 
 
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "f1"])
+def test_class_weight_reaches_the_fits_but_not_their_scores(scoring):
+    X, y = data_b()
+    model = lf.LogisticRegressionCV(alphas=[1], class_weight={1: 5}, scoring=scoring).fit(X, y)
+    plain = lf.LogisticRegression(class_weight={1: 5})
+    assert_allclose(model.scores_.ravel(), cross_val_score(plain, X, y, scoring=scoring))
+
+
 def test_folds_may_lack_a_class():
     model = lf.LogisticRegressionCV(cv=KFold(3)).fit(*load_iris(return_X_y=True))
     assert model.coefs_paths_.shape == (3, 1, 10, 3, 5)
@@ -205,6 +258,21 @@ def test_scorers_take_the_later_label_as_the_event(scoring):
     X, y = data_b()
     model = lf.LogisticRegressionCV(Cs=[1], scoring=scoring)
     assert_allclose(model.fit(X, np.array(["no", "yes"])[y]).scores_, model.fit(X, y).scores_)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("alpha", [[2, 4], [2, 4]]),
+        ("C", [[0.5, 0.25], [0.5, 0.25]]),
+        ("l1_ratio", [[0, 0], [1, 1]]),
+    ],
+)
+def test_scorers_see_the_penalty_of_each_fit(name, expected):
+    model = lf.LogisticRegressionCV(
+        alphas=[2, 4], l1_ratios=[0, 1], cv=2, scoring=lambda fit, X, y: getattr(fit, name)
+    )
+    assert_array_equal(model.fit(*data_b()).scores_, [expected] * 2)
 
 
 def test_predictions_follow_the_attributes():
@@ -239,10 +307,11 @@ def test_column_names_reach_warnings_and_do_not_outlive_a_refit():
 
 def test_grid_search_over_a_pipeline_in_processes():
     X, y = data_b()
+    ((name, values),) = as_installed({"C": [1e-3, 1.0]}).items()
     searches = [
         GridSearchCV(
             make_pipeline(StandardScaler(), module.LogisticRegression(**EXACT)),
-            {"logisticregression__C": [1e-3, 1.0]},
+            {f"logisticregression__{name}": values},
             scoring="neg_log_loss",
             n_jobs=n_jobs,
         ).fit(X, y)
@@ -251,10 +320,11 @@ def test_grid_search_over_a_pipeline_in_processes():
     assert_allclose(*(search.cv_results_["mean_test_score"] for search in searches))
 
 
-def test_calibration():
+@pytest.mark.parametrize("wrapper", [CalibratedClassifierCV, OneVsRestClassifier, RFE])
+def test_inside_other_estimators(wrapper):
     X, y = synthetic(300, 4, 3)
     ours, theirs = (
-        CalibratedClassifierCV(module.LogisticRegression(**EXACT)).fit(X, y).predict_proba(X)
+        wrapper(module.LogisticRegression(**EXACT)).fit(X, y).predict_proba(X)
         for module in (lf, linear_model)
     )
     assert_allclose(ours, theirs, atol=1e-5)
@@ -301,6 +371,8 @@ def test_pickle_in_another_process(kind, python, tmp_path):
     [
         (lf.LogisticRegression(C=0), "C must be positive"),
         (lf.LogisticRegression(C=-1), "C must be"),
+        (lf.LogisticRegression(alpha=-1), "alpha must be"),
+        (lf.LogisticRegression(alpha=2, C=2), "alpha or C, not both"),
         (lf.LogisticRegression(l1_ratio=2), "l1_ratio must be in"),
         (lf.LogisticRegression("ridge"), "penalty must be"),
         (lf.LogisticRegression("elasticnet", l1_ratio=None), "l1_ratio must be given"),
@@ -308,6 +380,8 @@ def test_pickle_in_another_process(kind, python, tmp_path):
         (lf.LogisticRegression(class_weight={0: -1}), "class_weight must not be negative"),
         (lf.LogisticRegressionCV(Cs=[]), "Cs must be a list"),
         (lf.LogisticRegressionCV(Cs=[1, 0]), "Cs must be positive"),
+        (lf.LogisticRegressionCV(alphas=[1, -1]), "alphas must be finite and not negative"),
+        (lf.LogisticRegressionCV(alphas=3, Cs=np.ones(2)), "alphas or Cs, not both"),
         (lf.LogisticRegressionCV(l1_ratios=0.5), "l1_ratios must be a list"),
         (lf.LogisticRegressionCV(penalty=None), "nothing to choose"),
         (lf.LogisticRegressionCV(use_legacy_attributes=True), "use_legacy_attributes"),

@@ -1,6 +1,6 @@
 """What both estimators share: reading X and y, the final fit, and predictions."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import Floats, flag
-from .._data import LocalData, read_data, require_local
+from .._data import LocalData, read_data
 from .._estimate import estimate, report
-from .._features import design_of, read_features, refuse_overflow
+from .._features import design_of, is_dask, read_features, refuse_overflow
 from .._model import LOG_PROBABILITIES, PROBABILITIES, SCORES
 from .._native import core
 from .._penalty import PenaltyShape
@@ -56,6 +56,8 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
         if _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1]:
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
+        elif is_dask(X):  # scikit-learn would compute X and y apart, and their rows might not match
+            raise TypeError(f"{type(self).__name__} needs X in memory: for Dask, use lf.fit")
         else:
             X, y = validate_data(self, X, y, **VALIDATION)
         if y.dtype.kind not in "biufU" or (y.dtype.kind == "f" and (np.floor(y) < y).any()):
@@ -63,7 +65,7 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
         return X, y
 
     def _read_data(self, X: Any, y: NDArray[Any]) -> LocalData:
-        data = require_local(read_data(X, y), type(self).__name__)
+        data = cast(LocalData, read_data(X, y))
         if hasattr(self, "feature_names_in_"):
             data.names = tuple(self.feature_names_in_)
         return data

@@ -1,9 +1,7 @@
 """The estimator that chooses its own penalty."""
 
-from copy import copy
+from collections.abc import Iterator
 from functools import partial
-from inspect import signature
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -11,26 +9,19 @@ from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
-from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from .._checks import Floats, flag, whole_number
+from .._checks import Floats, flag
 from .._data import LocalData
 from .._folds import Fold, read_folds
 from .._jobs import run_jobs
 from .._path import Grid, Path, fit_path
-from .._scoring import HeldOut, error_rate, log_loss
 from .._solve import Settings
 from .base import Classifier
-from .parameters import (
-    read_l1_ratio,
-    read_limits,
-    read_strength,
-    with_class_weight,
-    with_every_class,
-    with_sample_weight,
-)
+from .parameters import DEFAULT_COUNT, read_l1_ratios, read_limits, read_strengths
 from .plain import LogisticRegression
+from .scoring import SCORED_AT_ONCE, score_at_once, score_in_turn
+from .weights import weigh, with_every_class
 
 
 class LogisticRegressionCV(Classifier):
@@ -40,8 +31,10 @@ class LogisticRegressionCV(Classifier):
 
     Parameters
     ----------
+    alphas : int or array
+        The values of `alpha` to try, or how many to spread from 1e4 to 1e-4.
     Cs : int or array
-        The values of `C` to try, or how many to spread from 1e-4 to 1e4.
+        The same for `C`, from 1e-4 to 1e4. Change only one of the two from its default.
     l1_ratios : array
         The values of `l1_ratio` to try.
     cv : int, splitter or iterable of (train, test), optional
@@ -54,17 +47,19 @@ class LogisticRegressionCV(Classifier):
 
     Attributes
     ----------
-    C_, l1_ratio_ : float
-    Cs_, l1_ratios_ : array
-    scores_, n_iter_ : array, shape (folds, l1_ratios, Cs)
-    coefs_paths_ : array, shape (folds, l1_ratios, Cs, 1 or K, p + fit_intercept)
+    alpha_, C_, l1_ratio_ : float
+        Without `refit`, each is the mean of the folds' best values.
+    alphas_, Cs_, l1_ratios_ : array
+    scores_, n_iter_ : array, shape (folds, l1_ratios, alphas)
+    coefs_paths_ : array, shape (folds, l1_ratios, alphas, 1 or K, p + fit_intercept)
         Any intercept comes last.
     """
 
     def __init__(
         self,
         *,
-        Cs: Any = 10,
+        alphas: Any = DEFAULT_COUNT,
+        Cs: Any = DEFAULT_COUNT,
         l1_ratios: Any = (0.0,),
         fit_intercept: bool = True,
         cv: Any = None,
@@ -82,6 +77,7 @@ class LogisticRegressionCV(Classifier):
         random_state: Any = None,
         use_legacy_attributes: bool = False,
     ) -> None:
+        self.alphas = alphas
         self.Cs = Cs
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
@@ -101,32 +97,34 @@ class LogisticRegressionCV(Classifier):
         self.use_legacy_attributes = use_legacy_attributes
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        """Choose `C_` and `l1_ratio_`, and fit. Routing takes `params` to `cv` and `scoring`."""
+        """Choose the penalty, and fit. Routing takes `params` to `cv` and `scoring`."""
         if flag(self.use_legacy_attributes, "use_legacy_attributes"):
             raise ValueError("use_legacy_attributes must be False: there are no legacy attributes")
         settings, scorer = read_limits(self.tol, self.max_iter), self._scorer()
         split_params, score_params = self._route("fit", sample_weight, params)
-        grids = self._read_grids()
+        self.alphas_, self.Cs_ = read_strengths(self.alphas, self.Cs)
+        self.l1_ratios_ = read_l1_ratios(self.penalty, self.l1_ratios)
         X, y = self._validate(X, y)
         rows = self._read_data(X, y)
-        weighted = with_sample_weight(rows.response, sample_weight)
-        data = rows.with_response(with_every_class(with_class_weight(weighted, self.class_weight)))
+        data = weigh(rows, sample_weight, self.class_weight)
         pairs = check_cv(self.cv, y, classifier=True).split(X, y, **split_params)
         folds = read_folds(pairs, rows, y)
 
+        grids = [Grid(self.alphas_, ratio) for ratio in self.l1_ratios_.tolist()]
         jobs = [partial(self._fit_fold, fold, grid) for fold in folds for grid in grids]
         paths = run_jobs(jobs, data, settings)
-        shape = len(folds), len(grids), len(self.Cs_)
+        shape = len(folds), len(grids), len(self.alphas_)
         w = np.reshape([path._w for path in paths], (*shape, data.n_scores, -1))
         self.n_iter_ = np.reshape([path.n_iter for path in paths], shape).astype(np.int32)
         self.coefs_paths_ = np.roll(w, -1, axis=-1) if self.fit_intercept else w[..., 1:]
         self.scores_ = np.empty(shape)
         for number, fold in enumerate(folds):
-            fits = w[number].reshape(-1, *w.shape[3:])
-            if self.scoring in ("neg_log_loss", "accuracy", None):
-                scores = self._score_quickly(rows, fold, number, fits, score_params)
+            if self.scoring in SCORED_AT_ONCE:
+                fits = w[number].reshape(-1, *w.shape[3:])
+                scores = score_at_once(self.scoring, fits, rows, fold.test, number, score_params)
             else:
-                scores = _score_each(scorer, rows, y, fold, fits, score_params)
+                models = self._as_estimators(w[number], rows.classes)
+                scores = score_in_turn(scorer, models, rows, fold.test, score_params)
             self.scores_[number] = scores.reshape(shape[1:])
         self._store(self._choose(data, w, settings), data.classes)
         return self
@@ -165,74 +163,26 @@ class LogisticRegressionCV(Classifier):
             )
         return {}, weights
 
-    def _read_grids(self) -> list[Grid]:
-        """Set `Cs_` and `l1_ratios_`, and return a grid for each ratio."""
-        if isinstance(self.Cs, Integral):
-            Cs = np.logspace(-4, 4, whole_number(self.Cs, "Cs", 1))
-        else:
-            Cs = _read_list(self.Cs, "Cs")
-        strengths = np.array([read_strength(C, "Cs") for C in Cs])
-        if self.penalty is None:
-            raise ValueError("penalty=None leaves nothing to choose: use LogisticRegression")
-        unused = self.l1_ratios is None or self.penalty in ("l1", "l2")
-        given = [None] if unused else _read_list(self.l1_ratios, "l1_ratios")
-        ratios = [read_l1_ratio(self.penalty, ratio, "l1_ratios") for ratio in given]
-        self.Cs_, self.l1_ratios_ = Cs.astype(np.float64), np.array(ratios)
-        return [Grid(strengths, ratio) for ratio in ratios]
-
     def _fit_fold(self, fold: Fold, grid: Grid, data: LocalData, settings: Settings) -> Path:
         training = data.with_response(with_every_class(fold.training(data.response)))
         return fit_path(training, self._penalty_shape(), grid, settings, lambda: None)
 
-    def _score_quickly(
-        self, rows: LocalData, fold: Fold, number: int, fits: Floats, params: dict[str, Any]
-    ) -> Floats:
-        weighted = with_sample_weight(rows.response, params.get("sample_weight"))
-        held_out = HeldOut(rows.with_response(weighted), fold.test, number)
-        if self.scoring == "neg_log_loss":
-            return -held_out.losses(fits, log_loss)
-        return 1 - held_out.losses(fits, error_rate)
+    def _as_estimators(self, w: Floats, classes: NDArray[Any]) -> Iterator[LogisticRegression]:
+        """A fold's fits, for a scorer, which may read the penalty by either name."""
+        for l1_ratio, path in zip(self.l1_ratios_, w, strict=True):
+            for alpha, C, fit in zip(self.alphas_, self.Cs_, path, strict=True):
+                model = LogisticRegression(alpha=alpha, C=C, l1_ratio=l1_ratio)
+                model._store(fit, classes)
+                yield model
 
     def _choose(self, data: LocalData, w: Floats, settings: Settings) -> Floats:
-        """Set `C_` and `l1_ratio_`, and return the final parameters."""
+        """Set `alpha_`, `C_` and `l1_ratio_`, and return the final parameters."""
         refit = flag(self.refit, "refit")
         scores = self.scores_.sum(axis=0, keepdims=True) if refit else self.scores_
-        best = scores.swapaxes(1, 2).reshape(len(scores), -1).argmax(axis=1)  # ties: the first C
-        Cs, ratios = np.divmod(best, len(self.l1_ratios_))
-        self.C_, self.l1_ratio_ = float(self.Cs_[Cs].mean()), float(self.l1_ratios_[ratios].mean())
-        mean: Floats = w[np.arange(len(w)), ratios, Cs].mean(axis=0)
-        return self._solve(data, 1 / self.C_, self.l1_ratio_, settings, mean).w if refit else mean
-
-
-def _read_list(values: Any, name: str) -> NDArray[Any]:
-    array = np.asarray(values)
-    if array.ndim != 1 or not len(array):
-        raise ValueError(f"{name} must be a list of one or more numbers, but is {values!r}")
-    return array
-
-
-def _score_each(
-    scorer: Any, rows: LocalData, y: NDArray[Any], fold: Fold, fits: Floats, params: dict[str, Any]
-) -> Floats:
-    """Give a scikit-learn scorer each fit in turn, as an estimator."""
-    held_out = rows.X[fold.test], y[fold.test]
-    params = {
-        key: _safe_indexing(value, fold.test) if np.shape(value)[:1] == y.shape else value
-        for key, value in params.items()
-    }
-    scorer, model, scores = _told_of(scorer, rows.classes), LogisticRegression(), []
-    for w in fits:
-        model._store(w, rows.classes)
-        scores.append(scorer(model, *held_out, **params))
-    return np.array(scores)
-
-
-def _told_of(scorer: Any, classes: NDArray[Any]) -> Any:
-    """Name the event and every class to a metric with `labels`: held-out rows may lack a class."""
-    accepted = signature(scorer._score_func).parameters if hasattr(scorer, "_score_func") else ()
-    if "labels" not in accepted:
-        return scorer
-    event = {"pos_label": classes[1]} if len(classes) == 2 and "pos_label" in accepted else {}
-    told = copy(scorer)
-    told._kwargs = {"labels": classes} | event | scorer._kwargs
-    return told
+        best = scores.swapaxes(1, 2).reshape(len(scores), -1).argmax(axis=1)  # ties: first alpha
+        strengths, ratios = np.divmod(best, len(self.l1_ratios_))
+        self.alpha_ = float(self.alphas_[strengths].mean())
+        self.C_ = float(self.Cs_[strengths].mean())
+        self.l1_ratio_ = float(self.l1_ratios_[ratios].mean())
+        mean: Floats = w[np.arange(len(w)), ratios, strengths].mean(axis=0)
+        return self._solve(data, self.alpha_, self.l1_ratio_, settings, mean).w if refit else mean

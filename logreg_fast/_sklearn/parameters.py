@@ -1,15 +1,17 @@
-"""scikit-learn's parameters, in this package's terms."""
+"""scikit-learn's parameters, in this package's terms. The strength is `alpha`, or 1 / `C`."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
+from numpy.typing import NDArray
 
-from .._checks import as_non_negative, non_negative, whole_number
-from .._response import Response, refuse_one_class
+from .._checks import Floats, non_negative, whole_number
 from .._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
 
-TRACE = 1e-12  # of the total weight: too little to move the other classes' fit
+DEFAULT_STRENGTH = 1.0  # of both `alpha` and `C`
+DEFAULT_COUNT = 10  # of both `alphas` and `Cs`
+SCALAR = float | int | np.number | str
 
 
 def read_limits(tol: float, max_iter: int) -> Settings:
@@ -20,12 +22,24 @@ def read_limits(tol: float, max_iter: int) -> Settings:
     )
 
 
-def read_strength(C: Any, name: str) -> float:
-    if isinstance(C, float | np.floating) and np.inf == C:
-        return 0.0
-    if non_negative(C, name) == 0:
-        raise ValueError(f"{name} must be positive, but is 0")
-    return 1 / float(C)
+def read_strength(alpha: Any, C: Any) -> float:
+    if _is_unset(C, DEFAULT_STRENGTH):
+        return non_negative(alpha, "alpha")
+    if not _is_unset(alpha, DEFAULT_STRENGTH):
+        raise ValueError(f"set alpha or C, not both: alpha is {alpha!r} and C is {C!r}")
+    return _strength_of(C, "C")
+
+
+def read_strengths(alphas: Any, Cs: Any) -> tuple[Floats, Floats]:
+    """The grid as both `alphas` and `Cs`. Values that were given come back unrounded."""
+    if _is_unset(alphas, DEFAULT_COUNT):
+        Cs = _read_grid(DEFAULT_COUNT if _is_unset(Cs, DEFAULT_COUNT) else Cs, "Cs", -4, 4)
+        return np.array([_strength_of(C, "Cs") for C in Cs]), Cs.astype(np.float64)
+    if not _is_unset(Cs, DEFAULT_COUNT):
+        raise ValueError(f"set alphas or Cs, not both: alphas is {alphas!r} and Cs is {Cs!r}")
+    alphas = np.array([non_negative(a, "alphas") for a in _read_grid(alphas, "alphas", 4, -4)])
+    with np.errstate(divide="ignore"):
+        return alphas, 1 / alphas
 
 
 def read_l1_ratio(penalty: str | None, l1_ratio: Any, name: str) -> float:
@@ -43,39 +57,36 @@ def read_l1_ratio(penalty: str | None, l1_ratio: Any, name: str) -> float:
     return float(l1_ratio)
 
 
-def with_sample_weight(response: Response, sample_weight: Any) -> Response:
-    if sample_weight is None:
-        return response
-    return response.reweighted(as_non_negative(sample_weight, "sample_weight", len(response.y)))
+def read_l1_ratios(penalty: str | None, l1_ratios: Any) -> Floats:
+    if penalty is None:
+        raise ValueError("penalty=None leaves nothing to choose: use LogisticRegression")
+    unused = l1_ratios is None or penalty in ("l1", "l2")
+    given = [None] if unused else _read_list(l1_ratios, "l1_ratios")
+    return np.array([read_l1_ratio(penalty, ratio, "l1_ratios") for ratio in given])
 
 
-def with_class_weight(response: Response, class_weight: Any) -> Response:
-    if class_weight is None:
-        return response
-    classes = response.classes
-    if isinstance(class_weight, dict):
-        factors = compute_class_weight(class_weight, classes=classes, y=classes)
-        factors = as_non_negative(factors, "class_weight", len(classes), "class")
-    elif isinstance(class_weight, str) and class_weight == "balanced":
-        totals = response.family().class_weights
-        factors = totals.mean() / np.where(totals > 0, totals, 1)
-    else:
-        raise ValueError(f'class_weight must be a dict or "balanced", but is {class_weight!r}')
-    return response.reweighted(factors[response.y.astype(np.intp)])
+def _is_unset(value: Any, default: float) -> bool:
+    """Whether it is our default, or the word that scikit-learn has as one from 1.10."""
+    return isinstance(value, SCALAR) and value in (default, "deprecated")
 
 
-def with_every_class(response: Response) -> Response:
-    """Give a trace of weight to each class that has none, since scikit-learn keeps such classes.
+def _strength_of(C: Any, name: str) -> float:
+    if isinstance(C, float | np.floating) and np.inf == C:
+        return 0.0
+    if non_negative(C, name) == 0:
+        raise ValueError(f"{name} must be positive, but is 0")
+    return 1 / float(C)
 
-    Their probabilities have no minimum but tend to zero. The trace stops them just short of it.
-    """
-    if response.weights is None:
-        return response
-    totals = response.family().class_weights
-    if totals.all():
-        return response
-    if not totals.any():
-        refuse_one_class(response.classes, totals > 0, weighted=True)
-    bare = (totals == 0)[response.y.astype(np.intp)]
-    weights = response.weights + bare * (TRACE * totals.sum() / len(bare))
-    return Response(response.y, response.classes, weights)
+
+def _read_grid(values: Any, name: str, first: int, last: int) -> NDArray[Any]:
+    """A list, or a count of values to spread from 10**first to 10**last."""
+    if isinstance(values, Integral):
+        return np.logspace(first, last, whole_number(values, name, 1))
+    return _read_list(values, name)
+
+
+def _read_list(values: Any, name: str) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.ndim != 1 or not len(array):
+        raise ValueError(f"{name} must be a list of one or more numbers, but is {values!r}")
+    return array

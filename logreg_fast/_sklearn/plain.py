@@ -9,14 +9,8 @@ from .._data import LocalData
 from .._fit import read_start
 from .._penalty import Penalty
 from .base import Classifier
-from .parameters import (
-    read_l1_ratio,
-    read_limits,
-    read_strength,
-    with_class_weight,
-    with_every_class,
-    with_sample_weight,
-)
+from .parameters import DEFAULT_STRENGTH, read_l1_ratio, read_limits, read_strength
+from .weights import weigh
 
 
 class LogisticRegression(Classifier):
@@ -25,9 +19,11 @@ class LogisticRegression(Classifier):
     Parameters
     ----------
     penalty : "l2", "l1", "elasticnet" or None, optional
-        If given, it overrules `l1_ratio`, and None overrules `C`.
+        If given, it overrules `l1_ratio`, and None overrules `alpha` and `C`.
+    alpha : float
+        The penalty's strength; 0 for no penalty.
     C : float
-        The inverse of the penalty's strength; ``np.inf`` for no penalty.
+        1 / `alpha`; ``np.inf`` for no penalty. Change only one of the two from its default.
     l1_ratio : float in [0, 1]
         0 is ridge and 1 is the lasso.
     tol, max_iter : float, int
@@ -57,7 +53,8 @@ class LogisticRegression(Classifier):
         self,
         penalty: str | None = "deprecated",
         *,
-        C: float = 1.0,
+        alpha: float = DEFAULT_STRENGTH,
+        C: float = DEFAULT_STRENGTH,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float = 1e-4,
@@ -72,6 +69,7 @@ class LogisticRegression(Classifier):
         n_jobs: int | None = None,
     ) -> None:
         self.penalty = penalty
+        self.alpha = alpha
         self.C = C
         self.l1_ratio = l1_ratio
         self.dual = dual
@@ -88,15 +86,11 @@ class LogisticRegression(Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the labels `y`. A `sample_weight` of 2 is a repeated row."""
-        strength = 0.0 if self.penalty is None else read_strength(self.C, "C")
+        strength = 0.0 if self.penalty is None else read_strength(self.alpha, self.C)
         l1_ratio = read_l1_ratio(self.penalty, self.l1_ratio, "l1_ratio")
         settings = read_limits(self.tol, self.max_iter)
         X, y = self._validate(X, y)
-        data = self._read_data(X, y)
-        if sample_weight is not None or self.class_weight is not None:
-            weighted = with_sample_weight(data.response, sample_weight)
-            weighted = with_class_weight(weighted, self.class_weight)
-            data = data.with_response(with_every_class(weighted))
+        data = weigh(self._read_data(X, y), sample_weight, self.class_weight)
         start = self._last_fit(data) if flag(self.warm_start, "warm_start") else None
         solution = self._solve(data, strength, l1_ratio, settings, start)
         w = solution.w.astype(np.float32) if X.dtype == np.float32 else solution.w
