@@ -88,6 +88,16 @@ def test_proportions_that_look_like_labels_in_some_partitions():
     assert_as_in_memory(X, np.repeat([1, 0.25, 0], 100), 100)
 
 
+def test_proportions_with_trials_are_judged_over_all_the_partitions():
+    X, y = synthetic(600, 2)
+    trials, counts = np.repeat([10.0, 1.0], 300), y.astype(float)
+    counts[-1] = 0.5  # no one partition has both a fraction and several trials
+    with pytest.raises(ValueError, match=r"^y looks like proportions"):
+        lf.fit(split(X), split(counts), trials=split(trials))
+    counts[0], counts[200] = 0.5, 2  # the first partition alone would be refused
+    assert_as_in_memory(X, counts, arrays={"trials": trials})
+
+
 def test_a_class_without_weight_is_dropped():
     X, y, arrays = family_problem("multinomial", 400, 3)
     arrays["weights"] *= y != 1
@@ -112,6 +122,24 @@ def test_sparse_partitions(n_classes, p):
     X, y = synthetic(600, p, n_classes, density=0.1)
     model = lf.fit(split(X, 300).map_blocks(sparse.csr_array), y, l2=5)
     assert_same_fit(model, lf.fit(X, y, l2=5), 1e-4)
+
+
+def test_partitions_from_the_package_sparse():
+    X, y = synthetic(300, 5, density=0.3)
+    features = split(X).map_blocks(pytest.importorskip("sparse").COO)
+    assert_same_fit(lf.fit(features, y), lf.fit(X, y), 1e-4)
+
+
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+def test_nullable_columns_and_an_emptied_partition(backend):
+    X, y = synthetic(400, 2)
+    table = pd.DataFrame({"age": X[:, 0], "dose": X[:, 1] > 0, "fate": y, "row": range(400)})
+    table.loc[0, "age"] = np.nan
+    frame = dd.from_pandas(table.convert_dtypes(dtype_backend=backend), 4)
+    columns, kept = ["age", "dose"], frame[frame.row >= 100]
+    assert_same_fit(lf.fit(kept[columns], kept.fate), lf.fit(table[columns][100:], y[100:]))
+    with pytest.raises(ValueError, match=r"partition 0: X has NaN.*row 0, column 'age'"):
+        lf.fit(frame[columns], frame.fate)
 
 
 def test_filtered_frame_from_parquet(tmp_path):
@@ -152,6 +180,13 @@ def test_a_frame_with_labels_from_elsewhere(parquet, tmp_path):
     sources = dd.read_parquet(tmp_path / "y").y, dd.from_pandas(table.y, 4)
     for y in (*sources, table.y, split(table.y.to_numpy(), 100)):
         assert_same_fit(lf.fit(frame[["a", "b"]], y), expected)
+
+
+def test_labels_from_parquet_with_features_cut_differently(parquet):
+    table, frame = parquet
+    X = table[["a", "b"]]
+    for features in (split(X.to_numpy()), dd.from_pandas(X, 4), frame[["a", "b"]].values):
+        assert_same_fit(lf.fit(features, frame.y), lf.fit(X, table.y))
 
 
 def test_a_bad_value_in_a_frame_is_reported_with_the_callers_partition(parquet):
@@ -285,9 +320,17 @@ def test_refusals():
         lf.fit(split(X), y, offset=X)
     with pytest.raises(TypeError, match="Dask array or frame"):
         lf.fit(dask.delayed(X), y)
+    for mean in (split(y).mean(), dd.from_array(y).mean()):
+        with pytest.raises(ValueError, match="offset is a single lazy value"):
+            lf.fit(split(X), y, offset=mean)
+    with pytest.raises(ValueError, match="X has an unknown number of columns"):
+        lf.fit(split(X)[:, split(X).std(axis=0) > 0], y)
     for entry in (lf.Objective, lf.fit_many, lf.cross_validate):
         with pytest.raises(TypeError, match=f"{entry.__name__} needs X in memory"):
             entry(split(X), y)
+    for kind in (lf.LogisticRegression, lf.LogisticRegressionCV):
+        with pytest.raises(TypeError, match=f"{kind.__name__} needs X in memory"):
+            kind().fit(split(X), y)
     with pytest.raises(TypeError, match="groups needs X in memory"):
         lf.infer(split(X), y, groups=np.arange(300) % 9)
 
@@ -328,6 +371,19 @@ def test_frames_and_predictions_on_a_cluster(client, parquet):
     assert_allclose(lazy.compute(), model.predict_proba(X))
 
 
+def test_a_shuffle_on_a_cluster_is_repeated_in_each_round(client, parquet):
+    table, frame = parquet
+    frame = frame.shuffle("key")
+    assert_same_fit(lf.fit(frame[["a", "b"]], frame.y), lf.fit(table[["a", "b"]], table.y))
+
+
+def test_some_columns_of_a_parquet_file_persisted_as_documented(client, parquet):
+    table, frame = parquet
+    with dask.config.set({"optimization.tune.active": False}):
+        frame = frame[["a", "b", "y"]].persist()
+    assert_same_fit(lf.fit(frame[["a", "b"]], frame.y), lf.fit(table[["a", "b"]], table.y))
+
+
 def test_a_cluster_survives_losing_a_worker(client, monkeypatch):
     from logreg_fast._dask.partitions import Partitions
 
@@ -345,13 +401,3 @@ def test_a_cluster_survives_losing_a_worker(client, monkeypatch):
     monkeypatch.setattr(Partitions, "reduce", kill_a_worker_before_the_third_round)
     assert_same_fit(lf.fit(features, labels), expected)
     assert len(calls) > 3
-
-
-def test_proportions_with_trials_are_judged_over_all_the_partitions():
-    X, y = synthetic(600, 2)
-    trials, counts = np.repeat([10.0, 1.0], 300), y.astype(float)
-    counts[-1] = 0.5  # no one partition has both a fraction and several trials
-    with pytest.raises(ValueError, match=r"^y looks like proportions"):
-        lf.fit(split(X), split(counts), trials=split(trials))
-    counts[0], counts[200] = 0.5, 2  # the first partition alone would be refused
-    assert_as_in_memory(X, counts, arrays={"trials": trials})

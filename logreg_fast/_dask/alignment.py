@@ -57,12 +57,16 @@ def _is_frame(values: Any) -> bool:
 
 def _whole_rows(values: Any, name: str) -> Any:
     """The collection, with no row split between chunks."""
+    if not _is_frame(values) and not isinstance(values, da.Array):
+        raise TypeError(f"{name} must be a Dask array or frame, but is a {type(values).__name__}")
+    if values.ndim == 0:
+        raise ValueError(f"{name} is a single lazy value: compute it first")
     if _is_frame(values):
         return values
-    if not isinstance(values, da.Array):
-        raise TypeError(f"{name} must be a Dask array or frame, but is a {type(values).__name__}")
-    if values.ndim not in (1, 2):
+    if values.ndim > 2:
         raise ValueError(f"{name} must have 1 or 2 dimensions, but has shape {values.shape}")
+    if np.isnan(values.shape[1:]).any():
+        raise ValueError(f"{name} has an unknown number of columns: call compute_chunk_sizes()")
     return values.rechunk({1: -1}) if values.numblocks[1:] > (1,) else values
 
 
@@ -78,8 +82,8 @@ def _length(X: Any, *_: Any) -> list[int]:
 def _recut(values: Any, name: str, lengths: Lengths) -> Any:
     """A Dask array with chunks of these lengths."""
     if _is_frame(values):
-        values = values.to_dask_array(lengths=True)
-    elif not is_dask(values):
+        values = values.to_dask_array()  # `lengths=True` fails where Dask merges Parquet files
+    if not is_dask(values):
         values = as_array(values, name)
     elif np.isnan(values.shape[0]):
         values = values.copy().compute_chunk_sizes()

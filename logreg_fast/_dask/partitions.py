@@ -26,7 +26,7 @@ class Partitions:
     def tasks(self, function: Callable[..., Any], keys: Iterable[Any]) -> Graph:
         """A task under each key that calls `function` on one partition of each collection."""
         return {
-            key: Task(key, partial(_naming_partition, function, number), *inputs)
+            key: Task(key, partial(_on_partition, function, number), *inputs)
             for number, (key, inputs) in enumerate(zip(keys, self.inputs, strict=True))
         }
 
@@ -47,10 +47,11 @@ def unique_name(stem: str) -> str:
     return f"logreg-{stem}-{uuid4().hex}"
 
 
-def _naming_partition(function: Callable[..., Any], number: int, X: Any, *companions: Any) -> Any:
-    if hasattr(type(X), "to_scipy_sparse"):  # from the package `sparse`
-        X = X.to_scipy_sparse()
+def _on_partition(function: Callable[..., Any], number: int, X: Any, *companions: Any) -> Any:
+    """Call `function`, and put the partition's number in any complaint about its data."""
     try:
+        if hasattr(type(X), "to_scipy_sparse"):  # from the package `sparse`
+            X = X.to_scipy_sparse()
         return function(X, *companions)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
