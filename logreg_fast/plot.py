@@ -8,15 +8,16 @@ if find_spec("matplotlib") is None:
     raise ImportError("the plots need matplotlib: pip install matplotlib")
 
 import numpy as np
+from matplotlib import colormaps, rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Polygon
-from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
+from matplotlib.ticker import AutoLocator, Locator, LogLocator, MaxNLocator, NullLocator
 
-from ._checks import Floats, Indices, Names, counted, listing, refuse
+from ._checks import Floats, Indices, Names, counted, described, listing, refuse
 from ._cross_validation import CrossValidation
-from ._features import check_columns, read_features, refuse_not_finite
+from ._features import Matrix, check_columns, read_features, refuse_not_finite
 from ._inference import Inference
 from ._model import Model
 from ._path import Path
@@ -33,6 +34,7 @@ __all__ = [
 MAX_BINS = 20
 MAX_NAMED = 10  # the colours in matplotlib's cycle
 MAX_LOG_ODDS = 200  # much further out, the margins of a logarithmic axis overflow
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # or "$" and "%" would be markup
 
 
 def response_curve(
@@ -73,9 +75,9 @@ def response_curve(
     ax.fill_between(grid, lower, upper, color=curve.get_color(), alpha=0.25, lw=0, label=label)
     ax.plot(*observed, "o", color="black", markersize=5, label="observed")
     ax.set_ylim(-0.03, 1.03)
-    ax.set_xlabel(_column_name(model.feature_names, 0), parse_math=False)
+    ax.set_xlabel(_column_name(model.feature_names, 0), **LITERAL)
     event = "the event" if model.classes.tolist() == [0, 1] else model.classes[1]
-    ax.set_ylabel(f"probability of {event}", parse_math=False)
+    ax.set_ylabel(f"probability of {event}", **LITERAL)
     ax.legend(loc="upper left" if model.coef[0] > 0 else "upper right")
     return ax
 
@@ -99,19 +101,20 @@ def decision_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> 
 
     ax = _axes(ax)
     size = np.clip(10_000 / len(points), 2, 20)
+    colours = _distinct_colours(len(model.classes))
     dots = [
-        ax.scatter(points[numbers == k, 0], points[numbers == k, 1], size, f"C{k}", lw=0, zorder=2)
-        for k in range(len(model.classes))
+        ax.scatter(*points[numbers == k].T, s=size, color=colour, lw=0, zorder=2)
+        for k, colour in enumerate(colours)
     ]
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     box = np.array([[left, bottom], [right, bottom], [right, top], [left, top]])
-    for k in range(len(model.classes)):
+    for k, colour in enumerate(colours):
         if len(region := _region(model, k, box)):
-            ax.add_patch(Polygon(region, facecolor=f"C{k}", alpha=0.15, zorder=1))
+            ax.add_patch(Polygon(region, facecolor=colour, alpha=0.15, zorder=1))
             ax.add_patch(Polygon(region, fill=False, edgecolor="black", lw=0.8, zorder=3))
     ax.set(xlim=(left, right), ylim=(bottom, top))
-    ax.set_xlabel(_column_name(model.feature_names, 0), parse_math=False)
-    ax.set_ylabel(_column_name(model.feature_names, 1), parse_math=False)
+    ax.set_xlabel(_column_name(model.feature_names, 0), **LITERAL)
+    ax.set_ylabel(_column_name(model.feature_names, 1), **LITERAL)
     _legend(ax, dots, model.classes, loc="upper left", markerscale=6 / np.sqrt(size))
     return ax
 
@@ -142,11 +145,11 @@ def odds_ratios(result: Inference, *, ax: Axes | None = None) -> Axes:
     ax.plot([1, 1], [-0.5, len(names) - 0.5], "--", color="grey", lw=1, zorder=1)
     for row in rows[~drawn]:
         ax.text(0.02, row, reasons[row], transform=ax.get_yaxis_transform(), va="center", c="grey")
-    ax.set_yticks(rows, names, parse_math=False)
+    ax.set_yticks(rows, names, **LITERAL)
     ax.set_ylim(len(names) - 0.5, -0.5)
     _plain_log_ticks(ax)
     against = "" if result.classes is None else f" against {result.model.classes[0]}"
-    ax.set_xlabel(f"odds ratio{against}, {100 * result.level:g}% interval", parse_math=False)
+    ax.set_xlabel(f"odds ratio{against}, {100 * result.level:g}% interval", **LITERAL)
     return ax
 
 
@@ -173,7 +176,7 @@ def coefficient_path(path: Path, *, label: Any = None, ax: Axes | None = None) -
 
     ax = _axes(ax)
     ax.set(xscale="log", xlabel="penalty strength")
-    ax.set_ylabel("coefficient" if label is None else f"coefficient for {label}", parse_math=False)
+    ax.set_ylabel("coefficient" if label is None else f"coefficient for {label}", **LITERAL)
     ax.plot(strengths, np.zeros(len(strengths)), color="black", lw=0.8)
     others = [np.column_stack([strengths, coef[:, j]]) for j in rest]
     ax.add_collection(LineCollection(others, colors="0.8", linewidths=0.8, zorder=1))
@@ -195,7 +198,7 @@ def cross_validation(result: CrossValidation, *, ax: Axes | None = None) -> Axes
 
     ax = _axes(ax)
     ax.set(xscale="log", xlabel="penalty strength")
-    ax.set_ylabel(f"held-out {result.scoring.replace('_', ' ')}", parse_math=False)
+    ax.set_ylabel(f"held-out {result.scoring.replace('_', ' ')}", **LITERAL)
     (curve,) = ax.plot(strengths, mean, ".-", markersize=4, label="mean of the folds")
     low, high, colour = mean - error, mean + error, curve.get_color()
     ax.fill_between(strengths, low, high, color=colour, alpha=0.25, lw=0, label="standard error")
@@ -217,7 +220,8 @@ def _as_model(fitted: Any) -> Model:
         return fitted
     if not hasattr(fitted, "coef_"):
         raise TypeError(f"model must come from fit or be a fitted estimator, but is {fitted!r}")
-    w = np.column_stack([fitted.intercept_, fitted.coef_]).astype(np.float64, order="C")
+    coef = _dense(read_features(fitted.coef_)[0])  # `sparsify` leaves it sparse
+    w = np.insert(coef, 0, fitted.intercept_, axis=1).copy(order="C")
     names = tuple(getattr(fitted, "feature_names_in_", ())) or None
     return Model(w, fitted.classes_, names, log_likelihood=np.nan, n_iter=0, converged=True)
 
@@ -228,6 +232,10 @@ def _read_points(X: Any, model: Model) -> Floats:
     refuse_not_finite(matrix, names)
     if not matrix.shape[0]:
         raise ValueError("X has no rows to draw")
+    return _dense(matrix)
+
+
+def _dense(matrix: Matrix) -> Floats:
     return np.asarray(matrix if type(matrix) is np.ndarray else matrix.toarray(), np.float64)
 
 
@@ -291,7 +299,17 @@ def _axes(ax: Axes | None) -> Axes:
         from matplotlib import pyplot
 
         return pyplot.subplots(layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, but is {described(ax)}")
     return ax
+
+
+def _distinct_colours(count: int) -> list[Any]:
+    """The style's own, unless they would repeat."""
+    cycle = rcParams["axes.prop_cycle"].by_key().get("color", [])
+    return list(
+        cycle[:count] if count <= len(cycle) else colormaps["turbo"](np.linspace(0, 1, count))
+    )
 
 
 def _column_name(names: Names, column: int) -> str:
@@ -302,13 +320,19 @@ def _legend(ax: Axes, handles: Sequence[Artist], labels: Iterable[Any], **style:
     """Show labels as they are: matplotlib would drop "_a" and typeset "$a$"."""
     legend = ax.legend(handles, [""] * len(handles), **style)
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=str(label), parse_math=False)
+        text.set(text=str(label), **LITERAL)
 
 
 def _plain_log_ticks(ax: Axes) -> None:
     """Mark a logarithmic x axis with round numbers, however much or little it spans."""
     least, most = ax.get_xlim()
-    multiples = (1, 2, 5) if most < 1000 * least else (1,)
-    ax.xaxis.set_major_locator(AutoLocator() if most < 5 * least else LogLocator(subs=multiples))
-    ax.xaxis.set_major_formatter("{x:g}")
+    ticks: Locator
+    if most < 1.01 * least:  # few ticks, since they need many digits
+        ticks, style = MaxNLocator(4), "{x:.15g}"
+    elif most < 5 * least:
+        ticks, style = AutoLocator(), "{x:g}"
+    else:
+        ticks, style = LogLocator(subs=(1, 2, 5) if most < 1000 * least else (1,)), "{x:g}"
+    ax.xaxis.set_major_locator(ticks)
+    ax.xaxis.set_major_formatter(style)
     ax.xaxis.set_minor_locator(NullLocator())

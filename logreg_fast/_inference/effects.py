@@ -3,6 +3,7 @@
 Here `w` and the directions have a row for each class but the first.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -75,11 +76,7 @@ def probability_interval(known: Uncertainty, X: Matrix, log_proba: Floats) -> In
     n_rows, n_classes = log_proba.shape
     classes = range(n_classes) if n_classes > 2 else [1]
     lower, upper = np.empty((2, n_rows, len(classes)))
-    directions = np.concatenate([known.root, known.unseen])
-    step = max(1, BLOCK // max(1, len(directions) * n_classes))
-    for first in range(0, n_rows, step):
-        rows = slice(first, first + step)
-        changes = _score_changes(X[rows], directions)
+    for rows, changes in score_changes(X, np.concatenate([known.root, known.unseen])):
         for place, k in enumerate(classes):
             log_odds, slopes = _against_the_rest(log_proba[rows], k)
             moves = np.einsum("nmk,nk->mn", changes, slopes)
@@ -91,14 +88,21 @@ def probability_interval(known: Uncertainty, X: Matrix, log_proba: Floats) -> In
     return Interval(np.exp(log_proba[:, 1]), lower[:, 0], upper[:, 0])
 
 
-def _score_changes(X: Matrix, directions: Floats) -> Floats:
-    """Indexed by row, direction and class."""
-    shape = (X.shape[0], *directions.shape[:2])
-    if not len(directions):
-        return np.zeros(shape)
+def score_changes(
+    X: Matrix, directions: Floats, n_threads: int = 0
+) -> Iterator[tuple[slice, Floats]]:
+    """Blocks of rows, and their changes, indexed by row, direction and class."""
     stacked = directions.reshape(-1, directions.shape[2])
-    changes: Floats = core.predict(design_of(X), stacked, None, core.Output.SCORES, 0)[0]
-    return changes.reshape(shape)
+    step = max(1, BLOCK // max(1, len(stacked)))
+    for first in range(0, X.shape[0], step):
+        rows = slice(first, first + step)
+        block = X[rows]
+        changes = np.zeros(0)
+        if len(stacked):
+            changes = core.predict(design_of(block), stacked, None, core.Output.SCORES, n_threads)[
+                0
+            ]
+        yield rows, changes.reshape(block.shape[0], *directions.shape[:2])
 
 
 def _against_the_rest(log_proba: Floats, k: int) -> tuple[Floats, Floats]:

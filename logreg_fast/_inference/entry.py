@@ -1,9 +1,10 @@
 """The entry point: fit to rounding level, then measure the uncertainty."""
 
+import math
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import erfinv
 
 from .._checks import Floats, flag, non_negative
 from .._data import read_data, refuse_large_hessian, require_local
@@ -15,6 +16,7 @@ from .._solve import DEFAULT_MAX_ITER, LEAST_TOL, read_settings
 from .effects import norms, uncertainty_of, wald
 from .information import FIRST_TOL, finish, information
 from .likelihood import null_loss, totals_of
+from .peaks import Peaks, finish_firth
 from .problem import Problem, restate
 from .profile import profile
 from .result import Inference
@@ -93,18 +95,20 @@ def infer(
     report(data, result)
 
     problem, totals = restate(data, result, intercept, firth), totals_of(data)
-    if result.solution.status == CONVERGED and not firth:
-        curvature = finish(problem, result.solution)
+    if result.solution.status != CONVERGED:
+        curvature, peaks = information(problem), Peaks()
+    elif firth:
+        curvature, peaks = finish_firth(problem, result.solution)
     else:
-        curvature = information(problem)
+        curvature, peaks = finish(problem, result.solution), Peaks()
     root = curvature.root
     if covariance_type != "model":
         root = sandwich_root(problem, root, covariance, clusters, totals.n_observations)
-    root, critical = problem.directions(root), -float(ndtri((1 - level) / 2))
+    root, critical = problem.directions(root), math.sqrt(2) * float(erfinv(level))
 
     model = model_of(data, result)
     return Inference(
-        **_table(problem, root, critical, intervals),
+        **_table(problem, root, peaks, critical, intervals),
         level=level,
         model=model,
         covariance_type=covariance_type,
@@ -143,12 +147,14 @@ def _read_level(level: float) -> float:
     return level
 
 
-def _table(problem: Problem, root: Floats, critical: float, intervals: str) -> dict[str, Any]:
+def _table(
+    problem: Problem, root: Floats, peaks: Peaks, critical: float, intervals: str
+) -> dict[str, Any]:
     """The fields of an `Inference` that have an entry for each parameter."""
     data, finite = problem.data, problem.finite
     columns = wald(problem.estimates(), np.where(finite, norms(root), np.nan), critical)
     if intervals == "profile":
-        columns["lower"], columns["upper"], p_value = profile(problem, root, critical)
+        columns["lower"], columns["upper"], p_value = profile(problem, root, peaks, critical)
         if problem.firth:
             columns["p_value"] = p_value
     masks = {"aliased": ~problem.modelled, "separated": problem.separated}

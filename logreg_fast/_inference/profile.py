@@ -1,150 +1,173 @@
 """Profile likelihood: hold one parameter, and refit the others.
 
-A point's height is the square root of twice its loss above the least. That is nearly linear in the
-held value, and so are the other parameters, so one secant gives the next value and a warm start.
+A refit's height is nearly linear in the held value, and so are the other parameters, so one secant
+gives the next value and a warm start.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.special import ndtr
 
 from .._checks import Floats, Mask, listing
-from .._data import Data, at_centre
-from .._estimate import CONVERGED
-from .._native import core
-from .._penalty import Penalty
-from .._solve import LEAST_TOL, Settings, run
+from .._data import Data
 from .._warnings import ConvergenceWarning, warn
-from .coordinates import Coordinates, for_intercepts, unchanged
+from .coordinates import for_intercepts, unchanged
+from .peaks import Peaks
 from .problem import Problem
+from .refits import Likelihood, Point, Refits
 
 Slot = tuple[int, int]
 
-# An excess loss e moves a limit by about e / 2 standard errors.
-REFIT = Settings(tol=10 * LEAST_TOL, slack=1e-9)
 SETTLED = 1e-7  # the product of the last two misses in height, which bounds the secant's next
 MAX_REFITS = 60
 MAX_RETREAT = 2.0**12  # in scores; a profile that is still flat there is taken to stay so
 
 
-class Likelihood:
-    """The objective that the estimate minimises, and its value there."""
+class FiniteProfile:
+    """Of a parameter with a finite estimate. Others follow it as their covariances with it say."""
 
-    def __init__(self, problem: Problem, coordinates: Coordinates, free: Mask) -> None:
-        self.coordinates, self.free = coordinates, free
-        self.objective = coordinates.data.objective(coordinates.centred)
-        if problem.firth:
-            self.objective = core.FirthObjective(self.objective, coordinates.mask(free)[0])
-        self.least = self.loss(problem.w)
-
-    def loss(self, w: Floats) -> float:
-        point = at_centre(w @ self.coordinates.inward, self.objective.centre)
-        return float(self.objective.loss_gradient(point)[0])
-
-
-class Profile:
-    """Refits with one parameter held, which share a solver and its curvature."""
-
-    def __init__(self, likelihood: Likelihood, slot: Slot) -> None:
-        free = likelihood.free.copy()
-        free[slot] = False
-        penalty = Penalty(frozen=~likelihood.coordinates.mask(free)).compile(likelihood.objective)
-        self.solver = core.Solver(likelihood.objective, penalty)
-        self.likelihood, self.slot = likelihood, slot
+    def __init__(self, refits: Refits, slot: Slot, root: Floats, peaks: Peaks) -> None:
+        covariances = np.einsum("m,mkj->kj", root[:, slot[0], slot[1]], root)
+        self.tangent = covariances / math.sqrt(covariances[slot])  # for a standard error
+        self.refits, self.slot, self.peaks = refits, slot, peaks
+        self.rivals: list[Floats] = []  # the last two peaks to change places
         self.warm, self.converged = False, True
 
-    def refit(self, start: Floats) -> tuple[Floats, float]:
-        """The best point that agrees with `start` at the slot, and its height."""
-        coordinates = self.likelihood.coordinates
-        solution = run(self.solver, coordinates.data, REFIT, start @ coordinates.inward, self.warm)
-        self.warm = True
-        self.converged &= solution.status == CONVERGED
-        height = math.sqrt(2 * max(solution.loss - self.likelihood.least, 0))
-        return solution.w @ coordinates.outward, height
+    def limit(self, w: Floats, side: int, target: float) -> float:
+        """The furthest value on that `side` of the estimate `w` whose height is `target`."""
+        plausible = [peak for peak in self.peaks.found if peak.height < target - 0.01]
+        beyond = [peak for peak in plausible if side * self._distance(w, peak.w) > 0.1]
+        origin = max(beyond, key=lambda peak: side * peak.w[self.slot], default=Point(w, 0.0))
+        limit, last = self._cross(origin, side, target, self._follow)
+        if self._best(last) is not last or math.isnan(limit):
+            limit, last = self._cross(origin, side, target, self._search)
+        self.converged &= last.converged and not math.isnan(limit)
+        return limit
 
-    def limit(self, w: Floats, tangent: Floats, target: float) -> float:
-        """Where the height reaches `target`, leaving `w` at a rate of `tangent` per unit of it."""
-        slot, unit = self.slot, float(tangent[self.slot])
-        origin, inside, outside = float(w[slot]), 0.0, math.inf  # in standard errors
-        position, height, proposal, rate = 0.0, 0.0, target, tangent
+    def p_value(self, w: Floats) -> float:
+        """Of the likelihood ratio for holding the parameter at zero."""
+        null = self._search(self._slid(w, 0.0))
+        self.converged &= null.converged
+        return float(2 * ndtr(-null.height))
+
+    def _cross(
+        self, origin: Point, side: int, target: float, refit: Callable[[Floats], Point]
+    ) -> tuple[float, Point]:
+        """Where the height reaches `target`, or NaN; and the last refit on the way there."""
+        tangent = side * self.tangent
+        position, inside, outside = 0.0, 0.0, math.inf  # in standard errors from the origin
+        last, proposal, rate = origin, target - origin.height, tangent
         for _ in range(MAX_REFITS):
             step = proposal - position
-            point, new_height = self.refit(w + step * rate)
-            miss = target - new_height
+            point = refit(last.w + step * rate)
+            miss = target - point.height
             inside, outside = (proposal, outside) if miss > 0 else (inside, proposal)
-            slope = (new_height - height) / step
+            slope = (point.height - last.height) / step
             ahead = proposal + miss / slope if slope > 0 else math.inf
-            if abs(miss) * max(abs(target - height), abs(miss), 1e-2) < SETTLED:
-                return origin + unit * (ahead if abs(ahead - proposal) < abs(step) else proposal)
-            w, rate, position, height = point, (point - w) / step, proposal, new_height
+            if abs(miss) * max(abs(target - last.height), abs(miss), 1e-2) < SETTLED:
+                distance = ahead if abs(ahead - proposal) < abs(step) else proposal
+                return float(origin.w[self.slot] + distance * tangent[self.slot]), point
+            last, rate, position = point, (point.w - last.w) / step, proposal
             furthest = outside if outside < math.inf else 4 * inside
             proposal = ahead if inside < ahead < furthest else (inside + furthest) / 2
             if abs(proposal - position) > 4 * abs(step):  # too far to trust so short a secant
                 rate = tangent
             if proposal == position:
                 break
-        self.converged = False
-        return math.nan
+        return math.nan, last
 
-    def limit_from_infinity(self, unit: float, target: float) -> float:
-        """The one finite limit, if any, of a parameter whose estimate has the sign of `unit`."""
+    def _follow(self, start: Floats) -> Point:
+        point, self.warm = self.refits.climb(start, self.warm), True
+        return point
+
+    def _search(self, start: Floats) -> Point:
+        return self._best(self._follow(start))
+
+    def _best(self, point: Point) -> Point:
+        """The highest peak to be found that agrees with `point` at the slot."""
+        while self.peaks.moves:
+            starts = [*self.rivals, 2 * point.w, *(point.w + move for move in self.peaks.moves)]
+            found = self.refits.scout(self._slid(w, point.w[self.slot]) for w in starts)
+            self.warm = False
+            if (best := self.refits.higher(point, found)) is point:
+                break
+            self.rivals, point = [point.w, best.w], best
+        return point
+
+    def _distance(self, start: Floats, end: Floats) -> float:
+        return float((end[self.slot] - start[self.slot]) / self.tangent[self.slot])
+
+    def _slid(self, w: Floats, value: float) -> Floats:
+        """Along the tangent, until the parameter has that value."""
+        moved: Floats = w + self.tangent * ((value - w[self.slot]) / self.tangent[self.slot])
+        moved[self.slot] = value
+        return moved
+
+
+class SeparatedProfile:
+    """Of a parameter whose estimate is infinite, with the sign of `unit`."""
+
+    def __init__(self, refits: Refits, slot: Slot, unit: float) -> None:
+        self.refits, self.slot, self.unit = refits, slot, unit
+        self.earlier: list[Floats] = []
+        self.converged = True
+
+    def limit(self, target: float) -> float:
+        """The one that may be finite."""
         from scipy.optimize import brentq
 
-        points: list[Floats] = []
-
-        def excess(position: float) -> float:
-            """Separated rows stay so as a point is scaled, so earlier ones make good starts."""
-            value, slot, sure = position * unit, self.slot, self.converged
-            cold = np.zeros(self.likelihood.free.shape)
-            cold[slot], self.warm = value, False
-            scaled = (w * (value / w[slot]) for w in points if w[slot] * value > 0)
-            point, height = self.refit(min([cold, *scaled], key=self.likelihood.loss))
-            points.append(point)
-            if height < target:  # more steps could only have lowered it
-                self.converged = sure
-            return height - target
-
-        advancing = excess(0.0) > 0
+        advancing = self._overshoot(0.0, target) > 0
         near, far = 0.0, 1.0 if advancing else -1.0
-        while (excess(far) > 0) == advancing:
+        while (self._overshoot(far, target) > 0) == advancing:
             near, far = far, 2 * far
             if not -MAX_RETREAT <= far <= 2.0**MAX_REFITS:
                 self.converged &= not advancing
-                return math.nan if advancing else -unit * math.inf
-        return unit * float(brentq(excess, near, far, xtol=1e-9, rtol=1e-9))
+                return math.nan if advancing else -self.unit * math.inf
+        return self.unit * float(brentq(self._overshoot, near, far, (target,), 1e-9, 1e-9))
+
+    def _overshoot(self, position: float, target: float) -> float:
+        """Separated rows stay so as a point is scaled, so earlier ones make good starts."""
+        value, slot, likelihood = position * self.unit, self.slot, self.refits.likelihood
+        cold = np.zeros(likelihood.free.shape)
+        cold[slot] = value
+        scaled = (w * (value / w[slot]) for w in self.earlier if w[slot] * value > 0)
+        point = self.refits.climb(min([cold, *scaled], key=likelihood.loss))
+        self.earlier.append(point.w)
+        self.converged &= point.converged or point.height < target  # more steps only lower it
+        return point.height - target
 
 
-def profile(problem: Problem, root: Floats, target: float) -> tuple[Floats, Floats, Floats]:
+def profile(
+    problem: Problem, root: Floats, peaks: Peaks, target: float
+) -> tuple[Floats, Floats, Floats]:
     """Lower and upper limits and, for a Firth fit, p-values; each shaped like `w`."""
     lower, upper, p_value = np.full((3, *problem.w.shape), np.nan)
     failed = np.zeros(problem.w.shape, bool)
-    for slot, refits in _profiles(problem, problem.overlap, problem.free, problem.finite):
-        covariances = np.einsum("m,mkj->kj", root[:, slot[0], slot[1]], root)
-        tangent = covariances / math.sqrt(covariances[slot])
-        lower[slot] = refits.limit(problem.w, -tangent, target)
-        upper[slot] = refits.limit(problem.w, tangent, target)
+    for slot, refits in _holding_each(problem, problem.overlap, problem.free, problem.finite):
+        finite = FiniteProfile(refits, slot, root, peaks)
+        lower[slot], upper[slot] = (finite.limit(problem.w, side, target) for side in (-1, 1))
         if problem.firth:
-            start = problem.w - tangent * (problem.w[slot] / tangent[slot])
-            start[slot] = 0
-            p_value[slot] = 2 * ndtr(-refits.refit(start)[1])
-        failed[slot] = not refits.converged
+            p_value[slot] = finite.p_value(problem.w)
+        failed[slot] = not finite.converged
     if problem.separation is not None:
         sizes = np.append(problem.distances().max(), 1 / problem.spread()[1:])
         units = np.copysign(sizes, problem.separation.direction)
-        for slot, refits in _profiles(problem, problem.data, problem.modelled, problem.separated):
-            limit, infinity = refits.limit_from_infinity(units[slot], target), units[slot] * np.inf
+        each = _holding_each(problem, problem.data, problem.modelled, problem.separated)
+        for slot, refits in each:
+            separated = SeparatedProfile(refits, slot, units[slot])
+            limit, infinity = separated.limit(target), units[slot] * np.inf
             lower[slot], upper[slot] = (limit, infinity) if infinity > 0 else (infinity, limit)
-            failed[slot] = not refits.converged
+            failed[slot] = not separated.converged
     _report(problem, failed)
     return lower, upper, p_value
 
 
-def _profiles(
+def _holding_each(
     problem: Problem, data: Data, free: Mask, wanted: Mask
-) -> Iterator[tuple[Slot, Profile]]:
-    """A profile for each wanted parameter."""
+) -> Iterator[tuple[Slot, Refits]]:
+    """Each wanted parameter, and refits of the other free ones."""
     intercepts = wanted & (np.arange(wanted.shape[1]) == 0)
     groups = [(wanted & ~intercepts, unchanged(data, problem.intercept))]
     if intercepts.any():
@@ -152,7 +175,9 @@ def _profiles(
     for slots, coordinates in groups:
         likelihood = Likelihood(problem, coordinates, free)
         for k, j in np.argwhere(slots).tolist():
-            yield (k, j), Profile(likelihood, (k, j))
+            others = free.copy()
+            others[k, j] = False
+            yield (k, j), Refits(likelihood, others)
 
 
 def _report(problem: Problem, failed: Mask) -> None:

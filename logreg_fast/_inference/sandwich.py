@@ -13,15 +13,21 @@ from .problem import BLOCK, Problem
 
 def read_groups(groups: Any, n_rows: int) -> Indices:
     """Each row's cluster, numbered from 0."""
+    if isinstance(groups, list | tuple):  # NumPy would make NaN a string, and round large numbers
+        groups = np.array(groups, object)
     labels = as_array(groups, "groups")
-    if labels.dtype.kind in "US" and not isinstance(groups, np.ndarray):
-        labels = np.asarray(groups, dtype=object)  # NumPy would have made NaN a string
-    if labels.shape != (n_rows,):
-        raise ValueError(f"groups has shape {labels.shape}, but X has {n_rows} rows")
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"groups has shape {labels.shape}, but needs one label for each of X's {n_rows} rows"
+        )
+    labels = labels.ravel()
     if labels.dtype.kind != "O":
         refuse(labels != labels, labels, "groups", "must not be missing")
         return np.unique(labels, return_inverse=True)[1]
-    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    try:
+        numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    except TypeError as error:
+        raise TypeError(f"groups needs one label for each row, but has an {error}") from None
     if any(map(is_missing, numbers)):
         refuse(np.array([is_missing(v) for v in labels]), labels, "groups", "must not be missing")
     return np.fromiter(map(numbers.__getitem__, labels), np.intp, n_rows)

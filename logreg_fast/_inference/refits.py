@@ -1,0 +1,74 @@
+"""Refits of the estimate's own objective, with some parameters held.
+
+A point's height is the square root of twice its loss above the estimate's.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .._checks import Floats, Mask
+from .._data import at_centre
+from .._estimate import CONVERGED
+from .._native import core
+from .._penalty import Penalty
+from .._solve import LEAST_TOL, Settings, run
+from .coordinates import Coordinates
+from .problem import Problem
+
+# An excess loss e moves a limit by about e / 2 standard errors.
+REFIT = Settings(tol=10 * LEAST_TOL, slack=1e-9)
+SCOUT = Settings(tol=10 * LEAST_TOL, max_iter=100, slack=1e-4)  # enough to tell peaks apart
+DISTINCT = 1e-6  # the least difference in loss between two peaks
+
+
+class Point(NamedTuple):
+    w: Floats
+    excess: float  # of its loss over the estimate's
+    converged: bool = True
+
+    @property
+    def height(self) -> float:
+        return math.sqrt(2 * max(self.excess, 0))
+
+
+class Likelihood:
+    """The objective that the estimate minimises, and its value there."""
+
+    def __init__(self, problem: Problem, coordinates: Coordinates, free: Mask) -> None:
+        self.coordinates, self.free = coordinates, free
+        self.objective = coordinates.data.objective(coordinates.centred)
+        if problem.firth:
+            self.objective = core.FirthObjective(self.objective, coordinates.mask(free)[0])
+        self.least = self.loss(problem.w)
+
+    def loss(self, w: Floats) -> float:
+        point = at_centre(w @ self.coordinates.inward, self.objective.centre)
+        return float(self.objective.loss_gradient(point)[0])
+
+
+class Refits:
+    """They share a solver, and move only the `free` parameters."""
+
+    def __init__(self, likelihood: Likelihood, free: Mask) -> None:
+        penalty = Penalty(frozen=~likelihood.coordinates.mask(free)).compile(likelihood.objective)
+        self.likelihood, self.solver = likelihood, core.Solver(likelihood.objective, penalty)
+
+    def climb(self, start: Floats, warm: bool = False, settings: Settings = REFIT) -> Point:
+        """To the peak above `start`. If `warm`, it keeps the last refit's curvature."""
+        coordinates = self.likelihood.coordinates
+        solution = run(self.solver, coordinates.data, settings, start @ coordinates.inward, warm)
+        excess = solution.loss - self.likelihood.least
+        return Point(solution.w @ coordinates.outward, excess, solution.status == CONVERGED)
+
+    def scout(self, starts: Iterable[Floats]) -> list[Point]:
+        """Roughly, the peak above each start at which the likelihood does not vanish."""
+        possible = (start for start in starts if self.likelihood.loss(start) < math.inf)
+        return [self.climb(start, settings=SCOUT) for start in possible]
+
+    def higher(self, peak: Point, rivals: Iterable[Point]) -> Point:
+        """`peak` itself, unless a rival proves to be on a higher one."""
+        best = min(rivals, key=lambda point: point.excess, default=peak)
+        if best.excess < peak.excess - DISTINCT:
+            best = self.climb(best.w)  # a scout's loss is only a forecast
+        return best if best.excess < peak.excess - DISTINCT else peak
