@@ -103,7 +103,9 @@ def decision_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> 
     size = np.clip(10_000 / len(points), 2, 20)
     colours = _distinct_colours(len(model.classes))
     dots = [
-        ax.scatter(*points[numbers == k].T, s=size, color=colour, lw=0, zorder=2)
+        ax.scatter(
+            points[numbers == k, 0], points[numbers == k, 1], size, color=colour, lw=0, zorder=2
+        )
         for k, colour in enumerate(colours)
     ]
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()

@@ -75,6 +75,45 @@ def test_a_profile_that_jumps_between_peaks_still_has_limits():
     assert np.isfinite([result.lower, result.upper]).all()
 
 
+def highest_at(book, slot, value):
+    """The most that a fit of one column can reach with a parameter held, from a grid of starts."""
+    starts = np.insert(np.sinh(np.linspace(-4, 4, 401))[:, None], slot, value, axis=1)
+    best = max(starts, key=book.objective)
+    return book.objective(book.maximise(best, np.arange(2) != slot))
+
+
+SEVERAL_PEAKS = {
+    "estimate": ([1, 1, 2, 3, 3, 4, 4, 7, 7, 9, 32], [0, 0, 0, 1, 1, 0, 1, 1, 1, 1, 1]),
+    "limit": ([1, 2, 3, 3, 3, 4, 6, 9], [0, 0, 0, 0, 0, 0, 1, 1]),
+    "p-value": ([0, 1, 2, 2, 5, 8, 9, 9, 31, 61], [0, 0, 1, 1, 1, 1, 1, 1, 1, 1]),
+    "island": ([0, 2, 3, 4, 4, 10, 130], [0, 0, 1, 1, 1, 1, 1]),
+}
+
+
+@dense_and_sparse
+@pytest.mark.parametrize("case", SEVERAL_PEAKS)
+def test_the_highest_peak_decides(case, store):
+    x, y = map(np.array, SEVERAL_PEAKS[case])
+    result = lf.infer(store(x[:, None]), y, firth=True, intervals="profile")
+    book = Textbook(x, y, firth=True)
+    top = book.objective(result.estimate)
+    assert_allclose(result.penalised_log_likelihood, top)
+    assert_allclose([result.model.intercept, *result.model.coef], result.estimate)
+
+    def p_value(slot, value):
+        return stats.chi2.sf(2 * (top - highest_at(book, slot, value)), 1)
+
+    for slot in range(2):
+        assert_allclose(
+            [p_value(slot, end[slot]) for end in (result.lower, result.upper)], 0.05, 1e-5
+        )
+        assert_allclose(result.p_value[slot], p_value(slot, 0), rtol=1e-6)
+    for slope in np.geomspace(0.01, 8, 12):
+        height = 2 * (top - highest_at(book, 1, slope))
+        assert height >= 0
+        assert slope < result.upper[1] or height > stats.chi2.ppf(0.95, 1)
+
+
 def test_a_large_fit():
     X, y = synthetic(20_000, 4)
     result, book = lf.infer(X, y, firth=True), Textbook(X, y, firth=True)

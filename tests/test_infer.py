@@ -122,6 +122,11 @@ def test_the_intercept_far_from_the_data_has_a_profile(store, n_classes, firth):
     assert_allclose(result.upper[..., 0] / -1e7, combined.lower[..., 1], atol=1e-6)
 
 
+def test_a_tiny_level_keeps_its_digits():
+    result = lf.infer([0, 1], [10, 10], trials=20, level=1e-20)
+    assert_allclose(result.upper - result.estimate, 1e-20 * np.sqrt(np.pi / 2) * result.std_error)
+
+
 def test_profile_intervals_near_separation():
     x, y = np.arange(12.0), np.array([0, 0, 0, 0, 0, 1, 0, 1, 1, 1, 1, 1])
     assert_profile_limits(lf.infer(x, y, intervals="profile"), Textbook(x, y))
@@ -158,6 +163,20 @@ def test_robust_covariances(family, intercept, extras):
 def test_groups_may_be_any_labels(label, container):
     X, y = synthetic(200, 3)
     groups = container([label(g) for g in GROUPS.tolist()])
+    assert_covariance(lf.infer(X, y, groups=groups), Textbook(X, y).sandwich(GROUPS) * 23 / 22)
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        GROUPS[:, None],
+        pd.DataFrame({"site": GROUPS}),
+        [2**63 + g if g else -1 for g in GROUPS.tolist()],
+    ],
+    ids=["column", "frame", "hashes"],
+)
+def test_groups_may_be_a_column_or_huge_numbers(groups):
+    X, y = synthetic(200, 3)
     assert_covariance(lf.infer(X, y, groups=groups), Textbook(X, y).sandwich(GROUPS) * 23 / 22)
 
 
@@ -296,6 +315,7 @@ def test_an_unfinished_fit_says_so():
         ({"level": "95%"}, TypeError, "level"),
         ({"firth": "yes"}, TypeError, "firth"),
         ({"groups": GROUPS[1:]}, ValueError, "groups has shape .*200 rows"),
+        ({"groups": pd.Series([[1], [2]] * 100)}, TypeError, "groups needs one label.*list"),
         ({"groups": np.zeros(200)}, ValueError, "only one cluster"),
         ({"groups": GROUPS, "weights": GROUPS == 1}, ValueError, "only one cluster"),
         ({"groups": np.where(GROUPS == 7, np.nan, GROUPS)}, ValueError, "groups.*missing.*row 7"),

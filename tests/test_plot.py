@@ -11,10 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from test_infer_textbook import DEATHS, DOSES
 
 import logreg_fast as lf
 
-DOSE, DEATHS = np.arange(1, 7), np.array([28, 53, 93, 126, 172, 197])
 AWKWARD = ["_private", r"$\notmath{$"]
 
 PLOTS = {
@@ -43,6 +44,10 @@ def texts(artists):
     return [artist.get_text() for artist in artists]
 
 
+def corners_of(ax):
+    return np.vstack([patch.xy for patch in ax.patches])
+
+
 def band_limits(band, x):
     corners = band.get_paths()[0].vertices
     heights = [corners[corners[:, 0] == value, 1] for value in x]
@@ -67,12 +72,28 @@ def test_names_are_shown_as_they_are(name, ax):
     assert set(AWKWARD) <= set(texts((ax.get_legend() or ax).findobj(Text)))
 
 
+@pytest.mark.parametrize(
+    "name", ["response_curve", "decision_boundary", "odds_ratios", "coefficient_path"]
+)
+def test_names_are_kept_from_latex(name):
+    with plt.rc_context({"text.usetex": True}):
+        ax = getattr(lf.plot, name)(*PLOTS[name](*awkward_problem()), ax=Figure().subplots())
+        named = [text for text in ax.findobj(Text) if AWKWARD[1] in text.get_text()]
+    assert named
+    assert not any(text.get_usetex() for text in named)
+
+
+def test_several_axes_are_refused():
+    with pytest.raises(TypeError, match="ax must be one matplotlib Axes"):
+        lf.plot.odds_ratios(lf.infer(*data_b()), ax=Figure().subplots(2))
+
+
 def test_response_curve_of_counts(ax):
-    result = lf.infer(DOSE, DEATHS, trials=250, level=0.9)
-    lf.plot.response_curve(result, DOSE, DEATHS, trials=250, ax=ax)
+    result = lf.infer(DOSES, DEATHS, trials=250, level=0.9)
+    lf.plot.response_curve(result, DOSES, DEATHS, trials=250, ax=ax)
     (x, curve), observed = (line.get_data() for line in ax.lines)
     assert_allclose(curve, expit(-2.643675 + 0.673993 * x), atol=1e-6)
-    assert_allclose(observed, [DOSE, DEATHS / 250])
+    assert_allclose(observed, [DOSES, DEATHS / 250])
     assert_allclose(band_limits(ax.collections[0], x), result.predict_interval(x)[1:])
     assert "90% confidence band" in texts(ax.get_legend().get_texts())
 
@@ -93,7 +114,7 @@ def test_response_curve_weighs_rows(ax):
 
 
 @dense_and_sparse
-@pytest.mark.parametrize("n_classes", [2, 3, 6])
+@pytest.mark.parametrize("n_classes", [2, 3, 6, 12])
 def test_regions_are_where_each_class_is_predicted(n_classes, store, ax):
     X, y = synthetic(300, 2, n_classes)
     X = X * [1, 1e-3] + [2000, 0]
@@ -109,13 +130,21 @@ def test_regions_are_where_each_class_is_predicted(n_classes, store, ax):
         assert_array_equal(model.predict(probes) == k, inside)
 
 
+def test_boundary_of_a_sparsified_estimator(ax):
+    X, y = synthetic(100, 2, 3)
+    estimator = LogisticRegression().fit(X, y)
+    expected = lf.plot.decision_boundary(estimator, X, y, ax=Figure().subplots())
+    lf.plot.decision_boundary(estimator.sparsify(), X, y, ax=ax)
+    assert_array_equal(corners_of(ax), corners_of(expected))
+
+
 @binary_and_multinomial
 def test_boundary_of_an_estimator(n_classes, ax):
     X, y = synthetic(100, 2, n_classes)
     frame = pd.DataFrame(X, columns=["height", "mass"])
     lf.plot.decision_boundary(lf.LogisticRegression().fit(frame, y), frame, y, ax=ax)
     expected = lf.plot.decision_boundary(lf.fit(X, y, l2=1), X, y, ax=Figure().subplots())
-    assert_allclose(*(np.vstack([patch.xy for patch in a.patches]) for a in (ax, expected)))
+    assert_allclose(corners_of(ax), corners_of(expected))
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("height", "mass")
 
 
@@ -130,12 +159,14 @@ def test_odds_ratios(n_classes, intercept, ax):
     assert texts(ax.get_yticklabels())[-1] == ("column 2" if n_classes == 2 else "2: column 2")
 
 
-@pytest.mark.parametrize("scale", [0.01, 1, 50, 1e4])
+@pytest.mark.parametrize("scale", [0.01, 1, 50, 1e4, 1e7])
 def test_odds_ratios_have_a_readable_axis(scale, ax):
     X, y = data_b()
     lf.plot.odds_ratios(lf.infer(X * scale, y), ax=ax)
     least, most = ax.get_xlim()
     assert 3 <= sum(least <= tick <= most for tick in ax.get_xticks()) <= 10
+    labels = texts(ax.get_xticklabels())
+    assert len(set(labels)) == len(labels)
 
 
 def test_odds_ratios_say_why_a_row_is_empty(ax):
@@ -200,7 +231,7 @@ THREE = np.arange(60) % 3
         ("response_curve", lambda: (lf.infer(X, Y), X, Y), "one column, but .* 2 columns"),
         ("response_curve", lambda: (lf.infer(X[:, 0], Y), X[:, 0], Y[1:]), "y has length 59"),
         ("response_curve", lambda: (lf.infer(X[:, 0], Y), [np.nan], [1]), "NaN"),
-        ("response_curve", lambda: (lf.infer(DOSE, DEATHS, trials=250), DOSE, DEATHS), "trials"),
+        ("response_curve", lambda: (lf.infer(DOSES, DEATHS, trials=250), DOSES, DEATHS), "trials"),
         ("decision_boundary", lambda: (lf.LogisticRegression(), X, Y), "a fitted estimator"),
         ("decision_boundary", lambda: (lf.fit(X[:, 0], Y), X, Y), "needs two columns"),
         ("decision_boundary", lambda: (lf.fit(X, Y), X, THREE), "one of 0, 1, but is 2 at row 2"),

@@ -62,6 +62,9 @@ class FiniteProfile:
         for _ in range(MAX_REFITS):
             step = proposal - position
             point = refit(last.w + step * rate)
+            if point.excess == math.inf:  # a shorter step will give a better start
+                proposal, rate = position + step / 2, tangent
+                continue
             miss = target - point.height
             inside, outside = (proposal, outside) if miss > 0 else (inside, proposal)
             slope = (point.height - last.height) / step
@@ -79,7 +82,8 @@ class FiniteProfile:
         return math.nan, last
 
     def _follow(self, start: Floats) -> Point:
-        point, self.warm = self.refits.climb(start, self.warm), True
+        point = self.refits.climb(start, self.warm)
+        self.warm = point.converged
         return point
 
     def _search(self, start: Floats) -> Point:

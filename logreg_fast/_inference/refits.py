@@ -57,14 +57,17 @@ class Refits:
     def climb(self, start: Floats, warm: bool = False, settings: Settings = REFIT) -> Point:
         """To the peak above `start`. If `warm`, it keeps the last refit's curvature."""
         coordinates = self.likelihood.coordinates
-        solution = run(self.solver, coordinates.data, settings, start @ coordinates.inward, warm)
+        inner = start @ coordinates.inward
+        try:
+            solution = run(self.solver, coordinates.data, settings, inner, warm)
+        except ValueError:  # the data are sound, so Firth's determinant vanished at the start
+            return Point(start, math.inf, converged=False)
         excess = solution.loss - self.likelihood.least
         return Point(solution.w @ coordinates.outward, excess, solution.status == CONVERGED)
 
     def scout(self, starts: Iterable[Floats]) -> list[Point]:
-        """Roughly, the peak above each start at which the likelihood does not vanish."""
-        possible = (start for start in starts if self.likelihood.loss(start) < math.inf)
-        return [self.climb(start, settings=SCOUT) for start in possible]
+        """Roughly, the peak above each start."""
+        return [self.climb(start, settings=SCOUT) for start in starts]
 
     def higher(self, peak: Point, rivals: Iterable[Point]) -> Point:
         """`peak` itself, unless a rival proves to be on a higher one."""
