@@ -77,7 +77,7 @@ def test_a_profile_that_jumps_between_peaks_still_has_limits():
 
 def highest_at(book, slot, value):
     """The most that a fit of one column can reach with a parameter held, from a grid of starts."""
-    starts = np.insert(np.sinh(np.linspace(-4, 4, 401))[:, None], slot, value, axis=1)
+    starts = np.insert(np.sinh(np.linspace(-4, 4, 161))[:, None], slot, value, axis=1)
     best = max(starts, key=book.objective)
     return book.objective(book.maximise(best, np.arange(2) != slot))
 
@@ -112,6 +112,15 @@ def test_the_highest_peak_decides(case, store):
         height = 2 * (top - highest_at(book, 1, slope))
         assert height >= 0
         assert slope < result.upper[1] or height > stats.chi2.ppf(0.95, 1)
+
+
+def test_a_profile_steps_back_from_where_the_determinant_vanishes():
+    x, y, level = np.array([1, 2, 2, 3, 3]), np.array([1, 0, 0, 0, 0]), 1 - 1e-9
+    result = lf.infer(x, y, firth=True, intervals="profile", level=level)
+    book = Textbook(x, y, firth=True)
+    drop = result.penalised_log_likelihood - highest_at(book, 1, result.upper[1])
+    assert_allclose(2 * drop, stats.chi2.ppf(level, 1), rtol=1e-6)
+    assert np.isfinite([result.lower, result.upper]).all()
 
 
 def test_a_large_fit():

@@ -19,7 +19,7 @@ from .problem import Problem
 # An excess loss e moves a limit by about e / 2 standard errors.
 REFIT = Settings(tol=10 * LEAST_TOL, slack=1e-9)
 SCOUT = Settings(tol=10 * LEAST_TOL, max_iter=100, slack=1e-4)  # enough to tell peaks apart
-DISTINCT = 1e-6  # the least difference in loss between two peaks
+DISTINCT = 1e-6  # the least difference in loss between two peaks, rounding error apart
 
 
 class Point(NamedTuple):
@@ -72,6 +72,7 @@ class Refits:
     def higher(self, peak: Point, rivals: Iterable[Point]) -> Point:
         """`peak` itself, unless a rival proves to be on a higher one."""
         best = min(rivals, key=lambda point: point.excess, default=peak)
-        if best.excess < peak.excess - DISTINCT:
+        to_beat = peak.excess - DISTINCT - 10 * REFIT.tol * abs(self.likelihood.least)
+        if best.excess < to_beat:
             best = self.climb(best.w)  # a scout's loss is only a forecast
-        return best if best.excess < peak.excess - DISTINCT else peak
+        return best if best.excess < to_beat else peak
