@@ -115,7 +115,7 @@ def test_the_highest_peak_decides(case, store):
 
 
 def test_a_profile_steps_back_from_where_the_determinant_vanishes():
-    x, y, level = np.array([1, 2, 2, 3, 3]), np.array([1, 0, 0, 0, 0]), 1 - 1e-9
+    x, y, level = np.array([0, 1, 1, 4, 20]), np.array([0, 0, 0, 1, 1]), 0.9999
     result = lf.infer(x, y, firth=True, intervals="profile", level=level)
     book = Textbook(x, y, firth=True)
     drop = result.penalised_log_likelihood - highest_at(book, 1, result.upper[1])
