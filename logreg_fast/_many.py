@@ -17,7 +17,7 @@ from ._data import LocalData, refuse_too_large
 from ._estimate import estimate
 from ._fit import model_of
 from ._jobs import run_jobs
-from ._model import Model, _read_only
+from ._model import Model, read_only
 from ._native import core
 from ._penalty import Penalty, read_penalty_shape
 from ._response import refuse_proportions
@@ -78,19 +78,19 @@ class ManyFits:
 
     @property
     def converged(self) -> Mask:
-        return _read_only(self._converged)
+        return read_only(self._converged)
 
     @property
     def failed(self) -> Mask:
-        return _read_only(np.isnan(self._log_likelihood))
+        return read_only(np.isnan(self._log_likelihood))
 
     @property
     def log_likelihood(self) -> Floats:
-        return _read_only(self._log_likelihood)
+        return read_only(self._log_likelihood)
 
     @property
     def n_iter(self) -> NDArray[np.int64]:
-        return _read_only(self._n_iter)
+        return read_only(self._n_iter)
 
     @property
     def errors(self) -> Mapping[int, str]:
@@ -133,7 +133,7 @@ class ManyFits:
 
 
 def _by_score(array: NDArray[Any]) -> NDArray[Any]:
-    return _read_only(array[:, 0] if array.shape[1] == 1 else array)
+    return read_only(array[:, 0] if array.shape[1] == 1 else array)
 
 
 def fit_many(

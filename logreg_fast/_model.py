@@ -55,12 +55,12 @@ class Model:
     @property
     def intercept(self) -> Any:
         """A float for two classes; shape (K,) for more."""
-        return float(self._w[0, 0]) if len(self._w) == 1 else _read_only(self._w[:, 0])
+        return float(self._w[0, 0]) if len(self._w) == 1 else read_only(self._w[:, 0])
 
     @property
     def classes(self) -> NDArray[Any]:
         """The labels, in the order of `predict_proba`'s columns."""
-        return _read_only(self._classes)
+        return read_only(self._classes)
 
     @property
     def feature_names(self) -> Names:
@@ -118,18 +118,19 @@ class Model:
 
         A model of two classes is already relative to the first.
         """
-        labels = self._classes.tolist()
-        if label not in labels:
-            raise ValueError(f"label {label!r} is not a class: {listing(list(map(repr, labels)))}")
-        k = labels.index(label)
-        if len(labels) == 2 and k == 0:
-            return self
-        w, classes, *rest, aliased, separated = self._arguments()
-        if len(labels) == 2:
-            return Model(-w, classes[::-1], *rest, aliased, separated)  # type: ignore[call-arg]
-        if separated is not None:
-            separated = (separated | separated[k]) & (np.arange(len(w)) != k)[:, None]
-        return Model(w - w[k], classes, *rest, aliased, separated)  # type: ignore[call-arg]
+        w, classes, separated = self._w, self._classes, self._separated
+        if label not in list(classes):
+            known = listing(list(map(repr, classes.tolist())))
+            raise ValueError(f"label {label!r} is not a class: {known}")
+        k = list(classes).index(label)
+        if len(classes) > 2:
+            w = w - w[k]
+            if separated is not None:
+                separated = (separated | separated[k]) & (np.arange(len(w)) != k)[:, None]
+        elif k == 1:
+            w, classes = -w, classes[::-1]
+        summary = self._log_likelihood, self._n_iter, self._converged
+        return Model(w, classes, self._feature_names, *summary, self._aliased, separated)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load` reads in this and every later version."""
@@ -149,23 +150,11 @@ class Model:
             f"log-likelihood {self._log_likelihood:.6g}{caveat}>"
         )
 
-    def _arguments(self) -> tuple[Any, ...]:
-        return (
-            self._w,
-            self._classes,
-            self._feature_names,
-            self._log_likelihood,
-            self._n_iter,
-            self._converged,
-            self._aliased,
-            self._separated,
-        )
-
     def _filled(self, mask: Mask | None) -> Mask:
         return np.zeros(self._w.shape, bool) if mask is None else mask
 
     def _like_coef(self, array: NDArray[Any]) -> NDArray[Any]:
-        return _read_only(array[0, 1:] if len(array) == 1 else array[:, 1:])
+        return read_only(array[0, 1:] if len(array) == 1 else array[:, 1:])
 
     def _label(self, scores: Floats) -> NDArray[Any]:
         return self._classes.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
@@ -185,7 +174,7 @@ class Model:
         return result
 
 
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
     return view

@@ -1,6 +1,7 @@
 """The kernels, for people with their own optimiser or sampler."""
 
 import threading
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ class Objective:
         data = require_local(read_data(X, y, weights, trials, offset, n_threads), "Objective")
         slots = np.arange(data.n_scores * (data.n_columns + 1))
         is_coefficient = slots % (data.n_columns + 1) > 0
-        self._data = data
+        self._data = data.with_response(deepcopy(data.response))  # only X stays the caller's
         self._slots = None if flag(intercept, "intercept") else slots[is_coefficient]
         self._l2 = self._narrow(np.where(is_coefficient, l2, 0.0))
         self.size, self.classes = len(self._l2), data.classes

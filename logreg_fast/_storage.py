@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._checks import Mask
+from ._checks import Floats, Mask
 from ._model import Model
 
 FORMAT, VERSION = "logreg_fast.Model", 1
@@ -39,7 +39,7 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def to_record(model: Model) -> dict[str, Any]:
-    w, classes, names, log_likelihood, n_iter, converged, aliased, separated = model._arguments()
+    w, classes, names = model._w, model.classes, model.feature_names
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -48,11 +48,11 @@ def to_record(model: Model) -> dict[str, Any]:
         "feature_names": None if names is None else list(names),
         "intercept": w[:, 0].tolist(),
         "coef": w[:, 1:].tolist(),
-        "aliased": _places(aliased),
-        "separated": _places(separated),
-        "log_likelihood": float(log_likelihood),
-        "n_iter": int(n_iter),
-        "converged": bool(converged),
+        "aliased": _places(model._aliased),
+        "separated": _places(model._separated),
+        "log_likelihood": float(model.log_likelihood),
+        "n_iter": int(model.n_iter),
+        "converged": bool(model.converged),
     }
 
 
@@ -61,18 +61,16 @@ def from_record(record: Any) -> Model:
         raise ValueError("it is not a logreg_fast model")
     if record["version"] != VERSION:
         raise ValueError(f"its format version is {record['version']!r}: upgrade logreg_fast")
-    w = np.column_stack([_field(record, "intercept", list), _field(record, "coef", list)])
+    w = _read_parameters(_field(record, "intercept", list), _field(record, "coef", list))
     classes = _read_classes(_field(record, "classes", list), _field(record, "classes_dtype", str))
     n_scores = len(classes) if len(classes) > 2 else 1
-    if w.dtype.kind not in "if" or w.ndim != 2 or not w.size or not np.isfinite(w).all():
-        raise ValueError("its parameters are not a matrix of finite numbers")
     if len(classes) < 2 or len(w) != n_scores:
         raise ValueError("its classes do not match its parameters")
     names = _field(record, "feature_names", list | None)
     if names is not None and [type(name) for name in names] != [str] * (w.shape[1] - 1):
         raise ValueError("its feature_names do not match its parameters")
     return Model(
-        w.astype(np.float64),
+        w,
         classes,
         None if names is None else tuple(names),
         float(_field(record, "log_likelihood", float | int)),
@@ -89,6 +87,15 @@ def _field(record: dict[str, Any], name: str, kind: Any) -> Any:
     return record[name]
 
 
+def _read_parameters(intercept: list[float], coef: list[list[float]]) -> Floats:
+    if np.ndim(intercept) != 1 or np.ndim(coef) != 2 or len(intercept) != len(coef):
+        raise ValueError("it does not have an intercept and a list of coefficients for each score")
+    w = np.column_stack([intercept, coef])
+    if w.dtype.kind not in "if" or not np.isfinite(w).all():
+        raise ValueError("its parameters are not all finite numbers")
+    return w.astype(np.float64)
+
+
 def _write_classes(classes: NDArray[Any]) -> list[Any]:
     if classes.dtype.kind == "S":
         return [label.decode("latin-1") for label in classes]  # a character for any byte
@@ -99,6 +106,9 @@ def _read_classes(labels: list[Any], dtype: str) -> NDArray[Any]:
     classes = np.empty(len(labels), dtype)
     for k, label in enumerate(labels):
         classes[k] = str.encode(label, "latin-1") if classes.dtype.kind == "S" else label
+    cut_short = classes.dtype.kind in "biuSU" and _write_classes(classes) != labels
+    if cut_short or len(set(classes)) < len(classes):
+        raise ValueError(f"its classes are not distinct labels of type {dtype}")
     return classes
 
 
@@ -108,6 +118,8 @@ def _places(mask: Mask | None) -> Any:
 
 def _read_mask(places: list[list[int]], shape: tuple[int, ...]) -> Mask | None:
     mask = np.zeros(shape, bool)
-    for row, slot in places:
-        mask[row, slot] = True
+    for score, place in places:
+        if not (0 <= score < shape[0] and 0 <= place < shape[1]):
+            raise ValueError(f"it marks [{score}, {place}], which is not one of its parameters")
+        mask[score, place] = True
     return mask if places else None

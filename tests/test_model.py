@@ -88,3 +88,15 @@ def test_relative_to():
     assert_allclose(relative.predict_proba(X), model.predict_proba(X), rtol=1e-12)
     with pytest.raises(ValueError, match="zebra"):
         model.relative_to("zebra")
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f4", "U1", "M8[ns]", "m8[ns]"])
+def test_relative_to_either_of_two_classes(dtype):
+    X, y = data_b()
+    model = lf.fit(X, y.astype(dtype))
+    first, second = map(model.relative_to, model.classes)
+    assert_array_equal(first.predict_proba(X), model.predict_proba(X))
+    assert_array_equal(second.classes, model.classes[::-1])
+    assert_array_equal(second.decision_function(X), -model.decision_function(X))
+    with pytest.raises(ValueError, match="not a class"):
+        model.relative_to("zebra")

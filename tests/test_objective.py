@@ -108,6 +108,15 @@ def test_results_are_independent_of_earlier_calls(family):
     assert_close(product, twin.hessian_product(0 * w, v))
 
 
+def test_only_x_is_read_in_place():
+    X, y, options = family_problem("proportions", 90, 3)
+    objective, w = lf.Objective(X, y, **options), np.ones(4)
+    loss = objective.loss(w)
+    for array in (y, *options.values()):
+        array[:] = 0
+    assert objective.loss(w) == loss
+
+
 def test_plugs_into_scipy():
     objective = lf.Objective(*data_b())
     result = minimize(
