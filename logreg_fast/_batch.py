@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._checks import Indices, Names, as_array, as_finite, as_real, is_missing, refuse
+from ._checks import Indices, Names, as_finite, as_real, counted
 from ._data import LocalData
-from ._features import Matrix, is_dask, read_features
-from ._response import Response, encode_response, keep_classes, refuse_one_class
+from ._features import Matrix, is_dask, is_sparse, read_features
+from ._labels import as_labels, factorise_objects, refuse_missing
+from ._response import Response, drop_absent_classes, encode_response, read_offset
 
 Columns = dict[str, Any]  # y, weights, trials and offset: each None, a number or an array
 Ranges = NDArray[np.int64]  # for each problem: its first row in X, its first in y, and its count
@@ -37,9 +38,7 @@ class Batch:
         """As a single fit would read it, with only the classes that it has."""
         first, _, count = self.ranges[problem]
         response = self.response_of(problem)
-        present = response.family().class_weights > 0
-        refuse_one_class(response.classes, present, response.weights is not None)
-        response = response if present.all() else keep_classes(response, present)
+        response = drop_absent_classes(response, response.weights is not None)
         X = self.X if count == self.X.shape[0] else self.X[first : first + count]
         return LocalData(X, response, self.names, n_threads)
 
@@ -49,9 +48,9 @@ def read_batch(X: Any, y: Any, groups: Any, **optional: Any) -> Batch:
     if is_dask(X):
         raise TypeError("fit_many needs X in memory, so does not take Dask collections")
     columns: Columns = {k: None if v is None else as_real(v, k) for k, v in optional.items()}
-    columns["y"] = as_array(y, "y")
+    columns["y"] = as_labels(y, "y")
     X = as_real(X, "X") if isinstance(X, list | tuple) else X
-    stack = X.shape[:2] if getattr(X, "ndim", 2) == 3 else None
+    stack = X.shape[:2] if getattr(X, "ndim", 2) == 3 and not is_sparse(X) else None
     if stack and groups is not None:
         raise ValueError(f"with groups, X must have 2 dimensions, but has shape {X.shape}")
     if stack:
@@ -62,7 +61,7 @@ def read_batch(X: Any, y: Any, groups: Any, **optional: Any) -> Batch:
     if groups is None:
         columns, ranges = _stacked(columns, stack, X.shape[0])
     else:
-        X, columns, ranges, groups = _grouped(X, columns, as_array(groups, "groups"))
+        X, columns, ranges, groups = _grouped(X, columns, as_labels(groups, "groups"))
     response, errors = _encode(columns, ranges)
     return Batch(X, names, response, ranges, groups, errors)
 
@@ -109,14 +108,15 @@ def _grouped(
             continue
         if values.shape[: 1 if name == "offset" else None] != (n_rows,):
             raise ValueError(f"{name} has shape {values.shape}, but X has {n_rows} rows")
-    if groups.dtype.kind != "O":
-        refuse(groups != groups, groups, "groups", "must not be missing")
-    elif any(map(is_missing, set(groups))):
-        refuse(np.array([is_missing(v) for v in groups]), groups, "groups", "must not be missing")
-    if (groups[1:] < groups[:-1]).any():
-        order = np.argsort(groups, kind="stable")
-        X, groups, columns = X[order], groups[order], _take(columns, order)
-    starts = np.flatnonzero(np.append(True, groups[1:] != groups[:-1])).astype(np.int64)
+    if groups.dtype.kind == "O":
+        keys = factorise_objects(groups, "groups")[1]
+    else:
+        refuse_missing(groups, "groups")
+        keys = groups
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(keys, kind="stable")
+        X, groups, keys, columns = X[order], groups[order], keys[order], _take(columns, order)
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])).astype(np.int64)
     ranges = np.column_stack([starts, starts, np.diff(starts, append=n_rows)])
     return X, columns, ranges, groups[starts]
 
@@ -128,7 +128,7 @@ def _take(columns: Columns, rows: Any) -> Columns:
 def _encode(columns: Columns, ranges: Ranges) -> tuple[Response, dict[int, str]]:
     """Encode all the problems at once. Those with a bad value are taken out of `ranges`."""
     try:
-        return encode_response(n_rows=len(columns["y"]), **columns), {}
+        return _encode_together(**columns), {}
     except ValueError:
         errors = _find_errors(columns, ranges)
         if not errors:
@@ -140,7 +140,19 @@ def _encode(columns: Columns, ranges: Ranges) -> tuple[Response, dict[int, str]]
     columns = _take(columns, np.repeat(sound, ranges[:, 2]))
     ranges[:, 2] *= sound
     ranges[:, 1] = np.cumsum(ranges[:, 2]) - ranges[:, 2]
-    return encode_response(n_rows=len(columns["y"]), **columns), errors
+    return _encode_together(**columns), errors
+
+
+def _encode_together(y: NDArray[Any], weights: Any, trials: Any, offset: Any) -> Response:
+    response = encode_response(y, len(y), weights, trials, None)
+    if offset is not None:
+        if offset.ndim and (width := offset[0].size) != response.n_scores:
+            raise ValueError(
+                f"offset has {counted(width, 'number')} for each row, but the "
+                f"{len(response.classes)} classes of all the problems need {response.n_scores}"
+            )
+        response.offset = read_offset(offset, len(y), response.n_scores)
+    return response
 
 
 def _find_errors(columns: Columns, ranges: Ranges) -> dict[int, str]:

@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -38,7 +38,9 @@ def described(value: object) -> str:
 
 
 def place(index: Sequence[int], names: Names = None, unit: str = "row") -> str:
-    """Words for a position in a scalar, vector or matrix, with a leading space."""
+    """Words for a position in an array, with a leading space."""
+    if len(index) > 2:
+        return f" at index {tuple(index)}"
     parts = [f"{unit} {i}" for i in index[:1]] + [column_label(names, j) for j in index[1:2]]
     return " at " + ", ".join(parts) if parts else ""
 
@@ -56,6 +58,8 @@ def refuse(bad: Any, values: Any, name: str, rule: str, unit: str = "row") -> No
 
 def is_missing(value: object) -> bool:
     """None, or anything that does not equal itself: NaN, NaT or pandas' NA."""
+    if not isinstance(value, Hashable):  # an array, which would compare item by item
+        return False
     equal = value == value
     return value is None or not (isinstance(equal, bool | np.bool_) and equal)
 
@@ -64,12 +68,15 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     """Any container as a plain array, without losing a mask."""
     if type(values) is np.ndarray:
         return values
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has a masked value{place(first_true(np.ma.getmask(values)))}")
     try:
-        return np.asarray(values)
+        array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    if array.ndim > 1 and type(values) in (list, tuple) and np.ma.MaskedArray in map(type, values):
+        values = np.ma.array(values)
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has a masked value{place(first_true(values.mask))}")
+    return array
 
 
 def as_real(values: object, name: str, unit: str = "row") -> NDArray[Any]:
@@ -79,9 +86,12 @@ def as_real(values: object, name: str, unit: str = "row") -> NDArray[Any]:
         return array
     if array.dtype.kind in "OUS":
         objects = np.asarray(values, dtype=object)
-        foreign = {kind for kind in set(map(type, objects.flat)) if not _is_real_type(kind)}
+        foreign = {kind for kind in set(map(type, objects.flat)) if not is_real_type(kind)}
         if not foreign:
-            return objects.astype(np.float64)
+            try:
+                return objects.astype(np.float64)
+            except OverflowError:
+                raise ValueError(f"{name} has a number too large for float64") from None
         index, value = next((i, v) for i, v in np.ndenumerate(objects) if type(v) in foreign)
         if not index:
             raise TypeError(f"{name} must be numeric, but is {described(value)}")
@@ -92,7 +102,7 @@ def as_real(values: object, name: str, unit: str = "row") -> NDArray[Any]:
     raise TypeError(f"{name} must hold real numbers, but has dtype {array.dtype}")
 
 
-def _is_real_type(kind: type) -> bool:
+def is_real_type(kind: type) -> bool:
     return issubclass(kind, Real | np.bool_) or kind.__name__ == "Decimal"
 
 

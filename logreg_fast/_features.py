@@ -2,11 +2,22 @@
 
 import sys
 from collections import Counter
+from contextlib import suppress
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ._checks import Indices, Names, as_real, column_label, counted, first_true, listing, place
+from ._checks import (
+    Floats,
+    Indices,
+    Names,
+    as_real,
+    column_label,
+    counted,
+    first_true,
+    listing,
+    place,
+)
 from ._native import core
 
 Matrix: TypeAlias = Any  # a 2-D ndarray or a SciPy CSR array or matrix, of float32 or float64
@@ -18,11 +29,15 @@ def is_dask(X: object) -> bool:
     return hasattr(type(X), "__dask_graph__")
 
 
+def is_sparse(X: object) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
 def read_features(X: Any) -> tuple[Matrix, Names]:
     """X and its column names. The core finds values that are not finite, in its first pass."""
     if type(X) is np.ndarray:
         return X if core.reads_in_place(X) else _read_dense(X), None
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+    if is_sparse(X):
         return _read_sparse(X), None
     if hasattr(type(X), "columns") or hasattr(type(X), "to_frame"):
         return _read_frame(X)
@@ -32,10 +47,8 @@ def read_features(X: Any) -> tuple[Matrix, Names]:
 def design_of(X: Matrix) -> Any:
     if type(X) is np.ndarray:
         return core.DenseDesign(X)
-    indices, starts = (
-        X.indices.astype(np.int32, copy=False),
-        np.ascontiguousarray(X.indptr, np.int64),
-    )
+    indices = X.indices.astype(np.int32, copy=False)
+    starts = np.ascontiguousarray(X.indptr, np.int64)
     return core.SparseDesign(X.data, indices, starts, X.shape[1])
 
 
@@ -69,19 +82,10 @@ def _read_dense(X: object) -> Matrix:
 
 
 def _read_sparse(X: Any) -> Matrix:
+    """X itself if the core can read it. SciPy's flags may be stale, so none is trusted."""
     from scipy import sparse
 
-    if X.ndim == 1:
-        X = X.reshape((-1, 1))
-    if X.ndim != 2 or max(X.shape) > MAX_INDEX:
-        raise ValueError(f"sparse X must be 2-D, each at most {MAX_INDEX:,}, but is {X.shape}")
-    as_real(np.empty(0, X.dtype), "X")
-    if X.format == "coo":  # a new matrix checks its indices, which SciPy's conversion does not
-        X = _rebuilt(sparse.coo_array, (X.data, (X.row, X.col)), X.shape).tocsr()
-    elif X.format == "bsr":
-        X = _rebuilt(sparse.bsr_array, (X.data, X.indices, X.indptr), X.shape).tocsr()
-    elif X.format != "csc":
-        X = X.tocsr()
+    X = _compressed(X)
     by_rows = X.format == "csr"
     n_lines, limit = X.shape if by_rows else X.shape[::-1]
     starts = _read_starts(X, n_lines)
@@ -94,18 +98,37 @@ def _read_sparse(X: Any) -> Matrix:
             f"sparse X has index {indices[bad]} in {'row' if by_rows else 'column'} {line}, "
             f"which is out of range for shape {X.shape}"
         )
-    values = np.require(X.data, np.float64 if repeats else _exact_float(X.dtype), ["C", "A"])
-    untouched = values is X.data and indices is X.indices and indices.dtype == np.int32
-    if by_rows and untouched and len(values) == len(indices) == starts[-1] and not repeats:
-        return X
-    values, indices = values[: starts[-1]], indices[: starts[-1]]
-    if starts[-1] <= MAX_INDEX:
-        indices, starts = indices.astype(np.int32, copy=False), starts.astype(np.int32)
-    layout = sparse.csr_array if by_rows else sparse.csc_array
-    X = layout((values, indices, starts), shape=X.shape, copy=repeats)
-    if repeats:
+    layout, count = sparse.csr_array if by_rows else sparse.csc_array, starts[-1]
+    if repeats:  # add them up in their own type, as `toarray` does: True and True make True
+        X = layout((X.data[:count], indices[:count], starts), shape=X.shape, copy=True)
         X.sum_duplicates()
-    return X.tocsr()
+        return _read_sparse(X)
+    values = np.require(X.data, _exact_float(X.dtype), ["C", "A"])
+    untouched = values is X.data and indices is X.indices and X.indptr.dtype.kind == "i"
+    if by_rows and untouched and index_type is np.int32 and len(values) == len(indices) == count:
+        return X
+    values, indices = values[:count], indices[:count]
+    if count <= MAX_INDEX:
+        indices, starts = indices.astype(np.int32, copy=False), starts.astype(np.int32)
+    return layout((values, indices, starts), shape=X.shape).tocsr()
+
+
+def _compressed(X: Any) -> Any:
+    """A real matrix in CSR or CSC format, whose indices are yet to be checked."""
+    from scipy import sparse
+
+    if X.ndim == 1:
+        X = X.reshape((-1, 1))
+    if X.ndim != 2:
+        raise ValueError(f"sparse X must have 1 or 2 dimensions, but has shape {X.shape}")
+    if max(X.shape) > MAX_INDEX:
+        raise ValueError(f"sparse X has shape {X.shape}, past the limit of {MAX_INDEX:,} a side")
+    as_real(np.empty(0, X.dtype), "X")
+    if X.format == "coo":  # a new matrix checks its indices, which SciPy's conversion does not
+        X = _rebuilt(sparse.coo_array, (X.data, (X.row, X.col)), X.shape)
+    elif X.format == "bsr":
+        X = _rebuilt(sparse.bsr_array, (X.data, X.indices, X.indptr), X.shape)
+    return X if X.format == "csc" else X.tocsr()
 
 
 def _rebuilt(layout: Any, arrays: tuple[Any, ...], shape: tuple[int, int]) -> Any:
@@ -114,7 +137,7 @@ def _rebuilt(layout: Any, arrays: tuple[Any, ...], shape: tuple[int, int]) -> An
         if X.format == "bsr":
             X.check_format(full_check=True)
     except ValueError as error:
-        raise ValueError(f"sparse X has malformed indices: {error}") from None
+        raise ValueError(f"sparse X is malformed: {error}") from None
     return X
 
 
@@ -162,32 +185,30 @@ def _read_frame(X: Any) -> tuple[Matrix, Names]:
     if not isinstance(frame, nw.DataFrame):
         return _read_dense(X), None
     names, dtypes = _names_of(frame.columns), frame.schema.dtypes()
-    for column, dtype in enumerate(dtypes):
-        if not (dtype.is_numeric() or dtype == nw.Boolean or _holds_numbers(frame[:, column])):
-            raise TypeError(
-                f"X must be numeric, but {column_label(names, column)} has type {dtype}. Encode "
-                "text or categories first, with pandas.get_dummies, polars' to_dummies or "
-                "scikit-learn's OneHotEncoder"
-            )
-    if len(set(dtypes)) == 1 and dtypes[0].is_float():
+    alike = len(set(dtypes)) == 1 and dtypes[0].is_float()
+    if alike and not frame.implementation.is_pandas_like():  # whose other floats become objects
         return _read_dense(frame.to_numpy()), names
-    matrix = np.empty(frame.shape, order="F")
+    matrix = np.empty(frame.shape, np.float32 if set(dtypes) == {nw.Float32} else np.float64, "F")
     for column, series in enumerate(frame.iter_columns()):
-        matrix[:, column] = series.cast(nw.Float64).to_numpy()
+        matrix[:, column] = _read_column(series, column_label(names, column))
     return matrix, names
 
 
-def _holds_numbers(series: Any) -> bool:
-    """Whether a column of Python objects, or of a type that is new to narwhals, is numeric."""
+def _read_column(series: Any, label: str) -> Floats:
+    """Its numbers, with NaN for any that is missing."""
     import narwhals as nw
 
-    if series.dtype not in (nw.Object, nw.Unknown):
-        return False
-    try:
-        as_real(series.drop_nulls().to_numpy(), "X")
-    except TypeError:
-        return False
-    return True
+    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        return np.asarray(series.cast(nw.Float64).to_numpy())
+    if series.dtype in (nw.Object, nw.Unknown):  # Python objects, or a type that is new to narwhals
+        with suppress(TypeError):
+            values = np.full(len(series), np.nan)
+            values[~series.is_null().to_numpy()] = as_real(series.drop_nulls().to_numpy(), "X")
+            return values
+    raise TypeError(
+        f"X must be numeric, but {label} has type {series.dtype}. Encode text or categories "
+        "first, with pandas.get_dummies, polars' to_dummies or scikit-learn's OneHotEncoder"
+    )
 
 
 def check_columns(X: Matrix, names: Names, n_fitted: int, fitted: Names) -> None:

@@ -1,6 +1,6 @@
 """y, with its weights, trials and offset, as the core's families take them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any
 
@@ -10,16 +10,14 @@ from numpy.typing import NDArray
 from ._checks import (
     Floats,
     Indices,
-    as_array,
     as_finite,
     as_non_negative,
     as_real,
     counted,
-    described,
-    is_missing,
-    listing,
+    is_real_type,
     refuse,
 )
+from ._labels import as_labels, factorise_objects, refuse_missing
 from ._native import core
 
 MAX_CLASSES = 25_000
@@ -86,7 +84,7 @@ class Response:
 
     def reweighted(self, factors: NDArray[Any]) -> "Response":
         weights = factors.astype(np.float64) if self.weights is None else self.weights * factors
-        return replace(self, weights=weights)
+        return Response(self.y, self.classes, weights, self.offset, self.trials)
 
 
 def read_response(y: Any, n_rows: int, weights: Any, trials: Any, offset: Any) -> Response:
@@ -96,8 +94,13 @@ def read_response(y: Any, n_rows: int, weights: Any, trials: Any, offset: Any) -
         return response
     if trials is not None:
         refuse_proportions(response.signs())
+    return drop_absent_classes(response, weights is not None)
+
+
+def drop_absent_classes(response: Response, weighted: bool) -> Response:
+    """Keep the classes that carry weight, of which there must be two."""
     present = response.family().class_weights > 0
-    refuse_one_class(response.classes, present, weights is not None)
+    refuse_one_class(response.classes, present, weighted)
     return response if present.all() else keep_classes(response, present)
 
 
@@ -148,16 +151,10 @@ def read_offset(offset: Any, n_rows: int, n_scores: int) -> Floats:
 
 
 def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
-    labels = as_array(y, "y")
-    if labels.dtype.kind in "US" and not isinstance(y, np.ndarray):
-        # NumPy would have turned a NaN or a number among the strings into a string.
-        objects = np.asarray(y, dtype=object)
-        labels = labels if len(set(map(type, objects.flat))) == 1 else objects
+    labels = as_labels(y, "y")
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1:
-        if labels.ndim == 0:
-            raise TypeError(f"y must be an array with a label for each row, but is {described(y)}")
         raise ValueError(f"y must have one label for each row, but has shape {labels.shape}")
     if len(labels) != n_rows:
         raise ValueError(f"y has length {len(labels)}, but X has {counted(n_rows, 'row')}")
@@ -169,20 +166,29 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     if coded := core.code_binary(labels):
         return coded
     if labels.dtype.kind == "O":
-        classes, codes = _factorise_objects(labels)
-        if not all(isinstance(label, int | float | np.number) for label in classes):
+        classes, codes = factorise_objects(labels, "y")
+        if all(isinstance(label, int | float | np.number) for label in classes):
+            labels = np.array(classes.tolist())[codes]
+        elif _are_proportions(classes):
+            labels = classes.astype(np.float64)[codes]
+        else:
             return _as_codes(codes, classes)
-        labels = np.array(classes.tolist())[codes]
     if labels.dtype.kind in "cV":
         as_real(labels, "y")
-    if labels.dtype.kind in "mM":
-        refuse(np.isnat(labels), labels, "y", "must not be missing")
+    if labels.dtype.kind in "mMT":
+        refuse_missing(labels, "y")
     if labels.dtype.kind == "f":
         refuse(~np.isfinite(labels), labels, "y", "must be finite and not missing")
         if (labels != np.floor(labels)).any():
             return _read_fractions(labels)
     classes, codes = _factorise(labels)
     return _as_codes(codes, classes)
+
+
+def _are_proportions(classes: NDArray[Any]) -> bool:
+    """Whether objects such as decimals are all numbers from 0 to 1, and not all whole."""
+    in_range = all(is_real_type(type(label)) and 0 <= label <= 1 for label in classes)
+    return in_range and any(0 < label < 1 for label in classes)
 
 
 def _read_fractions(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -205,19 +211,6 @@ def _factorise(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
             return classes, (np.cumsum(seen, dtype=np.int32) - 1)[steps]
     classes = np.unique(labels)
     return classes, np.searchsorted(classes, labels)
-
-
-def _factorise_objects(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    distinct = set(labels)
-    if any(map(is_missing, distinct)):
-        refuse(np.array([is_missing(v) for v in labels]), labels, "y", "must not be missing")
-    try:
-        classes = np.fromiter(sorted(distinct), object)
-    except TypeError:
-        kinds = listing(sorted({type(label).__name__ for label in distinct}))
-        raise TypeError(f"y has labels that cannot be put in order: {kinds}") from None
-    numbers = {label: number for number, label in enumerate(classes)}
-    return classes, np.fromiter(map(numbers.__getitem__, labels), np.int32, len(labels))
 
 
 def _as_codes(codes: NDArray[Any], classes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -1,6 +1,8 @@
 """The containers and labels that `fit` accepts, and that it leaves them alone."""
 
 import copy
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -87,10 +89,20 @@ def test_frames_keep_their_names(library):
     assert_allclose(model.predict_proba(table), model.predict_proba(X), rtol=1e-12)
 
 
-def test_nullable_pandas_columns():
+@pytest.mark.parametrize("dtype", ["Float64", "Float32", "float64[pyarrow]", "object"])
+def test_nullable_pandas_columns(dtype):
     X, y = data_b()
-    model = lf.fit(frame(pd, X).convert_dtypes(), pd.Series(y, dtype="Int64"))
-    assert_same_fit(model, reference.fit(X, y))
+    table = frame(pd, X).astype(dtype)
+    assert_same_fit(lf.fit(table, pd.Series(y, dtype="Int64")), reference.fit(X, y))
+    table.iloc[137, 1] = pd.NA
+    with pytest.raises(ValueError, match=r"missing.* row 137, column 'dose'"):
+        lf.fit(table, y)
+
+
+def test_numbers_in_a_polars_column_of_objects():
+    X, y = data_b()
+    table = frame(pl, X).with_columns(dose=pl.Series(X[:, 1].tolist(), dtype=pl.Object))
+    assert_same_fit(lf.fit(table, y), reference.fit(X, y))
 
 
 @each_library
@@ -110,6 +122,7 @@ def test_predicting_on_other_columns_is_refused(library):
         pd.Series(["a", "b"] * 250),
         pd.Series(["1", "2"] * 250, dtype=object),
         pd.Series([1, 2] * 250, dtype="category"),
+        pd.Series([np.ones(2)] * 500),
         pl.Series(["a", "b"] * 250),
         pl.Series(["a", "b"] * 250, dtype=pl.Categorical),
     ],
@@ -147,6 +160,23 @@ def test_labels(labels, container):
     assert list(model.classes) == labels
     assert_same_fit(model, expected)
     assert list(model.predict(X)) == [labels[k] for k in expected.predict(X)]
+
+
+@each_library
+def test_the_order_of_categories_is_ignored(library):
+    X, codes = data_b()
+    order = ["low", "high"]
+    dtype = pl.Enum(order) if library is pl else pd.CategoricalDtype(order, ordered=True)
+    model = lf.fit(X, library.Series([order[k] for k in codes], dtype=dtype))
+    assert list(model.classes) == sorted(order)
+    assert_same_fit(model, reference.fit(X, 1 - codes))
+
+
+@pytest.mark.parametrize("number", [Decimal, Fraction])
+def test_exact_numbers_can_be_proportions(number):
+    X, quarters = synthetic(90, 2, 5)
+    model = lf.fit(X, [number(k) / 4 for k in quarters.tolist()])
+    assert_same_fit(model, reference.fit(X, quarters / 4))
 
 
 def test_an_unused_category_is_not_a_class():

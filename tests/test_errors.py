@@ -56,6 +56,8 @@ def test_one_nan_among_many_rows(n_classes, row):
 
 BAD_DATA = {
     "masked X": ({"X": masked(X)}, ["X", 137, 2]),
+    "masked rows of X": ({"X": list(masked(X))}, ["X", 137, 2]),
+    "huge integer in X": ({"X": spoiled(X, 10**400, object)}, ["X", "large"]),
     "None in X": ({"X": spoiled(X, None, object).tolist()}, ["X"]),
     "complex X": ({"X": X + 1j}, ["X"]),
     "complex sparse X": ({"X": sparse.csr_array(X + 1j)}, ["X"]),
@@ -71,6 +73,7 @@ BAD_DATA = {
     "None in y": ({"y": spoiled(Y.astype(str), None, object)}, ["y", 137]),
     "NA in y": ({"y": pd.Series(spoiled(Y, None, object), dtype="Int64")}, ["y", 137]),
     "null in y": ({"y": pl.Series(spoiled(Y.astype(str), None, object).tolist())}, ["y", 137]),
+    "lists in y": ({"y": pd.Series([[0], [1]] * 250)}, ["y", "list"]),
     "complex y": ({"y": Y + 1j}, ["y"]),
     "continuous y": ({"y": X[:, 0]}, ["y"]),
     "one class": ({"y": ONES}, ["y", "class(es)?"]),
@@ -87,6 +90,9 @@ BAD_DATA = {
     "NaN l2": ({"l2": np.nan}, ["l2"]),
     "infinite l2": ({"l2": np.inf}, ["l2"]),
 }
+for missing in (None, np.nan, pd.NA):
+    text = spoiled(Y.astype(str), missing, np.dtypes.StringDType(na_object=missing))
+    BAD_DATA[f"{missing} in NumPy strings"] = ({"y": text}, ["y", "missing", 137])
 for name in ("weights", "trials", "offset"):
     BAD_DATA |= {
         f"NaN in {name}": ({name: spoiled(ONES, np.nan)}, [name, 137]),

@@ -12,6 +12,7 @@ import pytest
 from checks import assert_same_fit
 from datasets import dense_and_sparse, each_dtype, each_family, family_problem, synthetic
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import logreg_fast as lf
 from logreg_fast import _many
@@ -81,9 +82,10 @@ def test_shared_x_or_y(dtype, shape):
 
 @each_family
 @dense_and_sparse
-def test_ragged_groups(family, store):
+@pytest.mark.parametrize("dtype", [str, object])
+def test_ragged_groups(family, store, dtype):
     X, y, options = family_problem(family, 900, 3)
-    groups = np.random.default_rng(0).choice(["c", "a", "b"], 900, p=[0.6, 0.1, 0.3])
+    groups = np.random.default_rng(0).choice(["c", "a", "b"], 900, p=[0.6, 0.1, 0.3]).astype(dtype)
     fits = lf.fit_many(store(X), y, groups=groups, **options)
     assert fits.groups.tolist() == ["a", "b", "c"]
     for i, rows in enumerate(groups == fits.groups[:, None]):
@@ -161,6 +163,23 @@ def test_a_class_missing_from_one_problem(n_classes):
     assert_allclose(odds / odds.sum(axis=1, keepdims=True), expected)
 
 
+def test_nan_in_a_list_of_strings_is_not_a_class():
+    X, y = stack(2)
+    labels = np.where(y, "yes", "no").tolist()
+    labels[1][7] = np.nan
+    with pytest.warns(lf.ConvergenceWarning, match="missing, but is nan at row 7"):
+        fits = lf.fit_many(X, labels)
+    assert fits.classes.tolist() == ["no", "yes"]
+    assert fits.failed.tolist() == [False, True]
+
+
+def test_a_list_of_masked_arrays_keeps_its_masks():
+    X, y = stack(2)
+    hidden = [np.ma.masked_equal(each, X[1, 7, 2]) for each in X]
+    with pytest.raises(ValueError, match=r"X has a masked value at index \(1, 7, 2\)"):
+        lf.fit_many(hidden, y)
+
+
 def test_running_out_of_iterations():
     with pytest.warns(lf.ConvergenceWarning, match="6 of 6 fits did not converge"):
         fits = lf.fit_many(*stack(), max_iter=1)
@@ -198,14 +217,32 @@ def test_ctrl_c_abandons_the_remaining_shares(monkeypatch, request, n_threads):
         ((0, 9, 2), (0, 9), {}, "no rows"),
         ((3, 9, 2), (3, 9), {"weights": np.ones(8)}, "weights has shape"),
         ((3, 9, 2), (3, 9), {"weights": -1}, "every problem.*weights"),
+        ((3, 9, 2), (3, 9), {"offset": np.ones((9, 2))}, "offset has 2 numbers .* need 1$"),
         ((3, 9, 2), (3, 9), {"l2": -1}, "l2"),
         ((3, 9, 2), (3, 9), {"penalty_factor": [1]}, "penalty_factor"),
         ((3, 9, 2), (3, 9), {"groups": np.zeros(9)}, "with groups"),
         ((9, 2), (9,), {"groups": np.zeros(8)}, "groups has shape"),
         ((2, 2), (2,), {"groups": [1, np.nan]}, "groups must not be missing"),
         ((2, 2), (2,), {"groups": ["a", None]}, "groups must not be missing"),
+        ((2, 2), (2,), {"groups": ["a", np.nan]}, "groups must not be missing"),
     ],
 )
 def test_bad_arguments(x_shape, y_shape, options, message):
     with pytest.raises(ValueError, match=message):
         lf.fit_many(np.ones(x_shape), np.resize([0, 1], y_shape), **options)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"y": None}, "y must be an array .* but is None$"),
+        ({"y": iter([[0, 1], [1, 0]])}, "y must be an array .* of type list_iterator$"),
+        ({"y": sparse.csr_array(np.eye(2))}, "y must be an array .* of type csr_array$"),
+        ({"groups": "clinic"}, "groups must be an array .* but is the text 'clinic'$"),
+        ({"groups": [1, "1"]}, "groups has labels that cannot be put in order: int, str$"),
+        ({"X": [sparse.csr_array(np.eye(2))] * 2}, "X must hold real numbers.* csr_array"),
+    ],
+)
+def test_a_wrong_type_is_named(arguments, message):
+    with pytest.raises(TypeError, match=message):
+        lf.fit_many(**{"X": np.eye(2), "y": [0, 1]} | arguments)

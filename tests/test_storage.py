@@ -89,6 +89,51 @@ def test_unsorted_and_duplicate_entries(kind, options):
         assert_array_equal(getattr(matrix, part), getattr(untouched, part))
 
 
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo"])
+@pytest.mark.parametrize("dtype", ["?", "i1", "f4"])
+def test_duplicates_add_up_as_in_scipy_whatever_its_flag_says(layout, dtype):
+    X, y = synthetic(60, 3, density=0.5)
+    matrix = scrambled(sparse.csc_array(X) if layout == "csc" else sparse.csr_array(X))
+    matrix = matrix.asformat(layout)
+    matrix.data = (9 * matrix.data).astype(dtype)
+    matrix.has_canonical_format = True
+    assert_same_fit(lf.fit(matrix, y), reference.fit(matrix.toarray(), y))
+
+
+BUFFERS = {
+    "read-only": lambda a: np.frombuffer(a.tobytes(), a.dtype),
+    "strided": lambda a: a.repeat(2)[::2],
+    "big-endian": lambda a: a.astype(a.dtype.newbyteorder(">")),
+    "64-bit": lambda a: a.astype(a.dtype.kind + "8"),
+    "unsigned": lambda a: a.astype("u4"),
+}
+
+
+@pytest.mark.parametrize("convert", BUFFERS.values(), ids=BUFFERS)
+@pytest.mark.parametrize("part", ["data", "indices", "indptr"])
+@pytest.mark.parametrize("split", [lambda matrix: matrix, scrambled], ids=["plain", "scrambled"])
+def test_sparse_buffers_of_any_kind(split, part, convert):
+    X, y = synthetic(60, 3, density=0.5)
+    X = 2 * np.ceil(np.abs(X))
+    matrix = split(sparse.csr_array(X))
+    setattr(matrix, part, convert(getattr(matrix, part)))
+    found, expected = (lf.cross_validate(each, y, strengths=[1]) for each in (matrix, X))
+    assert_allclose(found.scores, expected.scores, rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_array])
+def test_spare_room_after_the_last_entry_is_not_read(kind):
+    X, y = synthetic(60, 3, density=0.5)
+    matrix = kind(X)
+    matrix.data, matrix.indices = np.append(matrix.data, np.nan), np.append(matrix.indices, -1)
+    assert_same_fit(lf.fit(matrix, y), reference.fit(X, y))
+
+
+def test_a_sparse_vector_is_one_column():
+    X, y = synthetic(60, 1, density=0.5)
+    assert_same_fit(lf.fit(sparse.coo_array(X[:, 0]), y), reference.fit(X, y))
+
+
 @pytest.mark.parametrize("kind", ["array", "matrix"])
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "lil", "dok", "bsr", "dia"])
 def test_every_scipy_format(layout, kind):
