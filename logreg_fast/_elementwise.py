@@ -14,7 +14,7 @@ def sigmoid(z: ArrayLike, out: Floats | None = None) -> Any:
 
     `out`, if given, is a float64 array of z's shape, and may be `z` itself.
     """
-    return _apply(z, out, logarithmic=False)
+    return elementwise(z, out, logarithmic=False)
 
 
 def log1pexp(z: ArrayLike, out: Floats | None = None) -> Any:
@@ -22,10 +22,10 @@ def log1pexp(z: ArrayLike, out: Floats | None = None) -> Any:
 
     `out`, if given, is a float64 array of z's shape, and may be `z` itself.
     """
-    return _apply(z, out, logarithmic=True)
+    return elementwise(z, out, logarithmic=True)
 
 
-def _apply(z: ArrayLike, out: Floats | None, logarithmic: bool) -> Any:
+def elementwise(z: ArrayLike, out: Floats | None, logarithmic: bool, n_threads: int = 0) -> Any:
     values = np.asarray(as_real(z, "z"), np.float64, "C")
     if not values.flags.aligned:
         values = values.copy()
@@ -35,10 +35,10 @@ def _apply(z: ArrayLike, out: Floats | None, logarithmic: bool) -> Any:
         if out.shape != values.shape or not out.flags.writeable:
             raise ValueError(f"out must be writable and have z's shape, {values.shape}")
         if out.flags.carray and (out is values or not np.may_share_memory(out, values)):
-            core.elementwise(values, out, logarithmic)
+            core.elementwise(values, out, logarithmic, n_threads)
         else:
-            out[...] = _apply(values, None, logarithmic)
+            out[...] = elementwise(values, None, logarithmic, n_threads)
         return out
     result = np.empty(values.shape)
-    core.elementwise(values, result, logarithmic)
+    core.elementwise(values, result, logarithmic, n_threads)
     return result if result.ndim else result[()]

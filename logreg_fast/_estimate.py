@@ -30,6 +30,7 @@ class Estimate:
     separated: Mask | None = None
     separation: Separation | None = None
     undiagnosed: bool = False  # there were too many unpenalised parameters to look
+    rivalled: bool = False  # Firth's likelihood may have a higher peak
 
 
 def estimate(
@@ -49,8 +50,8 @@ def estimate(
     result = Estimate(solution)
     if not solution.full_rank:
         penalty = _resolve_aliasing(data, penalty, wary, result)
-    status = result.solution.status
-    if status == DRIFTING or (penalty.smooth and not result.solution.full_rank):
+    drifted = DRIFTING in (solution.status, result.solution.status)
+    if drifted or (penalty.smooth and not result.solution.full_rank):
         _resolve_separation(data, penalty, wary, result)
     return result
 
@@ -162,7 +163,8 @@ def estimate_firth(
     solver = core.Solver(objective, Penalty(intercept, frozen=aliased).compile(objective))
     solution = run(solver, data, settings, None if start is None else start * included)
     solution.loss = plain.loss_gradient(at_centre(solution.w, plain.centre))[0]
-    return Estimate(solution, aliased if aliased.any() else None)
+    rivalled = solution.status == CONVERGED and objective.n_loose > 0
+    return Estimate(solution, aliased if aliased.any() else None, rivalled=rivalled)
 
 
 def report(data: Data, result: Estimate) -> None:

@@ -107,9 +107,14 @@ def fit(
 def _estimate(
     data: Data, penalty: Penalty, settings: Settings, start: Floats | None, firth: bool
 ) -> Estimate:
-    if firth:
-        return estimate_firth(data, penalty.intercept, settings, start)
-    return estimate(data, penalty, settings, start)
+    if not firth:
+        return estimate(data, penalty, settings, start)
+    result = estimate_firth(data, penalty.intercept, settings, start)
+    if result.rivalled:
+        from ._inference import finish_firth, restate
+
+        finish_firth(restate(data, result, penalty.intercept, firth), result.solution)
+    return result
 
 
 def model_of(data: Data, result: Estimate) -> Model:

@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -14,10 +15,20 @@ except ModuleNotFoundError as error:
         "In a checkout, run `pip install -e .`, or start Python from another directory."
     ) from error
 
+FORKED_WITHOUT_EXEC = 0x40  # among the flags that Linux keeps for a process
+
 supported = _supported()
 variant = os.environ.get("LOGREG_FAST_KERNELS") or supported[-1]
 if variant not in supported:
     raise ImportError(f"LOGREG_FAST_KERNELS is {variant!r}, but this CPU runs only {supported}")
+
+
+def _inherited_openmp() -> bool:
+    """Whether this process is a fork that already has GNU OpenMP, perhaps used by its parent."""
+    if sys.platform != "linux":
+        return False
+    flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+    return bool(flags & FORKED_WITHOUT_EXEC) and b"libgomp" in Path("/proc/self/maps").read_bytes()
 
 
 def _load() -> ModuleType:
@@ -26,8 +37,11 @@ def _load() -> ModuleType:
     spec = file and spec_from_file_location(f"{__package__}._core", file.origin)
     if not spec or not spec.loader:
         raise ImportError(f"this build of logreg_fast has no {variant} variant")
+    forked = _inherited_openmp()
     sys.modules[spec.name] = module = module_from_spec(spec)
     spec.loader.exec_module(module)
+    if forked:
+        module.note_fork()
     return module
 
 

@@ -33,7 +33,9 @@ class Penalty:
         )
 
     def value(self, coef: Floats) -> float:
-        return float(np.sum(self.l2 / 2 * coef**2 + (0 if self.l1 is None else self.l1 * abs(coef))))
+        return float(
+            np.sum(self.l2 / 2 * coef**2 + (0 if self.l1 is None else self.l1 * abs(coef)))
+        )
 
     def unpenalised(self, n_columns: int) -> Mask:
         free = (self.l2 == 0) & (True if self.l1 is None else self.l1 == 0)

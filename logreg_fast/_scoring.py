@@ -6,11 +6,11 @@ from inspect import signature
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from ._checks import Floats, Indices
 from ._data import LocalData
-from ._elementwise import log1pexp, sigmoid
+from ._elementwise import elementwise
 from ._response import Response
 
 # From scores of shape (rows, fits, n_scores), a loss for each fit.
@@ -77,7 +77,8 @@ def _check_metric(metric: Callable[..., float], weighted: bool) -> None:
 def log_loss(scores: Floats, response: Response) -> Floats:
     if response.n_scores == 1:
         z = scores[:, :, 0]
-        return _mean(log1pexp(z) - response.y[:, None] * z, response)
+        log1pexp = elementwise(z, None, logarithmic=True, n_threads=1)  # the folds have the threads
+        return _mean(log1pexp - response.y[:, None] * z, response)
     shifted = scores - scores.max(axis=2, keepdims=True)
     own = shifted[np.arange(len(shifted)), :, response.y]
     return _mean(np.log(np.exp(shifted, out=shifted).sum(axis=2)) - own, response)
@@ -101,7 +102,7 @@ def _by_metric(metric: Callable[..., float], scores: Floats, response: Response)
     labels = y if (y % 1).any() else response.classes[y.astype(np.intp)]
     options = {} if weights is None else {"sample_weight": weights}
     each = (
-        sigmoid(z[:, 0]) if z.shape[1] == 1 else softmax(z, axis=1) for z in scores.swapaxes(0, 1)
+        expit(z[:, 0]) if z.shape[1] == 1 else softmax(z, axis=1) for z in scores.swapaxes(0, 1)
     )
     losses = np.array([float(metric(labels, probabilities, **options)) for probabilities in each])
     if not np.isfinite(losses).all():

@@ -163,19 +163,22 @@ def _least_margin(part: LocalData, direction: Floats) -> float:
     return float(_margins(part, direction)[_excluded(part)].min(initial=np.inf))
 
 
+def _leak(part: LocalData, direction: Floats) -> float:
+    """The most that it moves an overlapping pair: for a null vector, its rounding error."""
+    overlapping = ~_excluded(part) & (_weights(part) > 0)
+    if part.n_scores > 1:
+        return float(np.abs(_margins(part, direction)).max(initial=0, where=overlapping))
+    # A row with both outcomes has no margin, but overlaps all the same.
+    return float(np.abs(part.scores(direction)).max(initial=0, where=overlapping.all(axis=1)))
+
+
 def _length_to_limit(part: LocalData, w: Floats, direction: Floats) -> tuple[float, float]:
-    """Also return the most that the direction moves an overlapping pair."""
-    excluded, moves = _excluded(part), _margins(part, direction)
-    margins = _margins(part, w, part.response.offset)
+    """Also return the direction's leak."""
+    excluded, margins = _excluded(part), _margins(part, w, part.response.offset)
     shortfall = (LIMIT_MARGIN + _likeliest(part, margins * ~excluded) - margins)[excluded]
-    overlapping = ~excluded & (_weights(part) > 0)
-    if part.n_scores == 1:  # a row with both outcomes has no margin, but overlaps all the same
-        leak = np.abs(part.scores(direction)).max(initial=0, where=overlapping.all(axis=1))
-    else:
-        leak = np.abs(moves).max(initial=0, where=overlapping)
-    rises = moves[excluded]  # all positive, but for rounding error
+    rises = _margins(part, direction)[excluded]  # all positive, but for rounding error
     lengths = shortfall[rises > 0] / rises[rises > 0]
-    return float(lengths.max(initial=0)), float(max(leak, -rises.min(initial=0)))
+    return float(lengths.max(initial=0)), max(_leak(part, direction), -rises.min(initial=0))
 
 
 def _keep_moved(part: LocalData, probes: Floats) -> LocalData:
@@ -256,7 +259,7 @@ def _separate(part: LocalData, basis: Floats, guess: Floats, signs: Floats) -> F
     excluded = _excluded(part)
     rows, classes = np.nonzero(excluded)
     limits = (basis * signs)[:, signs != 0].T
-    noise = 1e-3 * ROUNDING + 1e-14 * np.abs(basis[..., 0]).max(axis=1)  # far columns cancel
+    noise = 1e-3 * ROUNDING + 10 * _leak(part, basis.sum(axis=0))
     margins, chosen = _margins(part, guess)[excluded], np.arange(0)
     while True:
         margins[chosen] = np.inf

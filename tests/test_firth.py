@@ -99,6 +99,7 @@ def test_the_highest_peak_decides(case, store):
     top = book.objective(result.estimate)
     assert_allclose(result.penalised_log_likelihood, top)
     assert_allclose([result.model.intercept, *result.model.coef], result.estimate)
+    assert_allclose(lf.fit(store(x[:, None]), y, firth=True).coef, result.model.coef, rtol=1e-4)
 
     def p_value(slot, value):
         return stats.chi2.sf(2 * (top - highest_at(book, slot, value)), 1)

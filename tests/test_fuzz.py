@@ -17,7 +17,10 @@ def test_random_problems(first):
 def test_the_hardest_of_many_random_problems():
     """Far columns, lost curvature, flat faces, and separation beside light or misfitted rows."""
     seeds = [1533, 2153, 2157, 3133, 3689, 3737, 8326, 10262, 10677, 11730, 14091, 14795, 18489]
-    assert list(fuzz.failures([*seeds, 23558, 33522, 37694, 200572, 204208])) == []
+    seeds += [23558, 26005, 27120, 33522, 37694, 107392, 111021, 116801, 119325, 126336, 130512]
+    seeds += [134190, 200572, 204208, 229900, 231017, 233333, 302731, 313368, 314141, 322481]
+    seeds += [432768, 532320, 537835, 538190, 603111, 618994, 710817, 822748]
+    assert list(fuzz.failures(seeds)) == []
 
 
 @pytest.mark.parametrize("options", [{}, {"l2": 1.0}, {"l1": 40.0}, {"bounds": (0, np.inf)}])

@@ -359,6 +359,17 @@ def test_metadata_routing():
 
 
 @each_estimator
+def test_a_pickle_from_before_alpha_opens_whole(kind):
+    model = kind().fit(*data_b())
+    expected = model.get_params()
+    for name in ("alpha", "alphas"):
+        vars(model).pop(name, None)
+    opened = pickle.loads(pickle.dumps(model))
+    assert opened.get_params() == expected
+    assert_allclose(kind(**opened.get_params()).fit(*data_b()).coef_, opened.coef_)
+
+
+@each_estimator
 def test_pickle_in_another_process(kind, python, tmp_path):
     model = kind().fit(*data_b())
     (tmp_path / "model.pickle").write_bytes(pickle.dumps(model))

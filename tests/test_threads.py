@@ -1,6 +1,7 @@
 """Threads, forks and interrupts."""
 
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -103,6 +104,22 @@ def test_fit_in_a_forked_child(python):
             lf.sigmoid(X)
             found = lf.fit(X, y, n_threads=2).predict_proba(X)
             os._exit(0 if np.allclose(found, expected, atol=1e-4) else 1)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert python(script) == "0"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only GNU OpenMP hangs")
+def test_first_import_in_a_child_whose_parent_used_openmp(python):
+    script = """
+        import ctypes, os, signal, numpy as np
+        nothing = ctypes.CDLL(None).getpid
+        ctypes.CDLL("libgomp.so.1").GOMP_parallel(nothing, None, 2, 0)
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            import logreg_fast as lf
+            X = np.random.default_rng(0).normal(size=(100_000, 21))
+            os._exit(not lf.fit(X[:, 1:], X[:, 0] < X[:, 1], n_threads=2).converged)
         print(os.waitpid(child, 0)[1])
     """
     assert python(script) == "0"

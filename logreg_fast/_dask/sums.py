@@ -39,9 +39,8 @@ class Sums:
         return np.ascontiguousarray(np.hstack([blocks[:, 0], np.einsum("kii->ki", blocks)]))
 
     def hessian_product(self, v: Floats) -> Floats:
-        if self.known_hessian is None:
-            return self._ask("hessian_product", v)
-        return self.known_hessian @ v
+        """From the rows, since the solver asks for what a known Hessian has lost in rounding."""
+        return self._ask("hessian_product", v)
 
     def largest_drift(self, moves: Floats, faint: float) -> float:
         """The drift, or a bound on it where that is small enough to say as much."""
@@ -53,8 +52,9 @@ class Sums:
             return float(ahead)
         return float(self._ask("largest_drift", moves, faint, combine=np.maximum))
 
-    def firth_gradient(self, w_and_root: Floats) -> Floats:
-        return self._ask("firth_gradient", w_and_root)
+    def firth_gradient(self, w_and_root: Floats) -> tuple[float, Floats]:
+        n_loose, gradient = self._ask("firth_gradient", w_and_root)
+        return n_loose, gradient
 
     def _ask(self, method: str, *args: Any, combine: Any = np.add) -> Floats:
         return self.data.total(_answer, self.centre, self.w, method, args, combine=combine)

@@ -1,6 +1,8 @@
 """Standard errors, tests and intervals for unpenalised and Firth fits."""
 
 from .entry import infer
+from .peaks import finish_firth
+from .problem import restate
 from .result import Inference
 
-__all__ = ["Inference", "infer"]
+__all__ = ["Inference", "finish_firth", "infer", "restate"]

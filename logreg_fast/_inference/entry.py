@@ -95,10 +95,10 @@ def infer(
     report(data, result)
 
     problem, totals = restate(data, result, intercept, firth), totals_of(data)
-    if result.solution.status != CONVERGED:
-        curvature, peaks = information(problem), Peaks()
-    elif firth:
+    if result.rivalled:
         curvature, peaks = finish_firth(problem, result.solution)
+    elif firth or result.solution.status != CONVERGED:
+        curvature, peaks = information(problem), Peaks()
     else:
         curvature, peaks = finish(problem, result.solution), Peaks()
     root = curvature.root

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Floats, Indices, as_array, is_missing, refuse
+from .._checks import Floats, Indices, as_array, is_missing
 from .._data import LocalData, gram, require_local
 from .._features import design_of
+from .._labels import refuse_missing
 from .._native import core
 from .problem import BLOCK, Problem
 
@@ -22,14 +23,14 @@ def read_groups(groups: Any, n_rows: int) -> Indices:
         )
     labels = labels.ravel()
     if labels.dtype.kind != "O":
-        refuse(labels != labels, labels, "groups", "must not be missing")
+        refuse_missing(labels, "groups")
         return np.unique(labels, return_inverse=True)[1]
     try:
         numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
     except TypeError as error:
         raise TypeError(f"groups needs one label for each row, but has an {error}") from None
     if any(map(is_missing, numbers)):
-        refuse(np.array([is_missing(v) for v in labels]), labels, "groups", "must not be missing")
+        refuse_missing(labels, "groups")
     return np.fromiter(map(numbers.__getitem__, labels), np.intp, n_rows)
 
 

@@ -55,6 +55,8 @@ class LogisticRegressionCV(Classifier):
         Any intercept comes last.
     """
 
+    alphas: Any = DEFAULT_COUNT  # for a model that 0.1.0 pickled
+
     def __init__(
         self,
         *,

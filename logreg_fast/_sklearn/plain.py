@@ -49,6 +49,8 @@ class LogisticRegression(Classifier):
     array(['yes'], dtype='<U3')
     """
 
+    alpha = DEFAULT_STRENGTH  # for a model that 0.1.0 pickled
+
     def __init__(
         self,
         penalty: str | None = "deprecated",

@@ -18,6 +18,7 @@ cdef struct Factor:
     double* spare
     double* ridges  # positive for a column that cannot be dependent, whatever rounding error says
     double* doubts  # what cancelled in a pivot that was then made up or passed over; else 0
+    double resolution  # DEPENDENT, unless the matrix is known more or less exactly than is usual
     double least_pivot  # the least such share among the columns; 0 if one is in doubt
     double scale  # of the objective whose slopes are solved for
     bint blind  # a solve met a real slope at a pivot in doubt
@@ -32,7 +33,7 @@ cdef Factor place_factor(double* room, Index size) noexcept nogil:
     clear(room + 3 * stride, size)
     return Factor(
         matrix(room + 5 * stride, size, size, stride), room, room + stride, room + 2 * stride,
-        room + 3 * stride, room + 4 * stride, 0, 0, False,
+        room + 3 * stride, room + 4 * stride, DEPENDENT, 0, 0, False,
     )
 
 
@@ -89,7 +90,8 @@ cdef double cancelled_in_pivot(Factor* factor, Index j) noexcept nogil:
     cdef double size = factor.norms[j], share = row_of(factor.upper, j)[j] / (size * size)
     cdef Index k
     # A rare level that completes a set of common ones has a small norm but their rounding error.
-    if share < 1e-5 and (share > DEPENDENT or factor.ridges[j] > 0):
+    cdef bint small = share < 1e-5 and (share > DEPENDENT or factor.ridges[j] > 0)
+    if small or factor.resolution < DEPENDENT:
         regress_on_earlier(factor, j, factor.spare)
         for k in range(j):
             size += fabs(factor.spare[k]) * factor.norms[k]
@@ -127,7 +129,7 @@ cdef void drop_column(Factor* factor, Index j) noexcept nogil:
             for i in range(k, size):
                 row[i], gone[i] = cosine * row[i] + sine * gone[i], cosine * gone[i] - sine * row[i]
             factor.inverse_pivots[k] = 1 / norm
-            factor.doubts[k] *= norm * norm < 2 * DEPENDENT * factor.doubts[k]
+            factor.doubts[k] *= norm * norm < 2 * factor.resolution * factor.doubts[k]
     clear(gone + j, size - j)
     factor.inverse_pivots[j] = factor.doubts[j] = 0
 
@@ -216,7 +218,8 @@ cdef class Cholesky(Task):
             row_range(right, self.first, depth),
         )
         cdef double cancelled = cancelled_in_pivot(factor, j)
-        cdef double noise = cancelled * self.refine_row(factor, j, cancelled)
+        cdef double noise = cancelled * factor.resolution
+        self.refine_row(factor, j, cancelled)
         cdef bint clear_of_noise = row[0] > noise
         factor.least_pivot = min(factor.least_pivot, row[0] / cancelled if clear_of_noise else 0)
         factor.doubts[j] = 0 if clear_of_noise else cancelled
@@ -228,9 +231,9 @@ cdef class Cholesky(Task):
             row[k] *= inverse
         return 0
 
-    cdef double refine_row(self, Factor* factor, Index j, double cancelled) except -1 nogil:
-        """Improve row j if that can be done; return the share of `cancelled` that is noise."""
-        return DEPENDENT
+    cdef int refine_row(self, Factor* factor, Index j, double cancelled) except -1 nogil:
+        """Measure row j again, if there is a way and its pivot needs that."""
+        return 0
 
 
 def cholesky(gram, int n_threads):

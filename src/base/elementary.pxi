@@ -96,14 +96,14 @@ cdef class Elementwise(Task):
                 out[i] = sigmoid_of(z[i])
 
 
-def elementwise(z, out, bint logarithmic):
+def elementwise(z, out, bint logarithmic, int n_threads):
     """Write log1pexp(z) if `logarithmic`, else sigmoid(z), to `out`, which may be `z`."""
     cdef Elementwise task = Elementwise()
     task.count = z.size
     task.z = doubles_of(z, task.count)
     task.out = doubles_of(out, task.count)
     task.logarithmic = logarithmic
-    task.team = Team(0)
+    task.team = Team(n_threads)
     task.parts = task.team.parts_for(task.count)
     with nogil:
         task.team.run(task)

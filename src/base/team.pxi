@@ -3,7 +3,7 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
-from openmp cimport omp_get_max_threads, omp_get_num_procs, omp_get_wtime
+from openmp cimport omp_get_max_threads, omp_get_num_procs, omp_get_thread_limit, omp_get_wtime
 
 import os
 
@@ -13,18 +13,18 @@ cdef double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
 cdef bint forked = False
 
 
-def _note_fork():
+def note_fork():
     """GNU OpenMP hangs in a child whose parent has used it, so a child runs its parts in turn."""
     global forked
     forked = True
 
 
-os.register_at_fork(after_in_child=_note_fork)
+os.register_at_fork(after_in_child=note_fork)
 
 
 cpdef int default_threads() noexcept nogil:
-    """As many threads as OMP_NUM_THREADS, threadpoolctl and CPU affinity all allow."""
-    return 1 if forked else min(omp_get_max_threads(), omp_get_num_procs())
+    """As many threads as OpenMP's settings, threadpoolctl and CPU affinity all allow."""
+    return 1 if forked else min(omp_get_max_threads(), omp_get_thread_limit(), omp_get_num_procs())
 
 
 cdef class Task(Owner):
@@ -68,6 +68,7 @@ cdef class Team:
     """The threads of one call. Zero threads means the default."""
 
     cdef int n_threads
+    cdef bint in_turn  # the calling thread is doing every part
     cdef bint interrupted
     cdef double next_check
 
@@ -85,7 +86,8 @@ cdef class Team:
         """Do each part of `task`, and raise whatever a signal handler raised meanwhile."""
         cdef int part
         self.interrupted = False
-        if task.parts == 1 or forked or omp_get_wtime() < serial_until:
+        self.in_turn = task.parts == 1 or forked or omp_get_wtime() < serial_until
+        if self.in_turn:
             for part in range(task.parts):
                 task.work(part)
         else:
@@ -95,7 +97,7 @@ cdef class Team:
     cdef bint should_stop(self, int part) noexcept nogil:
         """Long parts ask this often. Part 0 is on the calling thread, so it runs the handlers."""
         cdef double now
-        if part == 0 and not self.interrupted:
+        if (part == 0 or self.in_turn) and not self.interrupted:
             now = omp_get_wtime()
             if now > self.next_check:
                 self.interrupted = self.next_check > 0 and handle_signals() < 0

@@ -41,15 +41,18 @@ cdef class Damper(Owner):
             self.penalty.stiffness = self.stiffness
 
     cdef int measure_columns(self, const double* w) except -1 nogil:
-        cdef Index k, size = self.objective.size
+        cdef Index k, size = self.objective.size, width = self.objective.width
         self.variances, self.stiffness = self.allocate(size), self.allocate(size)
         clear(self.variances, size)
         self.objective.evaluate(self.variances, self.stiffness)
         with gil:
             metric = DiagonalMetric(self.objective, self.penalty)
             metric.renew(Request(MOMENTS, INFINITY, False))
-            copy(self.variances, metric.variances, size)
-        for k from 0 <= k < size by self.objective.width:
-            self.variances[k] = 0
+            # Like the L2 penalty, the damping must be the same for every class.
+            for k from 0 <= k < size by width:
+                add_scaled(self.variances, <double>width / size, metric.variances + k, width)
+        self.variances[0] = 0
+        for k from width <= k < size by width:
+            copy(self.variances + k, self.variances, width)
         self.objective.evaluate(w, self.stiffness)
         return 0

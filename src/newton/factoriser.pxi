@@ -2,7 +2,7 @@
 # be lost in rounding error although X still determines it. A product with the rows recovers it.
 
 cdef double DOUBTFUL = 1e-10  # a pivot below this share of what cancelled is worth a pass to check
-cdef double FLAT = 1e-20  # and one below this is rounding error even so
+cdef double FLAT = 1e-20  # a ridge of this share, well above the products' own error, keeps it stable
 
 
 cdef class Factoriser(Cholesky):
@@ -21,17 +21,18 @@ cdef class Factoriser(Cholesky):
         self.members = members
         if self.planner.sharp:
             fill(factor.ridges, 1, factor.upper.rows)
+            factor.resolution = 2 * FLAT
         return self.factorise(factor)
 
     cdef void solve(self, Factor* factor, double* slopes) noexcept nogil:
         factor.scale, factor.blind = self.planner.scale, False
         solve(factor, slopes)
 
-    cdef double refine_row(self, Factor* factor, Index j, double cancelled) except -1 nogil:
+    cdef int refine_row(self, Factor* factor, Index j, double cancelled) except -1 nogil:
         cdef Index k, size = factor.upper.rows
         cdef double* row = row_of(factor.upper, j)
         if not (self.planner.sharp and row[j] < DOUBTFUL * cancelled):
-            return DEPENDENT
+            return 0
         cdef double* image = self.multiply_remainder(factor, j)
         for k in range(j):
             image[k] *= factor.inverse_pivots[k]
@@ -39,9 +40,7 @@ cdef class Factoriser(Cholesky):
             row_of(factor.upper, k)[j] += image[k]
         image[j] -= dot(image, image, j)
         copy(row + j, image + j, size - j)
-        if not row[j] > FLAT * cancelled:
-            clear(row + j, size - j)
-        return FLAT
+        return 0
 
     cdef double* multiply_remainder(self, Factor* factor, Index j) except NULL nogil:
         """The Hessian times column j less its regression on earlier ones, which is in `spare`."""
@@ -52,11 +51,13 @@ cdef class Factoriser(Cholesky):
         for k in range(j):
             move[self.members[k]] -= factor.spare[k]
         move[self.members[j]] = 1
+        self.objective.multiply(move, image)
         if self.recentres:
             self.penalty.recentre(move)
-        self.objective.multiply(move, image)
         self.penalty.add_ridge(self.penalty.stiffness, move, image)
         self.team.check_signals()
         for k in range(factor.upper.rows):
             move[k] = image[self.members[k]]
+        for k in range(j + 1):
+            move[k] += FLAT * factor.norms[k] * factor.norms[k] * (-factor.spare[k] if k < j else 1)
         return move

@@ -164,6 +164,9 @@ cdef class Solver(Owner):
         cdef double aim = min(target, 1e-14 * scale) if self.is_finishing() else target
         self.planner.scale, self.planner.blind = scale, False
         self.step.propose(&self.here, aim, self.direction)
+        if not all_finite(self.direction, self.size):
+            self.step.gap = self.step.bound = INFINITY
+            return self.recover(target)
         if self.objective.guard_against(self.direction):
             return self.line.evaluate(&self.here)
         if self.planner.blind and self.settings.slack == 0 and self.planner.sharpen():
@@ -256,14 +259,16 @@ cdef class Solver(Owner):
             return 1
         if drift < SETTLED_DRIFT:
             self.status = CONVERGED
-            self.step.sure |= self.step.second_order and 10 * self.step.gap < self.last_gap
+            self.step.sure |= (
+                self.step.second_order and self.steady and 10 * self.step.gap < self.last_gap
+            )
         elif self.planner.insist():
             return 1
         elif drift < 0.3:
             self.status = CONVERGED
         elif not self.settings.persist:
             self.status = DRIFTING
-        self.chasing = self.status == RUNNING and self.penalty.smooth
+        self.chasing = self.status == RUNNING
         return 0
 
     cdef int recover(self, double target) except -1 nogil:

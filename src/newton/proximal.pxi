@@ -59,10 +59,11 @@ cdef class ProximalStep(Step):
         return Step.learn(self, old, new, length)
 
     cdef int shorten(self, Point* here) except -1 nogil:
+        cdef bint can_stiffen = self.damper.strength < 1
         self.damper.stiffen(self.w, here.w, 2e3 * self.gap, here.w)
         if self.model is self.gram:
             self.gram.factored = False
-        return self.damper.strength < 1
+        return can_stiffen
 
     cdef bint is_reliable(self) noexcept nogil:
         """With few rows some directions are flat, but old or updated curvature hides that."""

@@ -5,6 +5,8 @@
 
 from libc.math cimport fabs
 
+cdef double FACE_RIDGE = 1e-11  # along a flat direction, it sends the step on to the face's edge
+
 
 cdef class Quadratic(Owner):
     cdef Objective objective
@@ -179,7 +181,7 @@ cdef class GramQuadratic(Quadratic):
         )
 
     cdef inline double ridged(self, Index j) noexcept nogil:
-        return self.row(j)[j] + self.penalty.stiffness[j]
+        return self.row(j)[j] * (1 + FACE_RIDGE * (not self.planner.sharp)) + self.penalty.stiffness[j]
 
     cdef int refactor(self, const double* face) except -1 nogil:
         cdef Index a, b, count = 0
@@ -196,8 +198,8 @@ cdef class GramQuadratic(Quadratic):
             for b in range(a, count):
                 row[b] = self.row(self.members[a])[self.members[b]]
             row[a] = self.ridged(self.members[a])
-        # Along a flat direction, a made-up pivot sends the step on to the face's edge.
         fill(self.factor.ridges, 1, count)
+        self.factor.resolution = 2 * FACE_RIDGE
         self.factoriser.factorise_hessian(&self.factor, self.members)
         self.planner.spent += count * (50 + count * (2 + 0.07 * count / LANES))
         if self.planner.request.single or self.planner.request.rows < INFINITY:

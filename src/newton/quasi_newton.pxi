@@ -45,11 +45,11 @@ cdef class QuasiNewtonStep(Step):
         else:
             self.n_learnt = 0
         self.pending = curvature > 0
-        self.trouble += 1 if length >= 0.3 else 25
+        self.trouble += 1 if length >= 0.3 else 25 if length > 1e-4 else 100
         return 0
 
     cdef bint is_struggling(self) noexcept nogil:
-        return self.trouble > (600 if self.planner.exact_is_cheap else 120)
+        return self.trouble > (300 if self.planner.exact_is_cheap else 120)
 
     cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
         cdef double* image

@@ -16,7 +16,8 @@ cdef class FirthObjective(Objective):
     cdef const char* included
     cdef double* information
     cdef double* w_and_root
-    cdef readonly double first_half_log_det
+    cdef double first_half_log_det
+    cdef readonly double n_loose  # rows, at the last point
 
     def __init__(self, Objective plain not None, included):
         self.plain = plain
@@ -56,7 +57,7 @@ cdef class FirthObjective(Objective):
             return INFINITY
         if isnan(self.first_half_log_det):
             self.first_half_log_det = half_log_det
-        self.plain.add_firth_gradient(self.w_and_root, gradient)
+        self.n_loose = self.plain.add_firth_gradient(self.w_and_root, gradient)
         return loss - (half_log_det - self.first_half_log_det)
 
     cdef int curvature(self, Request request, double* out) except -1 nogil:

@@ -95,15 +95,15 @@ cdef class LocalObjective(Objective):
             most = max(most, self.drifts.result(part)[0])
         return most
 
-    cdef int add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
+    cdef double add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
         cdef Buffer* sums = &self.leverages.sums
         self.leverages.offset = self.family.offset
         self.leverages.n_offsets = 1
         self.leverages.prepare(self.size + 1, 1, self.costs.n_rows * self.costs.row.exact_gram)
         self.leverages.run(w_and_root)
-        self.leverages.collect(reserve(self, sums, self.size))
+        cdef double n_loose = self.leverages.collect(reserve(self, sums, self.size))
         add_scaled(out, 1, sums.data, self.size)
-        return 0
+        return n_loose
 
     cdef int guard_against(self, const double* step) except -1 nogil:
         cdef double most = 0

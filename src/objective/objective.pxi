@@ -10,6 +10,9 @@ cpdef enum Detail:  # how much of the Hessian
     BLOCKS  # for each score, its diagonal block
     FULL
 
+cpdef enum:
+    LOOSE = 1  # a loose row's score has more variance; past 2, Firth's penalty is not convex
+
 cdef struct Request:
     Detail detail
     double rows  # about how many (row, pair of scores) terms to sample; infinite for all
@@ -57,8 +60,11 @@ cdef class Objective(Owner):
         """
         return 0
 
-    cdef int add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
-        """Add the gradient of -log det(H) / 2, given w and the rows of R, with R'R H's inverse."""
+    cdef double add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
+        """Add the gradient of -log det(H) / 2, given w and the rows of R, with R'R H's inverse.
+
+        Return how many rows are loose.
+        """
         return 0
 
     cdef int guard_against(self, const double* step) except -1 nogil:
@@ -122,7 +128,8 @@ cdef class Objective(Owner):
         gradient = new_array(self.size)
         cdef const double* rows = doubles_of(w_and_root, (self.size + 1) * self.size)
         cdef double* out = doubles_of(gradient, self.size)
+        cdef double n_loose
         with nogil:
             clear(out, self.size)
-            self.add_firth_gradient(rows, out)
-        return gradient
+            n_loose = self.add_firth_gradient(rows, out)
+        return n_loose, gradient

@@ -185,7 +185,10 @@ cdef class DriftPass(Pass):
 
 
 cdef class FirthPass(Pass):
-    """Each row's leverage times (p - 1/2). Score 0 is the model's, and the rest are R x."""
+    """Each row's leverage times (p - 1/2). Score 0 is the model's, and the rest are R x.
+
+    The result counts the loose rows.
+    """
 
     cdef Family family
     cdef Buffer sums
@@ -193,7 +196,7 @@ cdef class FirthPass(Pass):
     cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
         cdef double[MAX_BLOCK] variance
         cdef double* z
-        cdef Index i, k
+        cdef Index i, k, loose = 0
         clear(variance, scores.columns)
         for k in range(1, scores.rows):
             z = row_of(scores, k)
@@ -202,5 +205,6 @@ cdef class FirthPass(Pass):
         z = row_of(scores, 0)
         for i in range(scores.columns):
             z[i] = variance[i] * (sigmoid_of(z[i]) - 0.5)
+            loose += variance[i] > LOOSE
         self.family.apply_curvature(first, row_range(scores, 0, 1))
-        return 0
+        return so_far + loose

@@ -50,11 +50,12 @@ cdef class RemoteObjective(Objective):
         with gil:
             return self.sums.largest_drift(self.sent(moves, 2 * self.size), faint)
 
-    cdef int add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
+    cdef double add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
+        cdef Index size = (self.size + 1) * self.size
         with gil:
-            result = self.sums.firth_gradient(self.sent(w_and_root, (self.size + 1) * self.size))
+            n_loose, result = self.sums.firth_gradient(self.sent(w_and_root, size))
             add_scaled(out, 1, doubles_of(result, self.size), self.size)
-        return 0
+            return n_loose
 
     cdef double null_score(self, Index k) noexcept nogil:
         return self.null_scores[k]
