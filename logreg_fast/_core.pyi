@@ -89,8 +89,9 @@ LOOSE: int
 
 class Detail(IntEnum):
     MOMENTS = 0
-    BLOCKS = 1
-    FULL = 2
+    POOLED = 1
+    BLOCKS = 2
+    FULL = 3
 
 class Output(IntEnum):
     SCORES = 0

@@ -28,7 +28,7 @@ class Sums:
         return loss, gradient
 
     def hessian(self, detail: int) -> Floats:
-        if self.known_hessian is None:
+        if self.known_hessian is None or detail == core.Detail.POOLED:
             return self._ask("hessian", detail)
         if detail == core.Detail.FULL:
             return self.known_hessian

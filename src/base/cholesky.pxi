@@ -236,6 +236,29 @@ cdef class Cholesky(Task):
         return 0
 
 
+cdef class Solves(Task):
+    """Solve, in place, for each row of a matrix: with a factor for each, or one for all."""
+
+    cdef Factor* factors
+    cdef Index n_factors
+    cdef Matrix sides
+
+    def __init__(self, Team team):
+        self.team = team
+
+    cdef void run(self, Factor* factors, Index n_factors, Matrix sides) noexcept nogil:
+        self.factors, self.n_factors, self.sides = factors, n_factors, sides
+        self.parts = min(sides.rows, self.team.parts_for(0.2 * sides.rows * sides.columns**2))
+        self.team.run_whole(self)
+
+    cdef void work(self, int part) noexcept nogil:
+        cdef Index i
+        cdef Factor factor
+        for i from part <= i < self.sides.rows by self.parts:
+            factor = self.factors[i % self.n_factors]
+            solve(&factor, row_of(self.sides, i))
+
+
 def cholesky(gram, int n_threads):
     """The upper factor of a semi-definite matrix, with a row of zeros for each dependent column."""
     cdef Index j, size = len(gram)

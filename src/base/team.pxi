@@ -84,15 +84,19 @@ cdef class Team:
 
     cdef int run(self, Task task) except -1 nogil:
         """Do each part of `task`, and raise whatever a signal handler raised meanwhile."""
-        cdef int part
         self.interrupted = False
+        self.run_whole(task)
+        return -1 if self.interrupted else 0
+
+    cdef void run_whole(self, Task task) noexcept nogil:
+        """For a task that never asks whether it should stop."""
+        cdef int part
         self.in_turn = task.parts == 1 or forked or omp_get_wtime() < serial_until
         if self.in_turn:
             for part in range(task.parts):
                 task.work(part)
         else:
             run_in_parallel(task)
-        return -1 if self.interrupted else 0
 
     cdef bint should_stop(self, int part) noexcept nogil:
         """Long parts ask this often. Part 0 is on the calling thread, so it runs the handlers."""

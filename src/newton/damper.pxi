@@ -46,7 +46,7 @@ cdef class Damper(Owner):
         clear(self.variances, size)
         self.objective.evaluate(self.variances, self.stiffness)
         with gil:
-            metric = DiagonalMetric(self.objective, self.penalty)
+            metric = DiagonalMetric(self.objective, self.penalty, None)
             metric.renew(Request(MOMENTS, INFINITY, False))
             # Like the L2 penalty, the damping must be the same for every class.
             for k from 0 <= k < size by width:

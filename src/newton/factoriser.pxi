@@ -24,9 +24,11 @@ cdef class Factoriser(Cholesky):
             factor.resolution = 2 * FLAT
         return self.factorise(factor)
 
-    cdef void solve(self, Factor* factor, double* slopes) noexcept nogil:
+    cdef bint solve(self, Factor* factor, double* slopes) noexcept nogil:
+        """In place. Return whether the result rests on a pivot that is in doubt."""
         factor.scale, factor.blind = self.planner.scale, False
         solve(factor, slopes)
+        return factor.blind
 
     cdef int refine_row(self, Factor* factor, Index j, double cancelled) except -1 nogil:
         cdef Index k, size = factor.upper.rows

@@ -13,13 +13,14 @@ cdef double LEAST_SINGLE_EIGENVALUE = 1e-5  # well above the rounding error of f
 cdef class Metric(Owner):
     cdef Objective objective
     cdef Penalty penalty
+    cdef Planner planner
     cdef Buffer curvature
     cdef double passes_to_apply
     cdef bint rigorous  # `bound` follows from the L2 penalty alone
     cdef bint full_rank  # no free parameter depends on the others
 
-    def __cinit__(self, Objective objective, Penalty penalty, *_):
-        self.objective, self.penalty = objective, penalty
+    def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
+        self.objective, self.penalty, self.planner = objective, penalty, planner
 
     cdef int renew(self, Request request) except -1 nogil:
         """Take the curvature at the objective's point, and return its Flaw."""
@@ -47,6 +48,10 @@ cdef double* fetch_curvature(
     return buffer.data
 
 
+cdef inline Matrix by_score(Objective objective, double* parameters) noexcept nogil:
+    return matrix(parameters, objective.n_scores, objective.width, objective.width)
+
+
 cdef Flaw find_flaw(Factor* factor, bint single) noexcept nogil:
     cdef Index j
     for j in range(factor.upper.rows):
@@ -65,7 +70,7 @@ cdef class DiagonalMetric(Metric):
     cdef double* inverses
     cdef double* inverse_floors
 
-    def __cinit__(self, Objective objective, Penalty penalty):
+    def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.means = self.allocate(objective.size)
         self.variances = self.allocate(objective.size)
         self.inverses = self.allocate(objective.size)
@@ -135,6 +140,7 @@ cdef class CholeskyMetric(Metric):
     """Factors of the full Hessian or of each class's block, over the free parameters."""
 
     cdef Factoriser factoriser
+    cdef Solves solves
     cdef Index n_blocks, order
     cdef Factor* factors
     cdef Index* members  # `order` places for each block
@@ -144,6 +150,7 @@ cdef class CholeskyMetric(Metric):
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.factoriser = Factoriser(objective, penalty, planner)
         self.factoriser.recentres = True
+        self.solves = Solves(objective.team) if objective.n_scores > 1 else None
         self.work = self.allocate(
             2 * objective.size + objective.n_scores * sizeof(Factor) // sizeof(double)
         )
@@ -211,16 +218,69 @@ cdef class CholeskyMetric(Metric):
 
     cdef void apply(self, const double* gradient, double* out) noexcept nogil:
         cdef Index a, block, start
+        for block in range(self.n_blocks):
+            start = block * self.order
+            for a in range(start, start + self.factors[block].upper.rows):
+                self.work[a] = gradient[start + self.members[a]]
+        if self.n_blocks == 1:
+            self.planner.blind |= self.factoriser.solve(self.factors, self.work)
+        else:
+            self.solves.run(self.factors, self.n_blocks, by_score(self.objective, self.work))
         clear(out, self.objective.size)
         for block in range(self.n_blocks):
             start = block * self.order
-            for a in range(self.factors[block].upper.rows):
-                self.work[a] = gradient[start + self.members[start + a]]
-            self.factoriser.solve(&self.factors[block], self.work)
-            for a in range(self.factors[block].upper.rows):
-                out[start + self.members[start + a]] = self.work[a]
+            for a in range(start, start + self.factors[block].upper.rows):
+                out[start + self.members[a]] = self.work[a]
         self.penalty.recentre(out)
-        self.factoriser.planner.blind |= self.n_blocks == 1 and self.factors[0].blind
 
     cdef double bound(self, const double* gradient, double gap) noexcept nogil:
         return gap * (MAX_INFLATION if self.n_blocks == 1 else BLOCK_DISTRUST)
+
+
+cdef class PooledMetric(Metric):
+    """One factor for every class, scaled to each: it knows the columns' correlation, for less."""
+
+    cdef Cholesky cholesky
+    cdef Solves solves
+    cdef Factor factor
+    cdef double* scales
+
+    def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
+        self.cholesky, self.solves = Cholesky(objective.team), Solves(objective.team)
+        self.factor = place_factor(self.allocate(factor_room(objective.width)), objective.width)
+        self.scales = self.allocate(objective.n_scores)
+        self.passes_to_apply = objective.size * objective.width / objective.costs.gradient / 3
+
+    cdef int renew(self, Request request) except -1 nogil:
+        cdef Index j, k, width = self.objective.width, count = self.objective.n_scores
+        cdef const double* pooled = self.fetch(request)
+        cdef const double* totals = pooled + width * width
+        cdef const double* free = self.penalty.free + self.objective.size - width
+        cdef double total = 0, ridge_share = 0
+        cdef double* row
+        for j in range(width):
+            row = row_of(self.factor.upper, j)
+            for k in range(j, width):
+                row[k] = pooled[j * width + k] * free[j] * free[k] / count
+            row[j] += self.penalty.stiffness[j] if free[j] else 1
+            self.factor.ridges[j] = 1
+        self.cholesky.factorise(&self.factor)
+        # A class has its own share of the curvature, but the same ridge as the others.
+        for j in range(width):
+            ridge_share += self.penalty.stiffness[j] * self.factor.inverse_pivots[j] ** 2 / width
+        for k in range(count):
+            total += totals[k]
+        for k in range(count):
+            self.scales[k] = 1 / (ridge_share + (1 - ridge_share) * count * totals[k] / total)
+        return find_flaw(&self.factor, request.single)
+
+    cdef void apply(self, const double* gradient, double* out) noexcept nogil:
+        cdef Index k, width = self.objective.width
+        for k in range(self.objective.n_scores):
+            combine(out + k * width, self.scales[k], gradient + k * width, 0, gradient, width)
+        self.solves.run(&self.factor, 1, by_score(self.objective, out))
+        multiply_each(out, self.penalty.free, self.objective.size)
+        self.penalty.recentre(out)
+
+    cdef double bound(self, const double* gradient, double gap) noexcept nogil:
+        return min(max(self.penalty.ridge_bound(gradient), 1e3 * gap), DIAGONAL_DISTRUST * gap)

@@ -44,6 +44,7 @@ cdef class Planner:
         self.all_rows = self.exact = self.insisting = self.sharp = False
         self.fresh = self.expired = False
         self.spent = self.spent_at_renewal = self.spent_at_review = 0
+        self.recent_progress = self.recent_time = 0
         self.request = Request(MOMENTS, 0, False)
         self.request = self.affordable(0)
 
@@ -76,7 +77,7 @@ cdef class Planner:
         cdef double entries = self.objective.curvature_size(request.detail)
         if request.detail == MOMENTS:
             return terms + rows * row.moments + entries
-        cdef double order = entries / self.objective.size
+        cdef double order = self.objective.size if request.detail == FULL else self.objective.width
         return (
             terms + rows * (row.gram if request.single else row.exact_gram)
             + entries * (2 + 0.07 * order / LANES) + 50 * self.objective.size
@@ -94,9 +95,16 @@ cdef class Planner:
             request = self.sized(FULL, budget)
             if self.insisting or self.request.detail == FULL or self.cost(request) <= limit:
                 return request
-        if self.objective.n_scores > 1 and self.uses_blocks and self.can_factor(BLOCKS):
+        cdef bint by_class = self.objective.n_scores > 1 and self.uses_blocks
+        if by_class and self.can_factor(BLOCKS):
             request = self.sized(BLOCKS, budget)
-            if self.request.detail == BLOCKS or self.cost(request) <= limit:
+            if self.request.detail == BLOCKS or self.cost(request) <= min(
+                limit, max(self.eagerness * one_pass, remaining / 4)
+            ):
+                return request
+        if by_class and self.can_factor(POOLED):
+            request = self.sized(POOLED, max(budget, 1.5 * one_pass))
+            if self.request.detail == POOLED or self.cost(request) <= limit:
                 return request
         return self.sized(MOMENTS, one_pass / 8 if self.sample_moments else INFINITY)
 
@@ -110,12 +118,14 @@ cdef class Planner:
             rows = max(budget / row.moments, 1000.0 * self.objective.n_scores / row.fill)
         else:
             rows = budget / row.gram / self.uptake(detail)
-            rows = max(rows, LEAST_ROWS_PER_PARAMETER * self.objective.size)
+            rows = max(rows, LEAST_ROWS_PER_PARAMETER * (
+                self.objective.width if detail == POOLED else self.objective.size
+            ))
         rows = max(rows, terms / MAX_INFLATION)
         if detail == self.request.detail:
             rows = max(rows, self.request.rows)
         # With many classes most terms are negligible, so a threshold always pays.
-        if self.all_rows or (rows > 0.6 * terms and self.objective.n_scores < 4):
+        if self.all_rows or (rows > 0.6 * terms and (self.objective.n_scores < 4 or detail == POOLED)):
             rows = INFINITY
         return Request(detail, rows, single)
 
@@ -125,7 +135,8 @@ cdef class Planner:
     cdef void renewed(self) noexcept nogil:
         self.spent += self.cost(self.request)
         self.spent_at_renewal = self.spent_at_review = self.spent
-        self.recent_progress = self.recent_time = 0
+        self.recent_progress *= 0.3  # so that one poor step after it does not decide the pace
+        self.recent_time *= 0.3
         self.fresh, self.expired = True, False
 
     cdef void stepped(self, double length) noexcept nogil:
@@ -158,7 +169,7 @@ cdef class Planner:
             least_age = 0
         elif request.detail == BLOCKS:
             least_age = 2 * cost
-        elif request.detail == MOMENTS:
+        elif request.detail < BLOCKS:
             least_age = 2 * cost + self.patience * self.objective.costs.gradient
         if request.detail == FULL and request.rows < INFINITY:
             # A sampled Hessian divides the gap by a share of its rows per parameter at each step.

@@ -165,8 +165,7 @@ cdef class GramQuadratic(Quadratic):
             self.refactor(face)
         for a in range(self.factor.upper.rows):
             self.work[a] = -slopes[self.members[a]]
-        self.factoriser.solve(&self.factor, self.work)
-        self.blind = self.factor.blind
+        self.blind = self.factoriser.solve(&self.factor, self.work)
         clear(out, self.size)
         for a in range(self.factor.upper.rows):
             out[self.members[a]] += self.work[a]
@@ -245,7 +244,7 @@ cdef class RowQuadratic(Quadratic):
     cdef Index n_products
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
-        self.diagonal = DiagonalMetric(objective, penalty)
+        self.diagonal = DiagonalMetric(objective, penalty, planner)
         self.solver = ConjugateGradients(objective, penalty)
         self.move, self.image = self.allocate(self.size), self.allocate(self.size)
         self.settled, self.max_rounds, self.max_faces = 1e-2, 2, 1

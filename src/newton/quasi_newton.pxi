@@ -39,14 +39,34 @@ cdef class QuasiNewtonStep(Step):
         combine(change, 1, new.gradient, -1, old.gradient, self.size)
         cdef double curvature = dot(move, change, self.size)
         if curvature > 0:
-            self.curvatures[self.n_learnt % self.depth] = curvature
             copy(self.entry(self.n_learnt, 2), self.scaled, self.size)
+            self.curvatures[self.n_learnt % self.depth] = self.conjugate(move, change, curvature)
             self.n_learnt += 1
         else:
             self.n_learnt = 0
         self.pending = curvature > 0
         self.trouble += 1 if length >= 0.3 else 25 if length > 1e-4 else 100
         return 0
+
+    cdef double conjugate(self, double* move, double* change, double curvature) noexcept nogil:
+        """Take the last entry's share out of the new one, and return the curvature that is left.
+
+        On a quadratic, that gives the steps of conjugate gradients without exact line searches.
+        """
+        cdef Index last = self.n_learnt - 1
+        if last < 0:
+            return curvature
+        cdef double before = self.curvatures[last % self.depth]
+        cdef double a = dot(move, self.entry(last, 1), self.size)
+        cdef double b = dot(change, self.entry(last, 0), self.size)
+        cdef double left = curvature - a * b / before
+        if not ((a - b) * (a - b) < 0.03 * left * before and left > 1e-3 * curvature):
+            return curvature
+        add_scaled(move, -a / before, self.entry(last, 0), self.size)
+        add_scaled(change, -b / before, self.entry(last, 1), self.size)
+        # The image's slot still holds what is to be subtracted from the next one.
+        add_scaled(self.entry(last + 1, 2), b / before, self.entry(last, 2), self.size)
+        return left
 
     cdef bint is_struggling(self) noexcept nogil:
         return self.trouble > (300 if self.planner.exact_is_cheap else 120)

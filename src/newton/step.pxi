@@ -12,9 +12,9 @@ cdef class Step(Owner):
     cdef Planner planner
     cdef Damper damper
     cdef Index size
-    cdef Metric metric  # one of the next two
-    cdef DiagonalMetric diagonal
-    cdef CholeskyMetric factored
+    cdef Metric metric
+    cdef Detail detail  # what `metric` was chosen for
+    cdef dict metrics  # each kind that has been used
 
     cdef double gap  # the best estimate of the excess over the minimum
     cdef double bound  # a safe one
@@ -25,7 +25,7 @@ cdef class Step(Owner):
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.objective, self.penalty, self.planner = objective, penalty, planner
-        self.size = objective.size
+        self.size, self.metrics = objective.size, {}
         self.damper = Damper(objective, penalty)
 
     cdef int begin(self, bint resume) except -1 nogil:
@@ -52,7 +52,7 @@ cdef class Step(Owner):
 
     cdef void take_over(self, Step old):
         old.damper.set_strength(0)
-        self.metric, self.diagonal, self.factored = old.metric, old.diagonal, old.factored
+        self.metric, self.detail, self.metrics = old.metric, old.detail, old.metrics
         self.damped_metric = old.damped_metric
 
     cdef bint is_reliable(self) noexcept nogil:
@@ -67,21 +67,19 @@ cdef class Step(Owner):
         return False
 
     cdef int renew(self) except -1 nogil:
-        self.choose_metric(self.planner.request.detail == MOMENTS)
+        if self.metric is None or self.detail != self.planner.request.detail:
+            self.choose_metric(self.planner.request.detail)
         while self.planner.remedy(<Flaw>self.metric.renew(self.planner.request)):
             pass
         self.planner.renewed()
         self.damped_metric = self.damper.strength > 0
         return 0
 
-    cdef int choose_metric(self, bint diagonal) except -1 nogil:
-        if self.metric is None or (self.metric is self.diagonal) != diagonal:
-            with gil:
-                if diagonal and self.diagonal is None:
-                    self.diagonal = DiagonalMetric(self.objective, self.penalty)
-                if not diagonal and self.factored is None:
-                    self.factored = CholeskyMetric(self.objective, self.penalty, self.planner)
-                self.metric = self.diagonal if diagonal else self.factored
+    cdef int choose_metric(self, Detail detail) except -1 with gil:
+        kind = CholeskyMetric if detail >= BLOCKS else PooledMetric if detail else DiagonalMetric
+        if kind not in self.metrics:
+            self.metrics[kind] = kind(self.objective, self.penalty, self.planner)
+        self.metric, self.detail = self.metrics[kind], detail
         return 0
 
     cdef void measure(self, const double* gradient, double* scaled) noexcept nogil:

@@ -41,7 +41,7 @@ cdef class CurvaturePass(Task):
     cdef Design design
     cdef Family family
     cdef Request request
-    cdef Index k, other  # the pair of scores in hand
+    cdef Index k, other  # the pair of scores in hand, unless they are pooled
     cdef Index width, sums_room, room_each
     cdef double certain  # see Lottery
     cdef double n_drawn  # about; only part 0 counts
@@ -52,6 +52,11 @@ cdef class CurvaturePass(Task):
         cdef Index size = n_scores * width
         self.prepare(request, costs)
         self.n_drawn = 0
+        if request.detail == POOLED:
+            clear(out, width * width)
+            add_block(out, width, 1, self.mirrored(self.sum_pair(0, 0)))
+            copy(out + width * width, self.by_score.data, n_scores)
+            return 0
         cdef Index length = size if request.detail == FULL else width
         for k in range(0 if request.detail == MOMENTS else size):
             clear(out + k * length, length)
@@ -74,7 +79,7 @@ cdef class CurvaturePass(Task):
         cdef bint moments = request.detail == MOMENTS
         self.request, self.width = request, width
         self.certain = 0
-        if request.rows < INFINITY:
+        if request.rows < INFINITY or request.detail == POOLED:
             reserve(self, &self.by_score, self.family.n_scores)
             self.certain = self.total_curvature() / request.rows
             self.certain /= 2 if request.detail == FULL and terms > 1 else 1
@@ -140,20 +145,29 @@ cdef class CurvaturePass(Task):
         cdef double* weights = sample.weights + sample.count
         cdef Index i, seed = 7919 * (self.k * self.family.n_scores + self.other)
         cdef Lottery lottery = Lottery(self.certain, seed, self.design.run_bits())
-        if self.certain > 0:
-            # However rare a class is, it needs enough terms of its own.
+        if self.certain == 0:
+            self.weigh(first, count, weights)
+            for i in range(count):
+                rows[i] = first + i
+            sample.count += count
+            return
+        if self.request.detail != POOLED:  # however rare a class is, it needs terms of its own
             lottery.certain = min(self.certain, max(1e-6 * self.certain, min(
                 self.by_score.data[self.k], self.by_score.data[self.other]
             ) / (8 * self.width)))
-            self.family.curvature(self.k, self.other, first, count, curvature)
-            count = draw(curvature, first, count, lottery, rows, weights)
-            for i in range(count):
-                weights[i] = curvature[rows[i] - first] / weights[i]
-        else:
-            self.family.curvature(self.k, self.other, first, count, weights)
-            for i in range(count):
-                rows[i] = first + i
+        self.weigh(first, count, curvature)
+        count = draw(curvature, first, count, lottery, rows, weights)
+        for i in range(count):
+            weights[i] = curvature[rows[i] - first] / weights[i]
         sample.count += count
+
+    cdef void weigh(self, Index first, Index count, double* out) noexcept nogil:
+        cdef double[MAX_BLOCK] curvature
+        cdef Index k
+        self.family.curvature(self.k, self.other, first, count, out)
+        for k in range(1, self.family.n_scores if self.request.detail == POOLED else 1):
+            self.family.curvature(k, k, first, count, curvature)
+            add_scaled(out, 1, curvature, count)
 
     cdef void add_sample(self, Sample* sample, double* sums) noexcept nogil:
         cdef Index i
@@ -168,7 +182,9 @@ cdef class CurvaturePass(Task):
 
 cdef inline double count_terms(Detail detail, Index n_scores) noexcept nogil:
     """How many Gram matrices a Hessian is made of."""
-    return max(1, n_scores * (n_scores - 1) // 2) if detail == FULL else n_scores
+    if detail == FULL:
+        return max(1, n_scores * (n_scores - 1) // 2)
+    return 1 if detail == POOLED else n_scores
 
 
 cdef void add_block(double* out, Index stride, double sign, Matrix gram) noexcept nogil:

@@ -7,6 +7,7 @@ from libc.math cimport INFINITY
 
 cpdef enum Detail:  # how much of the Hessian
     MOMENTS  # for each score, its first row and its diagonal
+    POOLED  # the sum of the scores' diagonal blocks, and then each one's first entry
     BLOCKS  # for each score, its diagonal block
     FULL
 
@@ -77,6 +78,8 @@ cdef class Objective(Owner):
     cdef Index curvature_size(self, Detail detail) noexcept nogil:
         if detail == MOMENTS:
             return self.size * 2
+        if detail == POOLED:
+            return self.width * self.width + self.n_scores
         return self.size * (self.width if detail == BLOCKS else self.size)
 
     cdef void shift_intercepts(self, double* w, double sign) noexcept nogil:
@@ -111,7 +114,7 @@ cdef class Objective(Owner):
 
     def hessian(self, Detail detail=FULL, double rows=INFINITY, bint single=False):
         cdef Index size = self.curvature_size(detail)
-        result = new_array(self.size, size // self.size)
+        result = new_array(size) if detail == POOLED else new_array(self.size, size // self.size)
         cdef double* out = doubles_of(result, size)
         with nogil:
             self.curvature(Request(detail, rows, single), out)
