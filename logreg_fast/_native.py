@@ -23,12 +23,13 @@ if variant not in supported:
     raise ImportError(f"LOGREG_FAST_KERNELS is {variant!r}, but this CPU runs only {supported}")
 
 
-def _inherited_openmp() -> bool:
-    """Whether this process is a fork that already has GNU OpenMP, perhaps used by its parent."""
+def _openmp_of_a_fork() -> set[bytes]:
+    """The copies of GNU OpenMP that this process has loaded, if it is a fork."""
     if sys.platform != "linux":
-        return False
+        return set()
     flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
-    return bool(flags & FORKED_WITHOUT_EXEC) and b"libgomp" in Path("/proc/self/maps").read_bytes()
+    maps = Path("/proc/self/maps").read_bytes() if flags & FORKED_WITHOUT_EXEC else b""
+    return {word for word in maps.split() if b"libgomp" in word}
 
 
 def _load() -> ModuleType:
@@ -37,10 +38,10 @@ def _load() -> ModuleType:
     spec = file and spec_from_file_location(f"{__package__}._core", file.origin)
     if not spec or not spec.loader:
         raise ImportError(f"this build of logreg_fast has no {variant} variant")
-    forked = _inherited_openmp()
+    inherited = _openmp_of_a_fork()
     sys.modules[spec.name] = module = module_from_spec(spec)
     spec.loader.exec_module(module)
-    if forked:
+    if inherited and inherited == _openmp_of_a_fork():  # ours too, so the parent may have used it
         module.note_fork()
     return module
 

@@ -96,7 +96,8 @@ class WorkingSet:
             pressure = self.steepest / penalty.l1
         needed = (w[:, 1:] != 0).any(axis=0) | (pressure == np.inf)
         in_use = int(np.count_nonzero(needed))
-        room = max(LEAST_GROWTH, in_use, min(pressing, self.data.n_rows) // 6)
+        tall = min(pressing, self.data.n_rows // (100 * self.data.n_scores), 8 * LEAST_GROWTH)
+        room = max(LEAST_GROWTH, in_use, min(pressing, self.data.n_rows) // 6, tall)
         needed[self.columns] |= pressure[self.columns] > FALLEN
         candidates = np.flatnonzero((pressure > NEAR) & ~needed)
         if len(candidates) > room:

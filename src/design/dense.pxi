@@ -38,7 +38,6 @@ cpdef bint reads_in_place(cnp.ndarray X):
 cdef class DenseDesign(Design):
     cdef Matrix x
     cdef Buffer columnar, one_column
-    cdef int* row_numbers
     cdef double* given_centres
     cdef bint centres_blocks
 
@@ -168,27 +167,34 @@ cdef class DenseDesign(Design):
                 stretch(lowest + j, highest + j, self.entry(i, j))
 
     cdef int index_columns(self) except -1 nogil:
-        cdef Index i
-        if self.one_column.size < self.n_rows:
-            reserve(self, &self.one_column, self.n_rows)
-            self.row_numbers = <int*>self.allocate(self.n_rows)
-            for i in range(self.n_rows):
-                self.row_numbers[i] = i
+        reserve(self, &self.one_column, self.n_rows)
         return 0
 
     cdef Column column(self, Index j) noexcept nogil:
-        copy_by_columns(column_range(self.x, j, 1), self.one_column.data, 0)
-        cdef double centre = self.centres[j]
-        cdef Index i
-        for i in range(self.n_rows):
-            self.one_column.data[i] -= centre
-        return Column(self.one_column.data, self.row_numbers, self.n_rows)
+        cdef Matrix column = column_range(self.x, j, 1)
+        if self.x.single:
+            centre_column(self.one_column.data, <float*>column.data, column, self.centres[j])
+        else:
+            centre_column(self.one_column.data, <double*>column.data, column, self.centres[j])
+        return Column(self.one_column.data, NULL, self.n_rows)
+
+
+cdef void centre_column(double* out, const real* x, Matrix column, double centre) noexcept nogil:
+    cdef Index i
+    for i in range(column.rows):
+        out[i] = x[i * column.row_stride] - centre
 
 
 cdef inline void prefetch_row(const real* row, Index count) noexcept nogil:
     cdef Index line
     for line in range(min(32, count * <Index>sizeof(real) // 64 + 2)):
         prefetch(<char*>row + 64 * line, 0, 2)
+
+
+cdef inline bint is_consecutive(DenseDesign design, Sample* sample) noexcept nogil:
+    """Whether each column's sampled values lie side by side."""
+    cdef Index last = sample.count - 1
+    return design.x.row_stride == 1 and sample.rows[last] - sample.rows[0] == last
 
 
 cdef inline Matrix pack_tile(
@@ -234,7 +240,7 @@ cdef Matrix pack_columns(DenseDesign design, real* x, Sample* sample, number* ti
     cdef Index i, j, count = sample.count, stride = padded(count), step = design.x.row_stride
     cdef const Index* rows = sample.rows
     cdef const double* weights = sample.weights
-    cdef bint consecutive = step == 1 and rows[count - 1] - rows[0] == count - 1
+    cdef bint consecutive = is_consecutive(design, sample)
     cdef double centre
     cdef real* column
     cdef number* out
@@ -263,6 +269,8 @@ cdef void add_dense_moments(
     cdef double[MAX_SAMPLE] weighted
     cdef double weight, value
     cdef real* line
+    cdef bint consecutive = is_consecutive(design, sample)
+    cdef Matrix column = row_range(design.x, 0, sample.count)
     if design.by_rows(1):
         for i in range(sample.count):
             line = x + sample.rows[i] * design.x.row_stride
@@ -274,8 +282,11 @@ cdef void add_dense_moments(
         return
     for j in range(p):
         line = x + j * design.x.column_stride
-        for i in range(sample.count):
+        if consecutive:
+            centre_column(values, line + sample.rows[0], column, centres[j])
+        for i in range(0 if consecutive else sample.count):
             values[i] = line[sample.rows[i] * design.x.row_stride] - centres[j]
+        for i in range(sample.count):
             weighted[i] = sample.weights[i] * values[i]
         sums[j] += dot(sample.weights, values, sample.count)
         squares[j] += dot(weighted, values, sample.count)

@@ -19,7 +19,7 @@ cdef struct Sample:  # rows, in order, with a weight each
 
 cdef struct Column:  # centred
     const double* values
-    const int* rows
+    const int* rows  # NULL for all
     Index count
 
 cdef struct RowCosts:  # rough nanoseconds for one row on one thread; only their ratios matter much

@@ -25,7 +25,10 @@ cdef class ProximalStep(Step):
         self.gradient, self.face = self.w + self.size, self.w + 2 * self.size
         self.slopes, self.newton = self.w + 3 * self.size, self.w + 4 * self.size
         self.move, self.image = self.w + 5 * self.size, self.w + 6 * self.size
-        planner.eagerness = 45 if isinstance(objective, LocalObjective) else INFINITY
+        # Sweeps over the rows need them in this process, and are cautious with several classes.
+        planner.eagerness = 20 if objective.n_scores == 1 else 45
+        if not isinstance(objective, LocalObjective):
+            planner.eagerness = INFINITY
         planner.uses_blocks = False
         self.trusts_sweeps = True
 

@@ -40,6 +40,9 @@ cdef class Quadratic(Owner):
         """Newton's step for the parameters marked in `face`, to within that share of its gain."""
         return 0
 
+    cdef inline bint stays(self, Index j, double value, double slope) noexcept nogil:
+        return not self.penalty.free[j] or (value == 0 and fabs(slope) <= self.penalty.l1[j])
+
     cdef inline double decrease(
         self, Index j, double old, double new, double slope, double curvature
     ) noexcept nogil:
@@ -141,7 +144,7 @@ cdef class GramQuadratic(Quadratic):
         for j in range(first, first + self.objective.width):
             mean = share * ones[j] if j > first else 0
             slope = gradient[j] - mean * gradient[first]
-            if not self.penalty.free[j] or (w[j] == 0 and fabs(slope) <= self.penalty.l1[j]):
+            if self.stays(j, w[j], slope):
                 continue
             curvature = self.penalty.stiffness[j] + max(
                 self.row(j)[j] - mean * ones[j], 1e-12 * self.row(j)[j]
@@ -297,14 +300,11 @@ cdef class RowQuadratic(Quadratic):
             self.family.curvature(k, k, i, min(MAX_BLOCK, n - i), weights + i)
         clear(pulls, n)
         for j in range(first + 1, first + self.objective.width):
-            if not self.penalty.free[j]:
+            mean = self.diagonal.means[j]
+            if self.stays(j, w[j], gradient[j] - mean * gradient[first]):
                 continue
             column = self.design.column(j - first - 1)
-            mean = self.diagonal.means[j]
-            slope = (
-                gradient[j] - mean * (gradient[first] + shift * total)
-                + sparse_dot(column.values, column.rows, column.count, pulls)
-            )
+            slope = gradient[j] - mean * (gradient[first] + shift * total) + pull_on(column, pulls)
             curvature = safety * self.diagonal.variances[j] + self.penalty.stiffness[j]
             new = self.penalty.best_coordinate(j, w[j], slope, curvature)
             if new != w[j]:
@@ -328,9 +328,19 @@ cdef class RowQuadratic(Quadratic):
         return 0
 
 
+cdef inline double pull_on(Column column, const double* pulls) noexcept nogil:
+    if column.rows:
+        return sparse_dot(column.values, column.rows, column.count, pulls)
+    return dot(column.values, pulls, column.count)
+
+
 cdef void pull_rows(
     double* pulls, double move, const double* weights, Column column
 ) noexcept nogil:
     cdef Index k
-    for k in range(column.count):
-        pulls[column.rows[k]] += move * column.values[k] * weights[column.rows[k]]
+    if column.rows:
+        for k in range(column.count):
+            pulls[column.rows[k]] += move * column.values[k] * weights[column.rows[k]]
+    else:
+        for k in range(column.count):
+            pulls[k] += move * column.values[k] * weights[k]
