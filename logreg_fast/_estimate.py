@@ -160,7 +160,7 @@ def estimate_firth(
     included[0] = intercept
     plain = data.objective(intercept)
     objective = core.FirthObjective(plain, included)
-    solver = core.Solver(objective, Penalty(intercept, frozen=aliased).compile(objective))
+    solver = Penalty(intercept, frozen=aliased).solver(objective)
     solution = run(solver, data, settings, None if start is None else start * included)
     solution.loss = plain.loss_gradient(at_centre(solution.w, plain.centre))[0]
     rivalled = solution.status == CONVERGED and objective.n_loose > 0

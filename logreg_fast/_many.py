@@ -226,7 +226,7 @@ def _fit_share(
 ) -> None:
     ranges, size = batch.ranges[problems], len(problems)
     objective = batch.room_for(problems, 1).objective(penalty.intercept)
-    solver = core.Solver(objective, penalty.compile(objective))
+    solver = penalty.solver(objective)
     w, losses = np.empty((size, *fits._w.shape[1:])), np.empty(size)
     n_iter, settled = np.empty(size, np.int64), np.zeros(size, bool)
     with suppress(OverflowError):  # that problem, and those after it, stay unsettled

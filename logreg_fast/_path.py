@@ -20,11 +20,10 @@ from ._checks import (
 from ._data import Data, LocalData, at_centre, read_data
 from ._estimate import CONVERGED, Estimate, estimate, report
 from ._model import Model
-from ._native import core
 from ._penalty import Penalty, PenaltyShape, read_penalty_shape
 from ._progress import progress_bar
 from ._reductions import solve
-from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, Solution, read_settings, run
+from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, Solution, WarmSolver, read_settings
 from ._warnings import ConvergenceWarning, warn
 from ._working_set import WorkingSet, steepest_slopes, suits_working_set
 
@@ -244,14 +243,14 @@ class _Walker:
     def __init__(self, data: Data, shape: PenaltyShape, settings: Settings) -> None:
         self.data, self.shape, self.settings = data, shape, settings
         self.working_set: WorkingSet | None = None
-        self.solver: core.Solver | None = None
+        self.solver = WarmSolver(data, data)
         self.trail: list[tuple[float, Floats]] = []  # (log strength, w)
         self.sound = False  # the unpenalised columns are known to be neither aliased nor separated
 
     def step(self, strength: float, l1_ratio: float) -> Estimate:
         penalty = self.shape.at(strength * l1_ratio, strength * (1 - l1_ratio))
         if strength and (self.sound or penalty.covers_every_column()):
-            result = Estimate(self._resume(penalty, self._guess(np.log(strength))))
+            result = Estimate(self._resume(penalty, self._guess(np.log(strength), penalty)))
         else:
             result = estimate(self.data, penalty, self.settings)
             self.sound = result.aliased is None and result.separated is None
@@ -261,7 +260,7 @@ class _Walker:
             self.trail.append((position, result.solution.w))
         return result
 
-    def _guess(self, position: float) -> Floats | None:
+    def _guess(self, position: float, penalty: Penalty) -> Floats | None:
         """Extrapolate each nonzero coefficient, but not past zero nor over a long gap."""
         if not self.trail:
             return None
@@ -279,7 +278,7 @@ class _Walker:
             bend = (slope - old_slope) / (positions[2] - positions[0]) * (earlier[0] != 0)
             slope += bend * (position - positions[1])
         ahead = now + slope * (position - last_position)
-        if self.solver is None or not self.solver.penalty.smooth:
+        if not penalty.smooth:
             ahead[(ahead * now < 0) & (moving % last.shape[1] > 0)] = 0
         guess = np.zeros(last.shape)
         guess.put(moving, ahead)
@@ -292,9 +291,4 @@ class _Walker:
             return self.working_set.solve(penalty, self.settings, start)
         if start is None:
             return solve(data, penalty, self.settings)
-        resume = self.solver is not None
-        if self.solver is None:
-            objective = data.objective(penalty.intercept)
-            self.solver = core.Solver(objective, penalty.compile(objective))
-        self.solver.penalty.set_strengths(penalty.l2, penalty.l1)
-        return run(self.solver, data, self.settings, start, resume)
+        return self.solver.solve(penalty, self.settings, start)

@@ -27,10 +27,12 @@ class Penalty:
     def smooth(self) -> bool:
         return self.l1 is None and self.lower is None
 
-    def compile(self, objective: "core.Objective") -> "core.Penalty":
-        return core.Penalty(
+    def solver(self, objective: "core.Objective") -> "core.Solver":
+        """For that objective under this penalty."""
+        compiled = core.Penalty(
             objective, self.intercept, self.l2, self.l1, self.lower, self.upper, self.frozen
         )
+        return core.Solver(objective, compiled)
 
     def value(self, coef: Floats) -> float:
         return float(

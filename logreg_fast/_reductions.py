@@ -21,25 +21,24 @@ def solve(
     data: Data, penalty: Penalty, settings: Settings, start: Floats | None = None
 ) -> Solution:
     """Minimise the objective, without asking whether its minimum exists or is unique."""
-    if data.n_rows * data.n_columns * data.n_scores > SMALL and isinstance(data, LocalData):
-        return solve_large(data, penalty, settings, start)
-    objective = data.objective(penalty.intercept)
-    return run(core.Solver(objective, penalty.compile(objective)), data, settings, start)
-
-
-def solve_large(
-    data: LocalData, penalty: Penalty, settings: Settings, start: Floats | None
-) -> Solution:
-    if data.has_rare_columns and (solution := solve_merged(data, penalty, settings, start)):
-        return solution
+    small = data.n_rows * data.n_columns * data.n_scores <= SMALL
+    if not isinstance(data, LocalData) or (small and penalty.l1 is None):
+        return solve_whole(data, penalty, settings, start)
     if suits_working_set(data, penalty):
         return WorkingSet(data, penalty).solve(penalty, settings, start)
-    objective = data.objective(penalty.intercept)
+    if data.has_rare_columns and (solution := solve_merged(data, penalty, settings, start)):
+        return solution
     if start is None and penalty.frozen is None and settings.max_iter > 0:
         start = row_space_start(data, penalty)
         if start is None:
+            objective = data.objective(penalty.intercept)
             start = sample_start(data, objective, penalty)
-    return run(core.Solver(objective, penalty.compile(objective)), data, settings, start)
+            return run(penalty.solver(objective), data, settings, start)
+    return solve_whole(data, penalty, settings, start)
+
+
+def solve_whole(data: Data, penalty: Penalty, settings: Settings, start: Floats | None) -> Solution:
+    return run(penalty.solver(data.objective(penalty.intercept)), data, settings, start)
 
 
 def is_plain_ridge(penalty: Penalty) -> bool:
@@ -60,8 +59,8 @@ def solve_merged(
         coef = [np.bincount(targets + 1, loadings * row[1:], width + 1)[1:] for row in start]
         start = np.ascontiguousarray(np.column_stack([start[:, 0], coef]))
     reduced = LocalData(csr_of(*arrays, width), data.response, None, data.n_threads)
-    objective = reduced.objective(penalty.intercept)
-    solution = run(core.Solver(objective, penalty.compile(objective)), data, settings, start)
+    # A bad value is looked for in `data`, so that the message names the caller's column.
+    solution = run(penalty.solver(reduced.objective(penalty.intercept)), data, settings, start)
     w = np.empty((data.n_scores, data.n_columns + 1))
     w[:, 0] = solution.w[:, 0]
     np.multiply(solution.w.take(targets + 1, axis=1), loadings, out=w[:, 1:])
@@ -89,7 +88,8 @@ def sample_start(
 
 def row_space_start(data: LocalData, penalty: Penalty) -> Floats | None:
     """A ridge fit lies in the span of the rows, so with few rows solve it there."""
-    few_rows = data.n_rows <= min(data.n_columns / 2, MAX_ROW_SPACE)
+    n, p = data.n_rows, data.n_columns
+    few_rows = n <= min(p / 2, MAX_ROW_SPACE) and n * n <= 200 * p  # to factor X X' takes n ** 3
     if not (few_rows and data.is_dense and is_plain_ridge(penalty)):
         return None
     from scipy.linalg import solve_triangular

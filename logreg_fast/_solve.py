@@ -8,7 +8,7 @@ import numpy as np
 from ._checks import Floats, Indices, non_negative, whole_number
 from ._data import Data
 from ._native import core
-from ._penalty import slots_of
+from ._penalty import Penalty, slots_of
 
 DEFAULT_TOL = 1e-9
 DEFAULT_MAX_ITER = 1000
@@ -65,3 +65,19 @@ def run(
     return Solution(
         w, solver.loss, STATUSES[solver.status], solver.n_iter, solver.bound, solver.full_rank
     )
+
+
+class WarmSolver:
+    """Solves on the same data at one strength after another, keeping the solver's curvature."""
+
+    def __init__(self, data: Data, source: Data) -> None:
+        self.data, self.source = data, source  # errors name the source's columns
+        self.solver: core.Solver | None = None
+
+    def solve(self, penalty: Penalty, settings: Settings, start: Floats) -> Solution:
+        resume = self.solver is not None
+        if self.solver is None:
+            self.solver = penalty.solver(self.data.objective(penalty.intercept))
+        else:
+            self.solver.penalty.set_strengths(penalty.l2, penalty.l1)
+        return run(self.solver, self.source, settings, start, resume)

@@ -9,7 +9,7 @@ from ._data import LocalData
 from ._features import design_of
 from ._native import core
 from ._penalty import Penalty, slots_of
-from ._solve import Settings, Solution, run
+from ._solve import Settings, Solution, WarmSolver
 
 FEW_PARAMETERS = 256  # with many rows, this many cost less to keep than to choose among
 LEAST_GROWTH = 50  # columns
@@ -20,7 +20,7 @@ MAX_COPY = 2**24  # entries; a larger copy of dense columns must be a small shar
 
 
 def suits_working_set(data: LocalData, penalty: Penalty) -> bool:
-    few = data.n_columns * data.n_scores <= min(FEW_PARAMETERS, data.n_rows / 4)
+    few = data.n_columns * data.n_scores <= min(FEW_PARAMETERS, max(80, data.n_rows / 4))
     return penalty.l1 is not None and not few and data.n_columns > LEAST_GROWTH
 
 
@@ -52,7 +52,7 @@ class WorkingSet:
         self.needless = _needless_columns(data, penalty)
         self.columns: Indices = np.arange(0)
         self.chosen = data  # only those columns
-        self.solver: core.Solver | None = None
+        self.solver: WarmSolver | None = None
         self.loss = 0.0  # at the last solution
         self.steepest: Floats | None = None  # and there, each column's steepest allowed slope
 
@@ -65,7 +65,10 @@ class WorkingSet:
             rough = (pressing or self.solver is None) and self._admit(penalty, w, pressing)
             slack = max(settings.slack, ROUGH * self.loss * rough)
             budget = replace(settings, slack=slack, max_iter=settings.max_iter - n_iter)
-            solution = self._solve_on_columns(penalty, budget, w)
+            assert self.solver is not None
+            solution = self.solver.solve(
+                penalty.take_columns(self.columns), budget, w.take(slots_of(self.columns), axis=1)
+            )
             if self.chosen.n_columns < self.data.n_columns:
                 self._measure(penalty, self.chosen.scores(solution.w, self.data.response.offset))
             solution = solution.widened(self.columns, self.data.n_columns)
@@ -105,21 +108,12 @@ class WorkingSet:
         needed[candidates] = True
         if self._too_many(max(int(np.count_nonzero(needed)), in_use + pressing // 2)):
             needed[:] = True
-        self.columns, self.solver = np.flatnonzero(needed), None
+        self.columns = np.flatnonzero(needed)
         self.chosen = self.data.take_columns(self.columns)
+        self.solver = WarmSolver(self.chosen, self.data)
         return not needed.all() and pressing > 2 + in_use / 2
 
     def _too_many(self, count: int) -> bool:
         large = self.data.is_dense and count * self.data.n_rows > MAX_COPY
         tall = self.data.n_rows > 10 * self.data.n_columns
         return count > self.data.n_columns * (0.1 if large and tall else 0.7)
-
-    def _solve_on_columns(self, penalty: Penalty, settings: Settings, w: Floats) -> Solution:
-        penalty = penalty.take_columns(self.columns)
-        resume = self.solver is not None
-        if self.solver is None:
-            objective = self.chosen.objective(penalty.intercept)
-            self.solver = core.Solver(objective, penalty.compile(objective))
-        else:
-            self.solver.penalty.set_strengths(penalty.l2, penalty.l1)
-        return run(self.solver, self.data, settings, w.take(slots_of(self.columns), axis=1), resume)

@@ -51,8 +51,8 @@ class Refits:
     """They share a solver, and move only the `free` parameters."""
 
     def __init__(self, likelihood: Likelihood, free: Mask) -> None:
-        penalty = Penalty(frozen=~likelihood.coordinates.mask(free)).compile(likelihood.objective)
-        self.likelihood, self.solver = likelihood, core.Solver(likelihood.objective, penalty)
+        penalty = Penalty(frozen=~likelihood.coordinates.mask(free))
+        self.likelihood, self.solver = likelihood, penalty.solver(likelihood.objective)
 
     def climb(self, start: Floats, warm: bool = False, settings: Settings = REFIT) -> Point:
         """To the peak above `start`. If `warm`, it keeps the last refit's curvature."""

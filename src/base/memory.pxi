@@ -1,6 +1,9 @@
 # Memory comes from NumPy: it is traced, backed by huge pages, and failure is a MemoryError.
 
 cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+
+cdef Index FEW_DOUBLES = 1 << 15  # less room is a bytes object, which is quicker to make
 
 
 cdef inline Index round_up(Index count, Index multiple) noexcept nogil:
@@ -47,7 +50,12 @@ cdef class Owner:
 
     cdef double* allocate(self, Index count) except NULL with gil:
         """Uninitialised room for `count` doubles, starting on a cache line."""
-        cdef size_t address = <size_t>cnp.PyArray_DATA(self.keep(new_array(count + 7)))
+        cdef size_t address
+        if count < FEW_DOUBLES:
+            room = self.keep(PyBytes_FromStringAndSize(NULL, 8 * count + 63))
+            address = <size_t>PyBytes_AS_STRING(room)
+        else:
+            address = <size_t>cnp.PyArray_DATA(self.keep(new_array(count + 7)))
         return <double*>((address + 63) & ~<size_t>63)
 
 

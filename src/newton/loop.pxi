@@ -169,7 +169,7 @@ cdef class Solver(Owner):
             return self.recover(target)
         if self.objective.guard_against(self.direction):
             return self.line.evaluate(&self.here)
-        if self.planner.blind and self.settings.slack == 0 and self.planner.sharpen():
+        if self.planner.blind and self.needs_every_pivot(scale) and self.planner.sharpen():
             return 0
         if self.planner.fresh:
             clear(self.travelled, self.size)
@@ -195,6 +195,10 @@ cdef class Solver(Owner):
         self.here, self.trial = self.trial, self.here
         self.n_iter += 1
         return 0
+
+    cdef inline bint needs_every_pivot(self, double scale) noexcept nogil:
+        """Early steps and rough fits have enough to gain in the directions that they can see."""
+        return self.settings.slack == 0 and (self.step.gap < 1e-4 * scale or self.n_iter >= 20)
 
     cdef inline bint is_finishing(self) noexcept nogil:
         """Whether to go on past the target, to rounding level."""
