@@ -19,6 +19,7 @@ cdef class Planner:
     cdef Objective objective
     cdef Request request  # the curvature in use
     cdef double eagerness  # passes that a first Hessian is worth
+    cdef double refactorings  # that the steps after it will need
     cdef double patience  # passes before moments are renewed
     cdef bint sample_moments, uses_blocks
     cdef bint exact_is_cheap
@@ -77,34 +78,40 @@ cdef class Planner:
         cdef double entries = self.objective.curvature_size(request.detail)
         if request.detail == MOMENTS:
             return terms + rows * row.moments + entries
-        cdef double order = self.objective.size if request.detail == FULL else self.objective.width
         return (
             terms + rows * (row.gram if request.single else row.exact_gram)
-            + entries * (2 + 0.07 * order / LANES) + 50 * self.objective.size
+            + self.factor_cost(request.detail)
         )
+
+    cdef double factor_cost(self, Detail detail) noexcept nogil:
+        cdef double order = self.objective.size if detail == FULL else self.objective.width
+        cdef double entries = self.objective.curvature_size(detail)
+        return entries * (2 + 0.07 * order / LANES) + 50 * self.objective.size
 
     cdef Request affordable(self, double remaining) noexcept nogil:
         """The best curvature to buy, if otherwise `remaining` nanoseconds of work are left."""
         cdef double one_pass = self.objective.costs.gradient
-        cdef double limit = max(self.eagerness * one_pass, min(3 * self.spent, remaining / 2))
+        cdef double at_once = self.eagerness * one_pass, earned = min(3 * self.spent, remaining / 2)
         cdef double budget = max(one_pass / 2, min(self.spent / 2, remaining / 6))
         cdef Request request
         if self.exact_is_cheap:
             return self.sized(FULL, INFINITY)
         if self.can_factor(FULL):
             request = self.sized(FULL, budget)
-            if self.insisting or self.request.detail == FULL or self.cost(request) <= limit:
+            if self.insisting or self.request.detail == FULL or self.cost(request) <= max(
+                at_once, earned - self.refactorings * self.factor_cost(FULL)
+            ):
                 return request
         cdef bint by_class = self.objective.n_scores > 1 and self.uses_blocks
         if by_class and self.can_factor(BLOCKS):
             request = self.sized(BLOCKS, budget)
-            if self.request.detail == BLOCKS or self.cost(request) <= min(
-                limit, max(self.eagerness * one_pass, remaining / 4)
+            if self.request.detail == BLOCKS or self.cost(request) <= max(
+                at_once, min(earned, remaining / 4)
             ):
                 return request
         if by_class and self.can_factor(POOLED):
             request = self.sized(POOLED, max(budget, 1.5 * one_pass))
-            if self.request.detail == POOLED or self.cost(request) <= limit:
+            if self.request.detail == POOLED or self.cost(request) <= max(at_once, earned):
                 return request
         return self.sized(MOMENTS, one_pass / 8 if self.sample_moments else INFINITY)
 

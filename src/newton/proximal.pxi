@@ -29,7 +29,7 @@ cdef class ProximalStep(Step):
         planner.eagerness = 20 if objective.n_scores == 1 else 45
         if not isinstance(objective, LocalObjective):
             planner.eagerness = INFINITY
-        planner.uses_blocks = False
+        planner.uses_blocks, planner.refactorings = False, 4
         self.trusts_sweeps = True
 
     cdef int begin(self, bint resume) except -1 nogil:
@@ -71,8 +71,7 @@ cdef class ProximalStep(Step):
     cdef bint is_reliable(self) noexcept nogil:
         """With few rows some directions are flat, but old or updated curvature hides that."""
         return Step.is_reliable(self) and (
-            self.planner.fresh or self.model is self.rows
-            or self.planner.terms(BLOCKS) > 2 * self.size
+            self.planner.fresh or self.planner.terms(BLOCKS) > 2 * self.size
         )
 
     cdef bint vouches(self) noexcept nogil:
@@ -94,6 +93,7 @@ cdef class ProximalStep(Step):
             self.renew()
             self.minimise_model(here, target)
         self.planner.last_gap = self.gap
+        self.planner.fresh |= self.model is self.rows
         self.second_order = self.is_reliable()
         self.sure = self.model is self.rows or self.planner.is_whole()
         combine(direction, 1, self.w, -1, here.w, self.size)

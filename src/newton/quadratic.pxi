@@ -124,7 +124,7 @@ cdef class GramQuadratic(Quadratic):
         cdef Index j, _, nonzero = 0
         for j in range(self.size):
             nonzero += w[j] != 0
-        for _ in range(1 if briefly else 3 + max(nonzero, self.size // 2) // 40):
+        for _ in range(1 if briefly else 3 + min(max(nonzero, self.size // 2) // 40, 12)):
             last = 0
             for j from 0 <= j < self.size by self.objective.width:
                 last += self.sweep_score(j, w, gradient)
@@ -139,7 +139,7 @@ cdef class GramQuadratic(Quadratic):
     cdef double sweep_score(self, Index first, double* w, double* gradient) noexcept nogil:
         cdef const double* ones = self.row(first)
         cdef double share = self.penalty.free[first] / ones[first] if ones[first] > 0 else 0
-        cdef double total = 0, mean, slope, curvature, new, move
+        cdef double total = 0, shift = 0, mean, slope, curvature, new, move
         cdef Index j
         for j in range(first, first + self.objective.width):
             mean = share * ones[j] if j > first else 0
@@ -154,10 +154,11 @@ cdef class GramQuadratic(Quadratic):
             if move != 0:
                 total += self.decrease(j, w[j], new, slope, curvature)
                 w[j] = new
-                w[first] -= mean * move
+                shift -= mean * move
                 add_scaled(gradient, move, self.row(j), self.size)
-                add_scaled(gradient, -mean * move, ones, self.size)
                 gradient[j] += self.penalty.stiffness[j] * move
+        w[first] += shift  # this could wait, since it changes no centred column's slope
+        add_scaled(gradient, shift, ones, self.size)
         return total
 
     cdef int solve_face(
