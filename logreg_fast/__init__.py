@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ._sklearn import LogisticRegression as LogisticRegression
     from ._sklearn import LogisticRegressionCV as LogisticRegressionCV
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that importing the package loads nothing heavier than NumPy.
 _HOMES = {

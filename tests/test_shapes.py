@@ -70,6 +70,17 @@ def test_a_few_rows_hold_most_of_the_weight():
     fit_to_optimum(X, y, weights=np.where(np.arange(N) % 5003 == 77, 1e6, 1))
 
 
+@dense_and_sparse
+@pytest.mark.parametrize("l2", [1e-2, 10.0])
+def test_many_uneven_classes_on_correlated_columns(store, l2):
+    rng = np.random.default_rng(0)
+    y = np.minimum(rng.geometric(0.15, 3000), 30)
+    X = (rng.normal(size=(3000, 150)) + 0.2 * rng.normal(size=(31, 150))[y]).cumsum(axis=1) / 100
+    model = lf.fit(store(X), y, l2=l2)
+    assert model.converged
+    assert reference.newton_decrement(model, X, y, l2=l2) < TOL
+
+
 def test_heavy_tails():
     rng = np.random.default_rng(0)
     X = rng.standard_cauchy((N, 6))

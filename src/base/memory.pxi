@@ -1,4 +1,5 @@
-# Memory comes from NumPy: it is traced, backed by huge pages, and failure is a MemoryError.
+# Memory is held by Python objects, so it is traced, and failure is a MemoryError. NumPy backs the
+# large ones with huge pages.
 
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize

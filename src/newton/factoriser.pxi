@@ -40,7 +40,9 @@ cdef class Factoriser(Cholesky):
             image[k] *= factor.inverse_pivots[k]
             add_scaled(image + k + 1, -image[k], row_of(factor.upper, k) + k + 1, size - k - 1)
             row_of(factor.upper, k)[j] += image[k]
-        image[j] -= dot(image, image, j)
+        # What the regression missed is also how far the pivot can be trusted.
+        cdef double missed = dot(image, image, j)
+        image[j] = max(image[j] - missed, missed)
         copy(row + j, image + j, size - j)
         return 0
 
