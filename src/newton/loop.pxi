@@ -253,8 +253,11 @@ cdef class Solver(Owner):
         if not self.step.vouches():
             return 1
         cdef double proven = self.penalty.ridge_bound(self.here.gradient)
-        cdef double drift = 0 if proven <= target else self.drift(faint)
+        cdef double drift = self.drift(faint) if proven > target or self.step.second_order else 0
         self.settled_value = self.here.value
+        if proven <= target and drift >= SETTLED_DRIFT:  # the point will do, but not the step
+            self.status, self.step.sure = CONVERGED, False
+            return 0
         if drift == INFINITY and proven < 100 * target:  # a few more steps cost less than a Hessian
             return 0
         if drift == INFINITY:

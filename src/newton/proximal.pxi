@@ -101,7 +101,7 @@ cdef class ProximalStep(Step):
 
     cdef int minimise_model(self, Point* here, double target) except -1 nogil:
         cdef double decrease, swept
-        cdef bint settled = False
+        cdef bint settled = False, dear = self.model is self.rows or self.planner.sharp
         cdef Index _
         copy(self.w, here.w, self.size)
         copy(self.gradient, here.gradient, self.size)
@@ -114,7 +114,7 @@ cdef class ProximalStep(Step):
         )
         for _ in range(0 if self.swept_only else self.model.max_rounds):
             self.descend_on_faces()
-            if self.model is self.rows and self.unblocked and self.gap > target:
+            if dear and self.unblocked and self.gap > target:
                 break  # the next quadratic model is worth more than finishing this one
             decrease = self.model.sweep(self.w, self.gradient, self.unblocked)
             self.gap += decrease
