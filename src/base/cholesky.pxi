@@ -86,11 +86,11 @@ cdef void regress_on_earlier(Factor* factor, Index j, double* out) noexcept nogi
     solve_upper(factor, out, j)
 
 
-cdef double cancelled_in_pivot(Factor* factor, Index j) noexcept nogil:
+cdef double cancelled_in_pivot(Factor* factor, Index j, double suspect) noexcept nogil:
     cdef double size = factor.norms[j], share = row_of(factor.upper, j)[j] / (size * size)
     cdef Index k
     # A rare level that completes a set of common ones has a small norm but their rounding error.
-    cdef bint small = share < 1e-5 and (share > DEPENDENT or factor.ridges[j] > 0)
+    cdef bint small = share < suspect and (share > DEPENDENT or factor.ridges[j] > 0)
     if small or factor.resolution < DEPENDENT:
         regress_on_earlier(factor, j, factor.spare)
         for k in range(j):
@@ -158,6 +158,7 @@ cdef inline double scatter(Index i) noexcept nogil:
 cdef class Cholesky(Task):
     cdef Matrix upper
     cdef Index first  # the panel's first row
+    cdef double suspect  # a pivot below this share of its column may be rounding error
     cdef Buffer multipliers
 
     def __init__(self, Team team):
@@ -167,7 +168,7 @@ cdef class Cholesky(Task):
         """Replace the upper triangle of `factor.upper` by its factor."""
         cdef Index j, size = factor.upper.rows
         self.upper = factor.upper
-        factor.least_pivot = INFINITY
+        factor.least_pivot, self.suspect = INFINITY, 1e-5
         for j in range(size):
             factor.norms[j] = sqrt(row_of(factor.upper, j)[j])
         for j in range(size):
@@ -217,13 +218,15 @@ cdef class Cholesky(Task):
             matrix(multipliers, 1, depth, PANEL),
             row_range(right, self.first, depth),
         )
-        cdef double cancelled = cancelled_in_pivot(factor, j)
+        cdef double cancelled = cancelled_in_pivot(factor, j, self.suspect)
         cdef double noise = cancelled * factor.resolution
         self.refine_row(factor, j, cancelled)
         cdef bint clear_of_noise = row[0] > noise
         factor.least_pivot = min(factor.least_pivot, row[0] / cancelled if clear_of_noise else 0)
         factor.doubts[j] = 0 if clear_of_noise else cancelled
-        if not clear_of_noise:
+        if clear_of_noise:  # to divide by a small pivot magnifies the error of all later ones
+            self.suspect = max(self.suspect, 100 * noise / row[0])
+        else:
             row[0] = noise if factor.ridges[j] > 0 else 0
         cdef double inverse = 1 / sqrt(row[0]) if row[0] > 0 else 0
         factor.inverse_pivots[j] = inverse
