@@ -13,8 +13,8 @@ from ._solve import Settings, Solution, WarmSolver
 
 FEW_PARAMETERS = 256  # with many rows, this many cost less to keep than to choose among
 LEAST_GROWTH = 50  # columns
-NEAR = 0.8  # of its threshold: a column whose slope is this close may well be needed next
-FALLEN = 0.6  # of its threshold: a column at zero with less slope makes way
+NEAR = 0.85  # of its threshold: a column whose slope is this close may well be needed next
+FALLEN = 0.8  # of its threshold: a column at zero with less slope makes way
 ROUGH = 0.2  # of the loss: a bound that will do while columns are still flooding in
 MAX_COPY = 2**24  # entries; a larger copy of dense columns must be a small share of X
 
