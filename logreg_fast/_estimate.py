@@ -103,7 +103,8 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
         if leak > 1e-6:
             solution.w = _continue(overlap, limit, settings, solution, solution.w).w
         result.separated = _centre_on_finite_classes(solution.w, separation.null_space, cone)
-        if _value(data, penalty, solution.w) > _value(data, penalty, w) * (1 + settings.tol / 2):
+        reached = _value(data, penalty, w) * (1 + settings.tol / 2)
+        if not _value(data, penalty, solution.w) <= reached:
             # Rounding error spoilt the limit, but the fit that drifted towards it is within `tol`.
             solution = replace(solution, w=result.solution.w, loss=result.solution.loss)
         result.solution, result.separation = solution, separation

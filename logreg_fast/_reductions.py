@@ -23,22 +23,18 @@ def solve(
     """Minimise the objective, without asking whether its minimum exists or is unique."""
     small = data.n_rows * data.n_columns * data.n_scores <= SMALL
     if not isinstance(data, LocalData) or (small and penalty.l1 is None):
-        return solve_whole(data, penalty, settings, start)
+        return run(penalty.solver(data.objective(penalty.intercept)), data, settings, start)
     if suits_working_set(data, penalty):
         return WorkingSet(data, penalty).solve(penalty, settings, start)
     if data.has_rare_columns and (solution := solve_merged(data, penalty, settings, start)):
         return solution
-    if start is None and penalty.frozen is None and settings.max_iter > 0:
+    finds_start = start is None and penalty.frozen is None and settings.max_iter > 0
+    if finds_start:
         start = row_space_start(data, penalty)
-        if start is None:
-            objective = data.objective(penalty.intercept)
-            start = sample_start(data, objective, penalty)
-            return run(penalty.solver(objective), data, settings, start)
-    return solve_whole(data, penalty, settings, start)
-
-
-def solve_whole(data: Data, penalty: Penalty, settings: Settings, start: Floats | None) -> Solution:
-    return run(penalty.solver(data.objective(penalty.intercept)), data, settings, start)
+    objective = data.objective(penalty.intercept)
+    if finds_start and start is None:
+        start = sample_start(data, objective, penalty)
+    return run(penalty.solver(objective), data, settings, start)
 
 
 def is_plain_ridge(penalty: Penalty) -> bool:

@@ -2,7 +2,7 @@
 # be lost in rounding error although X still determines it. A product with the rows recovers it.
 
 cdef double DOUBTFUL = 1e-10  # a pivot below this share of what cancelled is worth a pass to check
-cdef double FLAT = 1e-20  # a ridge of this share, well above the products' own error, keeps it stable
+cdef double FLAT = 1e-20  # a ridge of this share outweighs the products' own error
 
 
 cdef class Factoriser(Cholesky):

@@ -27,10 +27,10 @@ cdef class Planner:
 
     cdef bint all_rows, exact, insisting  # each, once set, stays set
     cdef bint fresh  # the curvature is that of the current point
+    cdef bint expired  # it must be renewed before the next step
     cdef bint blind  # the step in hand rests on a pivot that is lost in rounding error
     cdef bint sharp  # such pivots are measured from the rows
     cdef double scale  # of the objective
-    cdef bint expired  # it must be renewed before the next step
     cdef double spent, spent_at_renewal, spent_at_review
     cdef double last_gap, recent_progress, recent_time
 
@@ -75,9 +75,8 @@ cdef class Planner:
         cdef RowCosts row = self.objective.costs.row
         cdef double terms = self.terms(request.detail)
         cdef double rows = min(request.rows * self.uptake(request.detail), terms)
-        cdef double entries = self.objective.curvature_size(request.detail)
         if request.detail == MOMENTS:
-            return terms + rows * row.moments + entries
+            return terms + rows * row.moments + self.objective.curvature_size(MOMENTS)
         return (
             terms + rows * (row.gram if request.single else row.exact_gram)
             + self.factor_cost(request.detail)
@@ -132,7 +131,8 @@ cdef class Planner:
         if detail == self.request.detail:
             rows = max(rows, self.request.rows)
         # With many classes most terms are negligible, so a threshold always pays.
-        if self.all_rows or (rows > 0.6 * terms and (self.objective.n_scores < 4 or detail == POOLED)):
+        cdef bint many_terms = self.objective.n_scores >= 4 and detail != POOLED
+        if self.all_rows or (rows > 0.6 * terms and not many_terms):
             rows = INFINITY
         return Request(detail, rows, single)
 
