@@ -126,12 +126,12 @@ def _read_bounds(bounds: Any, data: Data) -> tuple[Floats, Floats] | tuple[None,
     upper = _read_side(upper, "the upper of bounds", np.inf, data)
     refuse(~(lower < np.inf), lower, "the lower of bounds", "must be a number or -inf", "column")
     refuse(~(upper > -np.inf), upper, "the upper of bounds", "must be a number or inf", "column")
-    for j in np.flatnonzero(lower > upper)[:1]:
+    for j in np.flatnonzero(lower > upper)[:1].tolist():
         raise ValueError(
             f"bounds contradict each other at {column_label(data.names, j)}: "
             f"lower {lower[j]} is above upper {upper[j]}"
         )
-    return (lower, upper) if np.isfinite([lower, upper]).any() else (None, None)
+    return (lower, upper) if np.isfinite(np.append(lower, upper)).any() else (None, None)
 
 
 def _is_pair_for_each_column(bounds: list[Any], n_columns: int) -> bool:

@@ -81,7 +81,7 @@ def find_separation(data: Data, w: Floats, cone: Cone, bound: float) -> Separati
     if not data.total(_count_excluded):
         return None
     centre = data.objective(bool(cone.free[:, 0].any())).centre
-    spread = _spread(data, centre)
+    spread = _spread(data)
     while True:
         null_space, dependent = _null_space(data, cone.free, centre, spread)
         if not len(null_space):
@@ -228,10 +228,11 @@ def _null_space(data: Data, free: Mask, centre: Floats, spread: Floats) -> tuple
     return null_space, dependent
 
 
-def _spread(data: Data, centre: Floats) -> Floats:
+def _spread(data: Data) -> Floats:
     """Each slot's typical size: 1 for the intercept, then each column's standard deviation."""
     variances = column_variances(data.mapped(_unweighted))
-    return np.sqrt(np.concatenate(([1], np.where(variances > 0, variances, 1))))
+    spread: Floats = np.sqrt(np.append(1, np.where(variances > 0, variances, 1)))
+    return spread
 
 
 def _unweighted(part: LocalData) -> LocalData:

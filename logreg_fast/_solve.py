@@ -68,7 +68,7 @@ def run(
 
 
 class WarmSolver:
-    """Solves on the same data at one strength after another, keeping the solver's curvature."""
+    """Solves on the same data at one strength after another. The lasso keeps its curvature."""
 
     def __init__(self, data: Data, source: Data) -> None:
         self.data, self.source = data, source  # errors name the source's columns

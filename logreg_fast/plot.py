@@ -145,7 +145,7 @@ def odds_ratios(result: Inference, *, ax: Axes | None = None) -> Axes:
     (dots,) = ax.plot(ratio, rows[drawn], "s", markersize=5)
     ax.hlines(rows[drawn], lower, upper, color=dots.get_color())
     ax.plot([1, 1], [-0.5, len(names) - 0.5], "--", color="grey", lw=1, zorder=1)
-    for row in rows[~drawn]:
+    for row in rows[~drawn].tolist():
         ax.text(0.02, row, reasons[row], transform=ax.get_yaxis_transform(), va="center", c="grey")
     ax.set_yticks(rows, names, **LITERAL)
     ax.set_ylim(len(names) - 0.5, -0.5)

@@ -81,6 +81,25 @@ def test_many_uneven_classes_on_correlated_columns(store, l2):
     assert reference.newton_decrement(model, X, y, l2=l2) < TOL
 
 
+def test_a_light_class_among_many_gets_its_intercept():
+    X, y = synthetic(4000, 200, 20, rho=0.9)
+    y[y == 19], y[0] = 0, 19
+    weights = np.where(y == 19, 1e-3, 1.0)
+    model = lf.fit(X, y, l2=3000, weights=weights)
+    assert weights @ model.predict_proba(X)[:, 19] == pytest.approx(1e-3, rel=0.01)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_a_signal_in_the_small_difference_of_two_columns(n_classes):
+    """Its pivot is 1e-16 of the Hessian's entries. A ridge fit turns with the columns."""
+    rng = np.random.default_rng(0)
+    y, start = rng.integers(n_classes, size=4000), 1e8 * rng.normal(size=4000)
+    end = start + rng.normal(size=4000) + (y == 1)
+    turned = lf.fit(np.column_stack([end - start, end + start]) / 2**0.5, y, l2=1)
+    model = lf.fit(np.column_stack([start, end]), y, l2=1)
+    assert model.log_likelihood == pytest.approx(turned.log_likelihood, rel=1e-6)
+
+
 def test_heavy_tails():
     rng = np.random.default_rng(0)
     X = rng.standard_cauchy((N, 6))

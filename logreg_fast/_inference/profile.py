@@ -33,14 +33,14 @@ class FiniteProfile:
         self.tangent = covariances / math.sqrt(covariances[slot])  # for a standard error
         self.refits, self.slot, self.peaks = refits, slot, peaks
         self.rivals: list[Floats] = []  # the last two peaks to change places
-        self.warm, self.converged = False, True
+        self.converged = True
 
     def limit(self, w: Floats, side: int, target: float) -> float:
         """The furthest value on that `side` of the estimate `w` whose height is `target`."""
         plausible = [peak for peak in self.peaks.found if peak.height < target - 0.01]
         beyond = [peak for peak in plausible if side * self._distance(w, peak.w) > 0.1]
         origin = max(beyond, key=lambda peak: side * peak.w[self.slot], default=Point(w, 0.0))
-        limit, last = self._cross(origin, side, target, self._follow)
+        limit, last = self._cross(origin, side, target, self.refits.climb)
         if self._best(last) is not last or math.isnan(limit):
             limit, last = self._cross(origin, side, target, self._search)
         self.converged &= last.converged and not math.isnan(limit)
@@ -81,20 +81,14 @@ class FiniteProfile:
                 break
         return math.nan, last
 
-    def _follow(self, start: Floats) -> Point:
-        point = self.refits.climb(start, self.warm)
-        self.warm = point.converged
-        return point
-
     def _search(self, start: Floats) -> Point:
-        return self._best(self._follow(start))
+        return self._best(self.refits.climb(start))
 
     def _best(self, point: Point) -> Point:
         """The highest peak to be found that agrees with `point` at the slot."""
         while self.peaks.moves:
             starts = [*self.rivals, 2 * point.w, *(point.w + move for move in self.peaks.moves)]
             found = self.refits.scout(self._slid(w, point.w[self.slot]) for w in starts)
-            self.warm = False
             if (best := self.refits.higher(point, found)) is point:
                 break
             self.rivals, point = [point.w, best.w], best

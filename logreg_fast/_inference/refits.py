@@ -54,12 +54,12 @@ class Refits:
         penalty = Penalty(frozen=~likelihood.coordinates.mask(free))
         self.likelihood, self.solver = likelihood, penalty.solver(likelihood.objective)
 
-    def climb(self, start: Floats, warm: bool = False, settings: Settings = REFIT) -> Point:
-        """To the peak above `start`. If `warm`, it keeps the last refit's curvature."""
+    def climb(self, start: Floats, settings: Settings = REFIT) -> Point:
+        """To the peak above `start`."""
         coordinates = self.likelihood.coordinates
         inner = start @ coordinates.inward
         try:
-            solution = run(self.solver, coordinates.data, settings, inner, warm)
+            solution = run(self.solver, coordinates.data, settings, inner)
         except ValueError:  # the data are sound, so Firth's determinant vanished at the start
             return Point(start, math.inf, converged=False)
         excess = solution.loss - self.likelihood.least
@@ -67,7 +67,7 @@ class Refits:
 
     def scout(self, starts: Iterable[Floats]) -> list[Point]:
         """Roughly, the peak above each start."""
-        return [self.climb(start, settings=SCOUT) for start in starts]
+        return [self.climb(start, SCOUT) for start in starts]
 
     def higher(self, peak: Point, rivals: Iterable[Point]) -> Point:
         """`peak` itself, unless a rival proves to be on a higher one."""

@@ -24,7 +24,7 @@ def read_groups(groups: Any, n_rows: int) -> Indices:
     labels = labels.ravel()
     if labels.dtype.kind != "O":
         refuse_missing(labels, "groups")
-        return np.unique(labels, return_inverse=True)[1]
+        return np.asarray(np.unique(labels, return_inverse=True)[1])
     try:
         numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
     except TypeError as error:
@@ -66,7 +66,7 @@ def _residuals(part: LocalData, w: Floats) -> Floats:
     y, output = part.response.y, core.Output.PROBABILITIES
     fitted = core.predict(design_of(part.X), w, part.response.offset, output, part.n_threads)[0].T
     if part.n_scores == 1:
-        return np.atleast_2d(y * fitted[0] - (1 - y) * fitted[1])
+        return np.asarray(y * fitted[0] - (1 - y) * fitted[1])[None]
     return np.ascontiguousarray((y == np.arange(1, len(w))[:, None]) - fitted[1:])
 
 

@@ -46,7 +46,7 @@ def with_every_class(response: Response) -> Response:
     Their probabilities have no minimum but tend to zero. The trace stops them just short of it.
     """
     totals = response.family().class_weights
-    if totals.all():
+    if response.weights is None or totals.all():
         return response
     if not totals.any():
         refuse_one_class(response.classes, totals > 0, weighted=True)

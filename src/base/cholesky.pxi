@@ -28,6 +28,11 @@ cdef inline Index factor_room(Index size) noexcept nogil:
     return (size + 5) * padded(size)
 
 
+cdef inline double cholesky_cost(double size) noexcept nogil:
+    """Rough nanoseconds on one thread."""
+    return size * (50 + size * (2 + 0.07 * size / LANES))
+
+
 cdef Factor place_factor(double* room, Index size) noexcept nogil:
     cdef Index stride = padded(size)
     clear(room + 3 * stride, size)

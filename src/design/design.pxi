@@ -35,7 +35,7 @@ cdef enum:
 cpdef enum:
     SMALL_SIZE = 100_000  # a smaller X is worth copying once, centred and in the fastest layout
 
-cdef double FAR = 1e4  # spreads from zero, at which a column's raw products lose too many digits
+cdef double FAR = 1e4  # raw products that are this many times their sum lose too many digits
 
 
 cdef inline double median_of_three(double a, double b, double c) noexcept nogil:

@@ -9,6 +9,7 @@ cdef class Damper(Owner):
     cdef Penalty penalty
     cdef double* variances  # as the curvature weighs them when every parameter is zero
     cdef double* stiffness
+    cdef bint measured
     cdef double strength, first_strength
 
     def __cinit__(self, Objective objective, Penalty penalty):
@@ -20,7 +21,7 @@ cdef class Damper(Owner):
         """Make the move from `start` cost that much more. The objective is at `w`."""
         cdef double norm = 0, move
         cdef Index j
-        if not self.variances:
+        if not self.measured:
             self.measure_columns(w)
         for j in range(self.objective.size):
             move = to[j] - start[j]
@@ -28,6 +29,10 @@ cdef class Damper(Owner):
         self.set_strength(min(1.0, self.strength + 2 * cost / norm) if norm > 0 else 1)
         self.first_strength = self.strength
         return 0
+
+    cdef void reset(self) noexcept nogil:
+        self.set_strength(0)
+        self.measured = False
 
     cdef void relax(self) noexcept nogil:
         self.set_strength(self.strength / 4 if self.strength > 1e-3 * self.first_strength else 0)
@@ -42,7 +47,9 @@ cdef class Damper(Owner):
 
     cdef int measure_columns(self, const double* w) except -1 nogil:
         cdef Index k, size = self.objective.size, width = self.objective.width
-        self.variances, self.stiffness = self.allocate(size), self.allocate(size)
+        if not self.variances:
+            self.variances, self.stiffness = self.allocate(size), self.allocate(size)
+        self.measured = True
         clear(self.variances, size)
         self.objective.evaluate(self.variances, self.stiffness)
         with gil:

@@ -156,7 +156,7 @@ cdef class GramQuadratic(Quadratic):
         fill(self.factor.ridges, 1, count)
         self.factor.resolution = 2 * FACE_RIDGE
         self.factoriser.factorise_hessian(&self.factor, self.members)
-        self.planner.spent += count * (50 + count * (2 + 0.07 * count / LANES))
+        self.planner.spent += cholesky_cost(count)
         if self.planner.request.single or self.planner.request.rows < INFINITY:
             self.flaw = self.flaw or find_flaw(&self.factor, self.planner.request.single)
         self.factored = True

@@ -15,7 +15,7 @@ cdef struct Settings:
     double slack  # an absolute excess that will do, for a fit that only starts another
     Index max_iter
     bint persist  # follow drifting scores to the end
-    bint resume  # keep the curvature from the last run
+    bint resume  # a proximal step keeps its curvature from the last run
 
 cdef double ROUNDING_LEVEL = 1e-19  # a relative excess at which coefficients are good to 1e-9
 cdef int MAX_FINISHING_STEPS = 4
@@ -50,7 +50,7 @@ cdef class Solver(Owner):
 
     def __init__(self, Objective objective not None, Penalty penalty not None):
         self.objective, self.penalty, self.size = objective, penalty, objective.size
-        self.planner = Planner(objective)
+        self.planner = Planner(objective, penalty)
         if not penalty.smooth:
             self.step = ProximalStep(objective, penalty, self.planner)
         elif self.planner.favours_history():
@@ -102,6 +102,8 @@ cdef class Solver(Owner):
             self.iterate()
             if self.status == RUNNING and self.history is not None:
                 self.review_step()
+        if self.status == CONVERGED and self.rests_on_a_guess():
+            self.status = STALLED
         if self.status == CONVERGED and self.step.sure:
             self.take_last_step()
         self.loss = self.here.value - self.penalty.value(self.here.w)
@@ -110,6 +112,15 @@ cdef class Solver(Owner):
         self.objective.shift_intercepts(out, -1)
         self.penalty.recentre(out)
         return 0
+
+    cdef bint rests_on_a_guess(self) noexcept nogil:
+        """Whether a slope is left at a pivot that even the rows could not give.
+
+        In unpenalised columns, that is for the checks of aliasing and separation to explain.
+        """
+        return self.planner.sharp and self.planner.blind and not self.penalty.has_unpenalised and (
+            self.penalty.ridge_bound(self.here.gradient) > self.settings.tol * self.planner.scale
+        )
 
     cdef int begin(self, const double* start) except -1 nogil:
         cdef Index k, width = self.objective.width
@@ -180,6 +191,7 @@ cdef class Solver(Owner):
             return 0
         if self.n_iter >= self.settings.max_iter:
             self.status = CONVERGED if self.step.bound <= target else OUT_OF_ITERATIONS
+            self.step.sure = False
         elif self.line.search(self.first_length(scale), self.step.costly):
             self.advance(self.line.last.length)
         else:

@@ -244,11 +244,13 @@ cdef class PooledMetric(Metric):
     cdef Solves solves
     cdef Factor factor
     cdef double* scales
+    cdef double* boosts  # what a light class's intercept, which has no ridge, moves beyond that
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.cholesky, self.solves = Cholesky(objective.team), Solves(objective.team)
         self.factor = place_factor(self.allocate(factor_room(objective.width)), objective.width)
-        self.scales = self.allocate(objective.n_scores)
+        self.scales = self.allocate(2 * objective.n_scores)
+        self.boosts = self.scales + objective.n_scores
         self.passes_to_apply = objective.size * objective.width / objective.costs.gradient / 3
 
     cdef int renew(self, Request request) except -1 nogil:
@@ -272,6 +274,7 @@ cdef class PooledMetric(Metric):
             total += totals[k]
         for k in range(count):
             self.scales[k] = 1 / (ridge_share + (1 - ridge_share) * count * totals[k] / total)
+            self.boosts[k] = max(0.0, 1 / totals[k] - self.scales[k] * count / total)
         return find_flaw(&self.factor, request.single)
 
     cdef void apply(self, const double* gradient, double* out) noexcept nogil:
@@ -279,6 +282,8 @@ cdef class PooledMetric(Metric):
         for k in range(self.objective.n_scores):
             combine(out + k * width, self.scales[k], gradient + k * width, 0, gradient, width)
         self.solves.run(&self.factor, 1, by_score(self.objective, out))
+        for k in range(self.objective.n_scores):
+            out[k * width] += self.boosts[k] * gradient[k * width]
         multiply_each(out, self.penalty.free, self.objective.size)
         self.penalty.recentre(out)
 

@@ -20,12 +20,12 @@ cdef class Planner:
     cdef Request request  # the curvature in use
     cdef double eagerness  # passes that a first Hessian is worth
     cdef double refactorings  # that the steps after it will need
-    cdef double patience  # passes before moments are renewed
-    cdef bint sample_moments, uses_blocks
+    cdef double patience  # passes before moments or a pooled block are renewed
+    cdef bint sample_moments, uses_blocks, pools
     cdef bint exact_is_cheap
     cdef bint needs_full  # only a full Hessian can tell whether the minimum is unique
 
-    cdef bint all_rows, exact, insisting  # each, once set, stays set
+    cdef bint all_rows, exact, insisting  # each, once set, stays set for the run
     cdef bint fresh  # the curvature is that of the current point
     cdef bint expired  # it must be renewed before the next step
     cdef bint blind  # the step in hand rests on a pivot that is lost in rounding error
@@ -34,10 +34,11 @@ cdef class Planner:
     cdef double spent, spent_at_renewal, spent_at_review
     cdef double last_gap, recent_progress, recent_time
 
-    def __cinit__(self, Objective objective):
+    def __cinit__(self, Objective objective, Penalty penalty):
         self.objective = objective
         self.eagerness = 4
-        self.uses_blocks = True
+        self.uses_blocks = objective.n_scores > 1
+        self.pools = self.uses_blocks and not penalty.has_unpenalised
         self.take_stock()
 
     cdef void reset(self) noexcept nogil:
@@ -85,7 +86,7 @@ cdef class Planner:
     cdef double factor_cost(self, Detail detail) noexcept nogil:
         cdef double order = self.objective.size if detail == FULL else self.objective.width
         cdef double entries = self.objective.curvature_size(detail)
-        return entries * (2 + 0.07 * order / LANES) + 50 * self.objective.size
+        return entries / (order * order) * cholesky_cost(order)
 
     cdef Request affordable(self, double remaining) noexcept nogil:
         """The best curvature to buy, if otherwise `remaining` nanoseconds of work are left."""
@@ -101,14 +102,13 @@ cdef class Planner:
                 at_once, earned - self.refactorings * self.factor_cost(FULL)
             ):
                 return request
-        cdef bint by_class = self.objective.n_scores > 1 and self.uses_blocks
-        if by_class and self.can_factor(BLOCKS):
+        if self.uses_blocks and self.can_factor(BLOCKS):
             request = self.sized(BLOCKS, budget)
             if self.request.detail == BLOCKS or self.cost(request) <= max(
                 at_once, min(earned, remaining / 4)
             ):
                 return request
-        if by_class and self.can_factor(POOLED):
+        if self.pools and self.can_factor(POOLED):
             request = self.sized(POOLED, max(budget, 1.5 * one_pass))
             if self.request.detail == POOLED or self.cost(request) <= max(at_once, earned):
                 return request

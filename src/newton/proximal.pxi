@@ -29,8 +29,8 @@ cdef class ProximalStep(Step):
         planner.eagerness = 20 if objective.n_scores == 1 else 45
         if not isinstance(objective, LocalObjective):
             planner.eagerness = INFINITY
-        planner.uses_blocks, planner.refactorings = False, 4
-        self.trusts_sweeps = True
+        planner.uses_blocks = planner.pools = False
+        planner.refactorings = 4
 
     cdef int begin(self, bint resume) except -1 nogil:
         if resume and self.model is not None:
@@ -39,6 +39,7 @@ cdef class ProximalStep(Step):
             if self.model is self.gram:
                 self.gram.factored = False  # it holds the old L2 penalty
             return 0
+        self.trusts_sweeps = True
         return Step.begin(self, resume)
 
     cdef int renew(self) except -1 nogil:

@@ -18,14 +18,13 @@ cdef class QuasiNewtonStep(Step):
         self.depth = HISTORY if planner.exact_is_cheap else <Index>min(<double>HISTORY, affordable)
         self.scaled = self.allocate((3 * self.depth + 1) * self.size)
         self.history = self.scaled + self.size
-        planner.patience = 20
         planner.sample_moments = not penalty.has_unpenalised
 
     cdef inline double* entry(self, Index step, int kind) noexcept nogil:
         return self.history + (step % self.depth * 3 + kind) * self.size
 
     cdef int begin(self, bint resume) except -1 nogil:
-        self.trouble = 0
+        self.trouble, self.planner.patience = 0, 20
         return Step.begin(self, resume)
 
     cdef int renew(self) except -1 nogil:

@@ -29,8 +29,8 @@ cdef class Step(Owner):
         self.damper = Damper(objective, penalty)
 
     cdef int begin(self, bint resume) except -1 nogil:
-        """Start at the objective's point, if `resume` with what is known from one nearby."""
-        self.damper.set_strength(0)
+        """Start at the objective's point. If `resume`, the last run was on a problem nearby."""
+        self.damper.reset()
         self.planner.reset()
         return self.renew()
 
