@@ -102,8 +102,6 @@ cdef class Solver(Owner):
             self.iterate()
             if self.status == RUNNING and self.history is not None:
                 self.review_step()
-        if self.status == CONVERGED and self.rests_on_a_guess():
-            self.status = STALLED
         if self.status == CONVERGED and self.step.sure:
             self.take_last_step()
         self.loss = self.here.value - self.penalty.value(self.here.w)
@@ -112,15 +110,6 @@ cdef class Solver(Owner):
         self.objective.shift_intercepts(out, -1)
         self.penalty.recentre(out)
         return 0
-
-    cdef bint rests_on_a_guess(self) noexcept nogil:
-        """Whether a slope is left at a pivot that even the rows could not give.
-
-        In unpenalised columns, that is for the checks of aliasing and separation to explain.
-        """
-        return self.planner.sharp and self.planner.blind and not self.penalty.has_unpenalised and (
-            self.penalty.ridge_bound(self.here.gradient) > self.settings.tol * self.planner.scale
-        )
 
     cdef int begin(self, const double* start) except -1 nogil:
         cdef Index k, width = self.objective.width
