@@ -85,8 +85,6 @@ def log_binomial_coefficients(
 
 # src/objective
 
-LOOSE: int
-
 class Detail(IntEnum):
     MOMENTS = 0
     POOLED = 1

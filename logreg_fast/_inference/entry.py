@@ -95,9 +95,10 @@ def infer(
     report(data, result)
 
     problem, totals = restate(data, result, intercept, firth), totals_of(data)
-    if result.rivalled:
+    converged = result.solution.status == CONVERGED
+    if result.rivalled or (firth and converged and intervals == "profile"):
         curvature, peaks = finish_firth(problem, result.solution)
-    elif firth or result.solution.status != CONVERGED:
+    elif firth or not converged:
         curvature, peaks = information(problem), Peaks()
     else:
         curvature, peaks = finish(problem, result.solution), Peaks()

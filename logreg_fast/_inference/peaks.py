@@ -11,7 +11,6 @@ import numpy as np
 
 from .._checks import Floats
 from .._data import LocalData
-from .._native import core
 from .._solve import Solution
 from .coordinates import unchanged
 from .effects import score_changes
@@ -19,6 +18,7 @@ from .information import Information, information
 from .problem import Problem
 from .refits import Likelihood, Point, Refits
 
+LOOSE = 1.0  # a score's variance; a margin under 2, since it grows along a profile
 REACH = 6.0  # standard errors; a score further than this from zero never comes into doubt
 DISTANCES = (4.0, 6.0, 2.5, 9.0)  # of the restarts, in standard errors
 MIN_LINES, MAX_LINES = 2, 24  # each has a restart on either side
@@ -66,7 +66,7 @@ def _loose_products(part: LocalData, w: Floats, root: Floats) -> Floats:
     products = np.zeros((len(root), len(root)))
     for rows, changes in score_changes(part.X, root, part.n_threads):
         errors = np.linalg.norm(changes[..., 0], axis=1)
-        loose = (errors**2 > core.LOOSE) & (weights[rows] > 0)
+        loose = (errors**2 > LOOSE) & (weights[rows] > 0)
         loose &= np.abs(scores[rows]) < REACH * errors
         ways = changes[loose, :, 0] / errors[loose, None]
         products += ways.T @ ways

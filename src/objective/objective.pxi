@@ -11,9 +11,6 @@ cpdef enum Detail:  # how much of the Hessian
     BLOCKS  # for each score, its diagonal block
     FULL
 
-cpdef enum:
-    LOOSE = 1  # a loose row's score has more variance; past 2, Firth's penalty is not convex
-
 cdef struct Request:
     Detail detail
     double rows  # about how many (row, pair of scores) terms to sample; infinite for all
@@ -64,7 +61,7 @@ cdef class Objective(Owner):
     cdef double add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
         """Add the gradient of -log det(H) / 2, given w and the rows of R, with R'R H's inverse.
 
-        Return how many rows are loose.
+        Return how many rows are loose: see FirthPass.
         """
         return 0
 
