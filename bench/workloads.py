@@ -132,6 +132,10 @@ WORKLOADS: dict[str, dict[str, Callable[[], Problem]]] = {
             10_000, 5000, density=0.005, classes=10
         ),
         "500 x 5,000, elastic net": lambda: synthetic(500, 5000, rho=0.5).lasso(0.1, l2=1.0),
+        "100 x 200, rho 0.7, lasso": lambda: synthetic(100, 200, rho=0.7).lasso(0.03),
+        "20,000 x 384, rho 0.5, 10 classes, float32": lambda: synthetic(
+            20_000, 384, rho=0.5, classes=10, dtype=np.float32
+        ),
         "5,000 x 100, 4 classes, lasso": lambda: synthetic(5000, 100, classes=4).lasso(0.05),
     },
 }

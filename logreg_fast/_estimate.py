@@ -10,7 +10,14 @@ from ._data import Data, at_centre, refuse_large_hessian
 from ._native import core
 from ._penalty import Penalty
 from ._reductions import solve
-from ._separation import Cone, Separation, find_separation, free_cone, is_completely_separated
+from ._separation import (
+    Cone,
+    Separation,
+    affords_every_pair,
+    find_separation,
+    free_cone,
+    is_completely_separated,
+)
 from ._solve import Settings, Solution, run
 from ._warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
 
@@ -90,6 +97,8 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
         cone = free_cone(penalty, solution.w)
         w = solution.w - solution.w[0] * cone.pinned[0]
         separation = find_separation(data, w, cone, solution.bound)
+        if separation is None and solution.status == DRIFTING and affords_every_pair(data):
+            separation = find_separation(data, w, cone, np.inf)
         if separation is None:
             break
         limit = penalty

@@ -102,6 +102,11 @@ def find_separation(data: Data, w: Floats, cone: Cone, bound: float) -> Separati
             return Separation(part, found, null_space, dependent, start)
 
 
+def affords_every_pair(data: Data) -> bool:
+    """Whether one programme can hold them all, and so find those that the fit did not rule out."""
+    return isinstance(data, LocalData) and data.n_rows * data.n_scores <= ROWS_PER_ROUND
+
+
 def is_completely_separated(data: Data, w: Floats) -> Floats | None:
     """`w`, scaled to its limit, if it puts every row on the right side."""
     data = data.mapped(_with_suspects, w, np.inf)
