@@ -125,7 +125,8 @@ def test_sparse_buffers_of_any_kind(split, part, convert):
 def test_spare_room_after_the_last_entry_is_not_read(kind):
     X, y = synthetic(60, 3, density=0.5)
     matrix = kind(X)
-    matrix.data, matrix.indices = np.append(matrix.data, np.nan), np.append(matrix.indices, -1)
+    matrix.data = np.append(matrix.data, np.nan)
+    matrix.indices = np.append(matrix.indices, np.int32(-1))
     assert_same_fit(lf.fit(matrix, y), reference.fit(X, y))
 
 
