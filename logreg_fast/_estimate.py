@@ -102,7 +102,7 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
         if separation is None:
             break
         limit = penalty
-        if not separation.null_space[:, cone.signs != 0].any():  # else that could break a bound
+        if not cone.bounds_any(separation.null_space):  # else that could break a bound
             limit = penalty.freezing(cone.pinned | separation.dependent)
         known = result.separation and len(result.separation.null_space)
         persistence = replace(settings, persist=known == len(separation.null_space))
@@ -112,8 +112,8 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
         if leak > 1e-6:
             solution.w = _continue(overlap, limit, settings, solution, solution.w).w
         result.separated = _centre_on_finite_classes(solution.w, separation.null_space, cone)
-        reached = _value(data, penalty, w) * (1 + settings.tol / 2)
-        if not _value(data, penalty, solution.w) <= reached:
+        reached, at_limit = _values(data, penalty, w, solution.w)
+        if not at_limit <= reached * (1 + settings.tol / 2):
             # Rounding error spoilt the limit, but the fit that drifted towards it is within `tol`.
             solution = replace(solution, w=result.solution.w, loss=result.solution.loss)
         result.solution, result.separation = solution, separation
@@ -124,8 +124,9 @@ def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result
         result.solution = _continue(data, penalty, persistent, result.solution, result.solution.w)
 
 
-def _value(data: Data, penalty: Penalty, w: Floats) -> float:
-    return data.objective(False).loss_gradient(w)[0] + penalty.value(w[:, 1:])
+def _values(data: Data, penalty: Penalty, *points: Floats) -> list[float]:
+    objective = data.objective(False)
+    return [objective.loss_gradient(w)[0] + penalty.value(w[:, 1:]) for w in points]
 
 
 def _centre_on_finite_classes(w: Floats, null_space: Floats, cone: Cone) -> Mask:

@@ -35,9 +35,8 @@ class Penalty:
         return core.Solver(objective, compiled)
 
     def value(self, coef: Floats) -> float:
-        return float(
-            np.sum(self.l2 / 2 * coef**2 + (0 if self.l1 is None else self.l1 * abs(coef)))
-        )
+        l1 = 0 if self.l1 is None else self.l1
+        return float(np.sum(self.l2 / 2 * coef**2 + l1 * abs(coef)))
 
     def unpenalised(self, n_columns: int) -> Mask:
         free = (self.l2 == 0) & (True if self.l1 is None else self.l1 == 0)
@@ -149,6 +148,13 @@ def _read_side(side: Any, name: str, no_limit: float, data: Data) -> Floats:
     except ValueError as error:
         remedy = f"Give {'-' * (no_limit < 0)}np.inf for a column with no limit"
         raise ValueError(f"{error}. {remedy}") from None
+
+
+def slot_spreads(data: Data) -> Floats:
+    """Each slot's typical size: 1 for the intercept, then each column's standard deviation."""
+    variances = column_variances(data)
+    spreads: Floats = np.sqrt(np.append(1, np.where(variances > 0, variances, 1)))
+    return spreads
 
 
 def column_variances(data: Data) -> Floats:

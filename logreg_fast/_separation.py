@@ -17,7 +17,7 @@ from ._aliasing import presence
 from ._checks import Floats, Indices, Mask
 from ._data import Data, LocalData, at_centre, require_local
 from ._native import core
-from ._penalty import Penalty, column_variances, slots_of
+from ._penalty import Penalty, slot_spreads, slots_of
 
 SUSPECT_MARGIN = 6.0
 LIMIT_MARGIN = 40.0  # beyond which a probability rounds to 1
@@ -33,6 +33,10 @@ class Cone:
     free: Mask
     signs: Floats  # the way that a bound leaves open; 0 for both
     pinned: Mask  # the first class's, where only differences between classes matter
+
+    def bounds_any(self, directions: Floats) -> bool:
+        """Whether one of them moves a parameter that has a bound."""
+        return bool(directions[:, self.signs != 0].any())
 
 
 def free_cone(penalty: Penalty, w: Floats) -> Cone:
@@ -81,7 +85,7 @@ def find_separation(data: Data, w: Floats, cone: Cone, bound: float) -> Separati
     if not data.total(_count_excluded):
         return None
     centre = data.objective(bool(cone.free[:, 0].any())).centre
-    spread = _spread(data)
+    spread = slot_spreads(data.mapped(_unweighted))
     while True:
         null_space, dependent = _null_space(data, cone.free, centre, spread)
         if not len(null_space):
@@ -98,7 +102,7 @@ def find_separation(data: Data, w: Floats, cone: Cone, bound: float) -> Separati
         scales = np.array([_magnitude(vector, centre, spread) for vector in null_space])
         found = _separate(part, null_space / scales[:, None, None], direction, cone.signs)
         if found is not None:
-            start = w if null_space[:, cone.signs != 0].any() else w - direction
+            start = w if cone.bounds_any(null_space) else w - direction
             return Separation(part, found, null_space, dependent, start)
 
 
@@ -231,13 +235,6 @@ def _null_space(data: Data, free: Mask, centre: Floats, spread: Floats) -> tuple
     dependent = np.zeros_like(free)
     dependent[free] = ~kept
     return null_space, dependent
-
-
-def _spread(data: Data) -> Floats:
-    """Each slot's typical size: 1 for the intercept, then each column's standard deviation."""
-    variances = column_variances(data.mapped(_unweighted))
-    spread: Floats = np.sqrt(np.append(1, np.where(variances > 0, variances, 1)))
-    return spread
 
 
 def _unweighted(part: LocalData) -> LocalData:

@@ -14,6 +14,7 @@ from .._checks import Floats, Mask
 from .._data import at_centre
 from .._features import Matrix, design_of
 from .._native import core
+from .._penalty import slot_spreads
 from .problem import BLOCK, Problem
 
 UNMOVED = 1e-6  # the rounding error in a score along a direction that should leave it alone
@@ -42,7 +43,9 @@ def uncertainty_of(problem: Problem, root: Floats, critical: float) -> Uncertain
     unseen = root[:0]
     if problem.separation is not None:
         basis = problem.separation.null_space
-        sizes = (np.abs(at_centre(basis, problem.centre)) * problem.spread()).max(axis=(1, 2))
+        sizes = (np.abs(at_centre(basis, problem.centre)) * slot_spreads(problem.data)).max(
+            axis=(1, 2)
+        )
         mixtures = np.random.default_rng(0).normal(size=(2, len(basis))) / sizes
         unseen = np.tensordot(mixtures, basis, 1)
     rows = problem.scored
@@ -99,9 +102,8 @@ def score_changes(
         block = X[rows]
         changes = np.zeros(0)
         if len(stacked):
-            changes = core.predict(design_of(block), stacked, None, core.Output.SCORES, n_threads)[
-                0
-            ]
+            design = design_of(block)
+            changes, _ = core.predict(design, stacked, None, core.Output.SCORES, n_threads)
         yield rows, changes.reshape(block.shape[0], *directions.shape[:2])
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from .._checks import Floats, Mask, column_label
 from .._data import Data, at_centre
 from .._estimate import Estimate
-from .._penalty import column_variances
+from .._penalty import slot_spreads
 from .._separation import Separation
 
 BLOCK = 2**23  # entries of the largest array that is formed for a block of rows or groups
@@ -60,15 +60,9 @@ class Problem:
     def label(self, slot: SupportsInt) -> str:
         return column_label(self.data.names, int(slot) - 1) if slot else "the intercept"
 
-    def spread(self) -> Floats:
-        """The typical change in a score when each slot, taken at the centre, changes by 1."""
-        variances = column_variances(self.data)
-        spread: Floats = np.sqrt(np.append(1, np.where(variances > 0, variances, 1)))
-        return spread
-
     def distances(self) -> Floats:
         """From zero to each column's centre, in standard deviations; 1 for the intercept."""
-        distances: Floats = np.abs(np.append(1, self.centre)) / self.spread()
+        distances: Floats = np.abs(np.append(1, self.centre)) / slot_spreads(self.data)
         return distances
 
 

@@ -12,6 +12,7 @@ from scipy.special import ndtr
 
 from .._checks import Floats, Mask, listing
 from .._data import Data
+from .._penalty import slot_spreads
 from .._warnings import ConvergenceWarning, warn
 from .coordinates import for_intercepts, unchanged
 from .peaks import Peaks
@@ -150,7 +151,7 @@ def profile(
             p_value[slot] = finite.p_value(problem.w)
         failed[slot] = not finite.converged
     if problem.separation is not None:
-        sizes = np.append(problem.distances().max(), 1 / problem.spread()[1:])
+        sizes = np.append(problem.distances().max(), 1 / slot_spreads(problem.data)[1:])
         units = np.copysign(sizes, problem.separation.direction)
         each = _holding_each(problem, problem.data, problem.modelled, problem.separated)
         for slot, refits in each:
