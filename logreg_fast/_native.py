@@ -25,9 +25,10 @@ if variant not in supported:
 
 def _openmp_of_a_fork() -> set[bytes]:
     """The copies of GNU OpenMP that this process has loaded, if it is a fork."""
-    if sys.platform != "linux":
+    stat = Path("/proc/self/stat")
+    if not stat.exists():
         return set()
-    flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+    flags = int(stat.read_bytes().rpartition(b")")[2].split()[6])
     maps = Path("/proc/self/maps").read_bytes() if flags & FORKED_WITHOUT_EXEC else b""
     return {word for word in maps.split() if b"libgomp" in word}
 
