@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import Floats, Mask, listing
+from ._continuation import Grid, walk
 from ._data import LocalData, read_data, require_local
 from ._estimate import CONVERGED
 from ._folds import Fold, read_folds
 from ._jobs import Job, run_jobs
 from ._model import Model
-from ._path import Grid, Path, fit_path, read_grid, walk, warn_of_failures
+from ._path import Path, fit_path, read_grid, warn_of_failures
 from ._penalty import PenaltyShape, read_penalty_shape
 from ._progress import progress_bar
 from ._response import Response

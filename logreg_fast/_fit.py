@@ -2,16 +2,17 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ._checks import Floats, as_real, flag, non_negative, refuse
-from ._data import Data, at_centre, read_data
-from ._estimate import CONVERGED, Estimate, estimate, estimate_firth, report
+from ._checks import Floats, flag, non_negative
+from ._data import Data, read_data
+from ._estimate import CONVERGED, Estimate, estimate, estimate_firth
 from ._model import Model
 from ._penalty import Penalty, read_penalty_shape
 from ._progress import convergence_bar
+from ._report import report
 from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
+from ._start import read_start
 
 
 def fit(
@@ -129,20 +130,3 @@ def model_of(data: Data, result: Estimate) -> Model:
         result.aliased,
         result.separated,
     )
-
-
-def read_start(start: Any, data: Data, penalty: Penalty) -> Floats | None:
-    """The caller's guess, unless it is worse than none."""
-    w = np.zeros((data.n_scores, data.n_columns + 1))
-    given = w[:, 0 if penalty.intercept else 1 :]
-    if isinstance(start, Model):
-        start = start._w[:, 0 if penalty.intercept else 1 :]
-    values = as_real(start, "start")
-    if values.shape not in (given.shape, (given.size,)):
-        raise ValueError(f"start has shape {values.shape}, but the fit has {given.size} parameters")
-    refuse(~np.isfinite(values.ravel()), values.ravel(), "start", "must be finite", "position")
-    given[:] = values.reshape(given.shape)
-    objective = data.objective(penalty.intercept)
-    null = objective.null_model() * penalty.intercept
-    guess, plain = (objective.loss_gradient(at_centre(v, objective.centre))[0] for v in (w, null))
-    return w if guess <= plain else None

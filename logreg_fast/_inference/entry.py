@@ -8,10 +8,11 @@ from scipy.special import erfinv
 
 from .._checks import Floats, flag, non_negative
 from .._data import read_data, refuse_large_hessian, require_local
-from .._estimate import CONVERGED, estimate, estimate_firth, report
+from .._estimate import CONVERGED, estimate, estimate_firth
 from .._fit import model_of
 from .._native import core
 from .._penalty import Penalty
+from .._report import report
 from .._solve import DEFAULT_MAX_ITER, LEAST_TOL, read_settings
 from .effects import norms, uncertainty_of, wald
 from .information import FIRST_TOL, finish, information

@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import Floats, flag
 from .._data import LocalData, read_data
-from .._estimate import estimate, report
+from .._estimate import estimate
 from .._features import design_of, is_dask, read_features, refuse_overflow
 from .._model import LOG_PROBABILITIES, PROBABILITIES, SCORES
 from .._native import core
 from .._penalty import PenaltyShape
+from .._report import report
 from .._solve import Settings, Solution
 
 # The core finds values that are not finite in its first pass, and reads any layout in place.

@@ -12,10 +12,11 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from .._checks import Floats, flag
+from .._continuation import Grid
 from .._data import LocalData
 from .._folds import Fold, read_folds
 from .._jobs import run_jobs
-from .._path import Grid, Path, fit_path
+from .._path import Path, fit_path
 from .._solve import Settings
 from .base import Classifier
 from .parameters import DEFAULT_COUNT, read_l1_ratios, read_limits, read_strengths

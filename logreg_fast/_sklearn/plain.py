@@ -6,8 +6,8 @@ import numpy as np
 
 from .._checks import Floats, flag
 from .._data import LocalData
-from .._fit import read_start
 from .._penalty import Penalty
+from .._start import read_start
 from .base import Classifier
 from .parameters import DEFAULT_STRENGTH, read_l1_ratio, read_limits, read_strength
 from .weights import weigh
