@@ -25,6 +25,7 @@ class Model:
         "_classes",
         "_converged",
         "_feature_names",
+        "_has_offset",
         "_log_likelihood",
         "_n_iter",
         "_separated",
@@ -41,11 +42,13 @@ class Model:
         converged: bool,
         aliased: Mask | None = None,
         separated: Mask | None = None,
+        *,
+        has_offset: bool = False,
     ) -> None:
         # `w` and the masks have a row for each score, with the intercept first.
         self._w, self._classes, self._feature_names = w, classes, feature_names
         self._log_likelihood, self._n_iter, self._converged = log_likelihood, n_iter, converged
-        self._aliased, self._separated = aliased, separated
+        self._aliased, self._separated, self._has_offset = aliased, separated, has_offset
 
     @property
     def coef(self) -> Floats:
@@ -66,6 +69,11 @@ class Model:
     def feature_names(self) -> Names:
         """The column names, if X had any."""
         return self._feature_names
+
+    @property
+    def has_offset(self) -> bool:
+        """Whether it was fitted with an offset. If so, predictions need one; 0 says none."""
+        return self._has_offset
 
     @property
     def log_likelihood(self) -> float:
@@ -94,19 +102,19 @@ class Model:
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """The scores: log-odds of shape (n,) for two classes, or shape (n, K) for more."""
-        return self._predict(X, offset, SCORES)
+        return self._predict_anywhere(X, offset, SCORES)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Each class's probability, shape (n, K)."""
-        return self._predict(X, offset, PROBABILITIES)
+        return self._predict_anywhere(X, offset, PROBABILITIES)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Each class's log-probability, shape (n, K), accurate however small."""
-        return self._predict(X, offset, LOG_PROBABILITIES)
+        return self._predict_anywhere(X, offset, LOG_PROBABILITIES)
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
         """The most probable label for each row."""
-        scores: Any = self._predict(X, offset, SCORES)
+        scores: Any = self._predict_anywhere(X, offset, SCORES)
         if type(scores) is np.ndarray:
             return self._label(scores)
         return scores.map_blocks(  # type: ignore[no-any-return]
@@ -129,8 +137,8 @@ class Model:
                 separated = (separated | separated[k]) & (np.arange(len(w)) != k)[:, None]
         elif k == 1:
             w, classes = -w, classes[::-1]
-        summary = self._log_likelihood, self._n_iter, self._converged
-        return Model(w, classes, self._feature_names, *summary, self._aliased, separated)
+        summary = self._log_likelihood, self._n_iter, self._converged, self._aliased, separated
+        return Model(w, classes, self._feature_names, *summary, has_offset=self._has_offset)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load` reads in this and every later version."""
@@ -159,11 +167,22 @@ class Model:
     def _label(self, scores: Floats) -> NDArray[Any]:
         return self._classes.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
-    def _predict(self, X: Any, offset: Any, output: "core.Output", n_threads: int = 0) -> Floats:
+    def _require_offset(self, offset: Any) -> None:
+        if offset is None and self._has_offset:
+            raise ValueError(
+                "the model was fitted with an offset, so needs one for these rows: "
+                "pass offset=..., or offset=0 for none"
+            )
+
+    def _predict_anywhere(self, X: Any, offset: Any, output: "core.Output") -> Floats:
+        self._require_offset(offset)
         if type(X) is not np.ndarray and is_dask(X):
             from ._dask import predict_lazily
 
             return predict_lazily(self, X, offset, output)
+        return self._predict(X, offset, output)
+
+    def _predict(self, X: Any, offset: Any, output: "core.Output", n_threads: int = 0) -> Floats:
         matrix, names = read_features(X)
         check_columns(matrix, names, self._w.shape[1] - 1, self._feature_names)
         if offset is not None:

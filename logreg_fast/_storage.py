@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ._checks import Floats, Mask
 from ._model import Model
 
-FORMAT, VERSION = "logreg_fast.Model", 1
+FORMAT, VERSION = "logreg_fast.Model", 2
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -48,6 +48,7 @@ def to_record(model: Model) -> dict[str, Any]:
         "feature_names": None if names is None else list(names),
         "intercept": w[:, 0].tolist(),
         "coef": w[:, 1:].tolist(),
+        "has_offset": model.has_offset,
         "aliased": _places(model._aliased),
         "separated": _places(model._separated),
         "log_likelihood": float(model.log_likelihood),
@@ -59,6 +60,8 @@ def to_record(model: Model) -> dict[str, Any]:
 def from_record(record: Any) -> Model:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError("it is not a logreg_fast model")
+    if record["version"] == 1:
+        record = record | {"version": 2, "has_offset": False}
     if record["version"] != VERSION:
         raise ValueError(f"its format version is {record['version']!r}: upgrade logreg_fast")
     w = _read_parameters(_field(record, "intercept", list), _field(record, "coef", list))
@@ -78,6 +81,7 @@ def from_record(record: Any) -> Model:
         _field(record, "converged", bool),
         _read_mask(_field(record, "aliased", list), w.shape),
         _read_mask(_field(record, "separated", list), w.shape),
+        has_offset=_field(record, "has_offset", bool),
     )
 
 

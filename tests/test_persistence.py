@@ -93,7 +93,7 @@ def test_byte_labels_are_stored_as_text(tmp_path):
     X, y = data_b()
     lf.fit(X, np.array([b"no", b"yes"])[y]).save(tmp_path / "model.json")
     record = json.loads((tmp_path / "model.json").read_text())
-    assert (record["version"], record["classes"]) == (1, ["no", "yes"])
+    assert (record["version"], record["classes"]) == (2, ["no", "yes"])
 
 
 @each_route
