@@ -1,0 +1,40 @@
+"""Whatever release 0.2.0 saved or pickled still opens, whole."""
+
+import json
+import pickle
+
+import pytest
+from old_release import FOLDER, describe
+
+import logreg_fast as lf
+
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+
+
+def assert_holds(found, expected, where):
+    """`found` may have attributes that `expected` lacks."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value, f"{where}.{key}")
+    elif isinstance(expected, list):
+        for i, pair in enumerate(zip(found, expected, strict=True)):
+            assert_holds(*pair, f"{where}[{i}]")
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=1e-9, abs=1e-12, nan_ok=True), where
+    else:
+        assert found == expected, where
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_pickles(name):
+    objects = pickle.loads((FOLDER / "objects.pickle").read_bytes())
+    for generation in (objects, pickle.loads(pickle.dumps(objects))):
+        assert_holds(describe(generation[name], generation), EXPECTED[name], name)
+        assert repr(generation[name])
+
+
+def test_version_1_of_the_saved_format():
+    assert json.loads((FOLDER / "model.json").read_text())["version"] == 1
+    model = lf.load(FOLDER / "model.json")
+    assert_holds(describe(model, {}), EXPECTED["model"], "model")
+    assert not model.has_offset
