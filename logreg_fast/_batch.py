@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._checks import Indices, Names, as_finite, as_real, counted
+from ._checks import Indices, Names, as_finite, as_real, check_aligned, counted, row_index
 from ._data import LocalData
 from ._features import Matrix, is_dask, is_sparse, read_features
-from ._labels import as_labels, factorise_objects, refuse_missing
+from ._labels import Order, as_labels, read_groups, read_order
 from ._response import Response, drop_absent_classes, encode_response, read_offset
 
 Columns = dict[str, Any]  # y, weights, trials and offset: each None, a number or an array
@@ -43,10 +43,12 @@ class Batch:
         return LocalData(X, response, self.names, n_threads)
 
 
-def read_batch(X: Any, y: Any, groups: Any, **optional: Any) -> Batch:
+def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Batch:
     """`optional` is weights, trials and offset."""
     if is_dask(X):
         raise TypeError("fit_many needs X in memory, so does not take Dask collections")
+    check_aligned(X=X, groups=groups, **_by_row({"y": y, **optional}, groups is None))
+    order = read_order(y, classes, optional["trials"])
     columns: Columns = {k: None if v is None else as_real(v, k) for k, v in optional.items()}
     columns["y"] = as_labels(y, "y")
     X = as_real(X, "X") if isinstance(X, list | tuple) else X
@@ -61,9 +63,20 @@ def read_batch(X: Any, y: Any, groups: Any, **optional: Any) -> Batch:
     if groups is None:
         columns, ranges = _stacked(columns, stack, X.shape[0])
     else:
-        X, columns, ranges, groups = _grouped(X, columns, as_labels(groups, "groups"))
-    response, errors = _encode(columns, ranges)
+        X, columns, ranges, groups = _grouped(X, columns, groups)
+    response, errors = _encode(columns, ranges, order)
     return Batch(X, names, response, ranges, groups, errors)
+
+
+def _by_row(arguments: Columns, batched: bool) -> Columns:
+    """The arguments, or their parts, whose first axis is the rows."""
+    parts: Columns = {}
+    for name, values in arguments.items():
+        if isinstance(values, list | tuple) and values and row_index(values[0]) is not None:
+            parts |= {f"{name}[{i}]": part for i, part in enumerate(values)}
+        else:
+            parts[name] = values
+    return parts
 
 
 def _stacked(
@@ -99,38 +112,36 @@ def _stacked(
 
 
 def _grouped(
-    X: Matrix, columns: Columns, groups: NDArray[Any]
+    X: Matrix, columns: Columns, groups: Any
 ) -> tuple[Matrix, Columns, Ranges, NDArray[Any]]:
     """Bring each group's rows together. Also return the groups' labels, sorted."""
     n_rows = X.shape[0]
-    for name, values in (columns | {"groups": groups}).items():
-        if values is None or (values.ndim == 0 and name not in ("y", "groups")):
+    for name, values in columns.items():
+        if values is None or (values.ndim == 0 and name != "y"):
             continue
         if values.shape[: 1 if name == "offset" else None] != (n_rows,):
             raise ValueError(f"{name} has shape {values.shape}, but X has {n_rows} rows")
-    if groups.dtype.kind == "O":
-        keys = factorise_objects(groups, "groups")[1]
-    else:
-        refuse_missing(groups, "groups")
-        keys = groups
-    if (keys[1:] < keys[:-1]).any():
-        order = np.argsort(keys, kind="stable")
-        X, groups, keys, columns = X[order], groups[order], keys[order], _take(columns, order)
-    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])).astype(np.int64)
-    ranges = np.column_stack([starts, starts, np.diff(starts, append=n_rows)])
-    return X, columns, ranges, groups[starts]
+    groups, codes = read_groups(groups, n_rows)
+    if (codes[1:] < codes[:-1]).any():
+        order = np.argsort(codes, kind="stable")
+        X, columns = X[order], _take(columns, order)
+    counts = np.bincount(codes).astype(np.int64)
+    starts = np.cumsum(counts) - counts
+    return X, columns, np.column_stack([starts, starts, counts]), groups
 
 
 def _take(columns: Columns, rows: Any) -> Columns:
     return {k: v if v is None or v.ndim == 0 else v[rows] for k, v in columns.items()}
 
 
-def _encode(columns: Columns, ranges: Ranges) -> tuple[Response, dict[int, str]]:
+def _encode(
+    columns: Columns, ranges: Ranges, order: Order | None
+) -> tuple[Response, dict[int, str]]:
     """Encode all the problems at once. Those with a bad value are taken out of `ranges`."""
     try:
-        return _encode_together(**columns), {}
+        return _encode_together(order, **columns), {}
     except ValueError:
-        errors = _find_errors(columns, ranges)
+        errors = _find_errors(columns, ranges, order)
         if not errors:
             raise
     if len(errors) == len(ranges):
@@ -140,11 +151,13 @@ def _encode(columns: Columns, ranges: Ranges) -> tuple[Response, dict[int, str]]
     columns = _take(columns, np.repeat(sound, ranges[:, 2]))
     ranges[:, 2] *= sound
     ranges[:, 1] = np.cumsum(ranges[:, 2]) - ranges[:, 2]
-    return _encode_together(**columns), errors
+    return _encode_together(order, **columns), errors
 
 
-def _encode_together(y: NDArray[Any], weights: Any, trials: Any, offset: Any) -> Response:
-    response = encode_response(y, len(y), weights, trials, None)
+def _encode_together(
+    order: Order | None, y: NDArray[Any], weights: Any, trials: Any, offset: Any
+) -> Response:
+    response = encode_response(y, len(y), weights, trials, None, order)
     if offset is not None:
         if offset.ndim and (width := offset[0].size) != response.n_scores:
             raise ValueError(
@@ -155,13 +168,13 @@ def _encode_together(y: NDArray[Any], weights: Any, trials: Any, offset: Any) ->
     return response
 
 
-def _find_errors(columns: Columns, ranges: Ranges) -> dict[int, str]:
+def _find_errors(columns: Columns, ranges: Ranges, order: Order | None) -> dict[int, str]:
     errors = {}
     for problem, (_, first, count) in enumerate(ranges.tolist()):
         own = _take(columns, slice(first, first + count))
         offset = own.pop("offset")  # whose shape depends on the other problems' classes
         try:
-            encode_response(n_rows=count, offset=None, **own)
+            encode_response(n_rows=count, offset=None, coding=order, **own)
             if offset is not None:
                 as_finite(offset, "offset", offset.shape or (count,))
         except ValueError as error:

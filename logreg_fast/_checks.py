@@ -2,7 +2,9 @@
 
 import math
 import reprlib
+import sys
 from collections.abc import Hashable, Sequence
+from itertools import combinations
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -18,7 +20,8 @@ MAX_THREADS = 1024
 
 
 def column_label(names: Names, column: int) -> str:
-    return f"column {column}" if names is None else f"column {names[column]!r}"
+    name = str(column) if names is None else names[column]
+    return f"column {name}" if name == str(column) else f"column {name!r}"
 
 
 def listing(labels: Sequence[str], most: int = 12) -> str:
@@ -58,16 +61,75 @@ def refuse(bad: Any, values: Any, name: str, rule: str, unit: str = "row") -> No
 
 def is_missing(value: object) -> bool:
     """None, or anything that does not equal itself: NaN, NaT or pandas' NA."""
+    if isinstance(value, tuple):
+        return any(map(is_missing, value))
     if not isinstance(value, Hashable):  # an array, which would compare item by item
         return False
     equal = value == value
     return value is None or not (isinstance(equal, bool | np.bool_) and equal)
 
 
+def is_a(value: object, module: str, *classes: str) -> bool:
+    """`isinstance` for a library's classes, which have no instances until it has been imported."""
+    library = sys.modules.get(module)
+    return isinstance(value, tuple(getattr(library, name, ()) for name in classes))
+
+
+def unwrapped(values: Any) -> Any:
+    """The container inside a wrapper, and an Arrow batch as a table."""
+    if is_a(values, "formulaic", "ModelMatrix"):
+        values = values.__wrapped__
+    if is_a(values, "narwhals", "DataFrame", "Series"):
+        values = values.to_native()
+    if is_a(values, "pyarrow", "RecordBatch"):
+        values = sys.modules["pyarrow"].table(values)
+    return values
+
+
+def row_index(values: Any, axis: int = 0) -> Any:
+    """The pandas index along an axis, or None."""
+    values = unwrapped(values)
+    if is_a(values, "pandas", "Series", "DataFrame"):
+        return values.axes[axis]
+    if is_a(values, "xarray", "DataArray") and values.ndim:
+        return values.indexes.get(values.dims[axis])
+    return None
+
+
+def check_aligned(**row_arguments: Any) -> None:
+    """Refuse two arguments whose pandas indexes hold the same labels in different orders."""
+    indexes = [
+        (name, index)
+        for name, values in row_arguments.items()
+        if values is not None and type(values) is not np.ndarray
+        if (index := row_index(values)) is not None
+    ]
+    for (first, a), (second, b) in combinations(indexes, 2):
+        if is_reordering(a, b):
+            reorder = f"reorder {second} with .loc[{first}.index], or " * a.is_unique
+            raise ValueError(
+                f"{second} and {first} have the same index labels in different orders, but rows "
+                f"are matched by position: {reorder}pass {second}.to_numpy() if they are in step"
+            )
+
+
+def is_reordering(a: Any, b: Any) -> bool:
+    """Whether two pandas indexes hold the same labels in different orders."""
+    if len(a) != len(b) or a.equals(b):
+        return False
+    numbers = a.append(b).factorize()[0].reshape(2, -1)  # equal labels of any type get one number
+    return not np.array_equal(*numbers) and np.array_equal(*np.sort(numbers))
+
+
 def as_array(values: Any, name: str) -> NDArray[Any]:
-    """Any container as a plain array, without losing a mask."""
+    """Any container as a plain array, without losing a mask or a null."""
     if type(values) is np.ndarray:
         return values
+    values = unwrapped(values)
+    if is_a(values, "pyarrow", "Table"):
+        return np.column_stack([as_array(column, name) for column in values.columns])
+    if is_a(values, "pyarrow", "ChunkedArray") and values.null_count:
+        values = values.to_pylist()  # Arrow's own conversion gives a dictionary's nulls a value
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -84,8 +146,10 @@ def as_real(values: object, name: str, unit: str = "row") -> NDArray[Any]:
     array = as_array(values, name)
     if array.dtype.kind in "biuf":
         return array
+    if np.can_cast(array.dtype, np.float32):  # such as bfloat16
+        return array.astype(np.float32)
     if array.dtype.kind in "OUS":
-        objects = np.asarray(values, dtype=object)
+        objects = array if array.dtype.kind == "O" else np.asarray(values, dtype=object)
         foreign = {kind for kind in set(map(type, objects.flat)) if not is_real_type(kind)}
         if not foreign:
             try:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ._checks import Floats, Indices, Mask, Names, thread_count
+from ._checks import Floats, Indices, Mask, Names, check_aligned, thread_count
 from ._features import Matrix, design_of, is_dask, read_features, refuse_overflow, take_columns
 from ._native import core
 from ._response import Response, read_response
@@ -31,6 +31,11 @@ class Data(ABC):
     classes: NDArray[Any]
     names: Names
     n_threads: int  # 0 for the default
+
+    @property
+    @abstractmethod
+    def has_offset(self) -> bool:
+        """Whether any row has an offset other than zero."""
 
     @abstractmethod
     def objective(self, centred: bool) -> "core.Objective":
@@ -69,6 +74,10 @@ class LocalData(Data):
         self.n_rows, self.n_columns = X.shape
         self.n_scores, self.classes = response.n_scores, response.classes
         self.excluded: Mask | None = None  # see _separation
+
+    @property
+    def has_offset(self) -> bool:
+        return self.response.offset is not None and bool(self.response.offset.any())
 
     @property
     def is_dense(self) -> bool:
@@ -133,19 +142,21 @@ def read_data(
     trials: Any = None,
     offset: Any = None,
     n_threads: int | None = None,
+    classes: Any = None,
 ) -> Data:
     """Check the data arguments that every entry point shares."""
     threads = thread_count(n_threads)
+    if not (type(X) is type(y) is np.ndarray and weights is trials is None):
+        check_aligned(X=X, y=y, weights=weights, trials=trials, offset=offset)
     if type(X) is not np.ndarray and is_dask(X):
         from ._dask import read_dask
 
-        return read_dask(X, y, weights, trials, offset, threads)
+        return read_dask(X, y, weights, trials, offset, classes, threads)
     matrix, names = read_features(X)
     if matrix.shape[0] == 0:
         raise ValueError("X has no rows")
-    data = LocalData(
-        matrix, read_response(y, matrix.shape[0], weights, trials, offset), names, threads
-    )
+    response = read_response(y, matrix.shape[0], weights, trials, offset, classes)
+    data = LocalData(matrix, response, names, threads)
     refuse_too_large(data.n_rows, data.n_columns, data.n_scores)
     return data
 

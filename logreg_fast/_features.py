@@ -1,23 +1,19 @@
 """X, from any container, as a float array or a CSR matrix that the core can read in place."""
 
 import sys
-from collections import Counter
-from contextlib import suppress
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from ._checks import (
-    Floats,
     Indices,
     Names,
     as_real,
-    column_label,
     counted,
     first_true,
-    listing,
     place,
 )
+from ._frames import numbered, positions_of, read_frame
 from ._native import core
 
 Matrix: TypeAlias = Any  # a 2-D ndarray or a SciPy CSR array or matrix, of float32 or float64
@@ -26,22 +22,34 @@ MAX_INDEX = 2**31 - 1
 
 
 def is_dask(X: object) -> bool:
-    return hasattr(type(X), "__dask_graph__")
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(X)
 
 
 def is_sparse(X: object) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
-def read_features(X: Any) -> tuple[Matrix, Names]:
-    """X and its column names. The core finds values that are not finite, in its first pass."""
+def read_features(X: Any, fitted: Names = None) -> tuple[Matrix, Names]:
+    """X and its column names. The core finds values that are not finite, in its first pass.
+
+    Of named columns, only those in `fitted` are read, and in its order.
+    """
     if type(X) is np.ndarray:
         return X if core.reads_in_place(X) else _read_dense(X), None
-    if is_sparse(X):
-        return _read_sparse(X), None
-    if hasattr(type(X), "columns") or hasattr(type(X), "to_frame"):
-        return _read_frame(X)
-    return _read_dense(X), None
+    values, names = read_frame(X, fitted)
+    return _read_sparse(values) if is_sparse(values) else _read_dense(values), names
+
+
+def read_fitted(X: Any, n_fitted: int, fitted: Names) -> tuple[Matrix, Names]:
+    """X as a model fitted on `n_fitted` columns takes it: by name if both have names."""
+    matrix, names = read_features(X, fitted)
+    if names and not fitted and names != numbered(n_fitted) and {*names} == {*numbered(n_fitted)}:
+        raise ValueError(
+            "X's columns are numbered out of order, and the model's have no names: pass "
+            "X.sort_index(axis=1) to match them by number, or X.to_numpy() by position"
+        )
+    check_columns(matrix, None, n_fitted, None)
+    return matrix, names
 
 
 def design_of(X: Matrix) -> Any:
@@ -156,69 +164,10 @@ def _read_starts(X: Any, n_lines: int) -> Any:
     return starts
 
 
-def _names_of(columns: list[Any]) -> Names:
-    """pandas allows names of any type, and numbers the columns that have none."""
-    return None if columns == list(range(len(columns))) else tuple(map(str, columns))
-
-
-def _read_frame(X: Any) -> tuple[Matrix, Names]:
-    import narwhals as nw
-
-    if hasattr(type(X), "iloc") and X.ndim == 2 and X.columns.is_unique:
-        # narwhals would take ten times as long as a small fit to tell us this much of pandas.
-        kinds = set(X.dtypes.to_numpy())
-        if kinds and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
-            values = X.to_numpy(_exact_float(np.result_type(*kinds)))
-            return _read_dense(values), _names_of(X.columns.tolist())
-    try:
-        frame = nw.from_native(X, allow_series=True, pass_through=True)
-    except nw.exceptions.DuplicateError:
-        counts = Counter(getattr(X, "column_names", X.columns))  # Arrow's `columns` are the data
-        repeated = listing([repr(name) for name, count in counts.items() if count > 1])
-        raise ValueError(f"X repeats column names: {repeated}. Rename or drop the copies") from None
-    if isinstance(frame, nw.LazyFrame):
-        raise TypeError("X is a lazy frame: collect it first")
-    if isinstance(frame, nw.Series):
-        named = bool(frame.name)
-        matrix, names = _read_frame(frame.to_frame().to_native())
-        return matrix, names if named else None
-    if not isinstance(frame, nw.DataFrame):
-        return _read_dense(X), None
-    names, dtypes = _names_of(frame.columns), frame.schema.dtypes()
-    alike = len(set(dtypes)) == 1 and dtypes[0].is_float()
-    if alike and not frame.implementation.is_pandas_like():  # whose other floats become objects
-        return _read_dense(frame.to_numpy()), names
-    matrix = np.empty(frame.shape, np.float32 if set(dtypes) == {nw.Float32} else np.float64, "F")
-    for column, series in enumerate(frame.iter_columns()):
-        matrix[:, column] = _read_column(series, column_label(names, column))
-    return matrix, names
-
-
-def _read_column(series: Any, label: str) -> Floats:
-    """Its numbers, with NaN for any that is missing."""
-    import narwhals as nw
-
-    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
-        return np.asarray(series.cast(nw.Float64).to_numpy())
-    if series.dtype in (nw.Object, nw.Unknown):  # Python objects, or a type that is new to narwhals
-        with suppress(TypeError):
-            values = np.full(len(series), np.nan)
-            values[~series.is_null().to_numpy()] = as_real(series.drop_nulls().to_numpy(), "X")
-            return values
-    raise TypeError(
-        f"X must be numeric, but {label} has type {series.dtype}. Encode text or categories "
-        "first, with pandas.get_dummies, polars' to_dummies or scikit-learn's OneHotEncoder"
-    )
-
-
 def check_columns(X: Matrix, names: Names, n_fitted: int, fitted: Names) -> None:
     """Refuse columns that differ from those a model was fitted on."""
-    if names is not None and fitted is not None and names != fitted:
-        missing = listing([repr(name) for name in sorted({*fitted} - {*names})])
-        unseen = listing([repr(name) for name in sorted({*names} - {*fitted})])
-        faults = [f"{k}: {v}" for k, v in (("missing", missing), ("unseen", unseen)) if v]
-        order = f"they must be in the order {listing([repr(name) for name in fitted])}"
-        raise ValueError(f"X's columns differ from those fitted; {'; '.join(faults) or order}")
+    if names is not None and positions_of(names, fitted) is not None:
+        raise ValueError(f"X's columns must be in the order {fitted}")
     if X.shape[1] != n_fitted:
         hint = "; give one row as [[...]]" if X.shape == (n_fitted, 1) else ""
         raise ValueError(

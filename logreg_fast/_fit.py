@@ -44,8 +44,8 @@ def fit(
     X : array, sparse matrix, data frame or Dask collection, shape (n, p) or (n,)
         The columns may be in any units.
     y : array, shape (n,)
-        Two labels, of which the later in sort order is the event; three or more, for a
-        multinomial fit; proportions in [0, 1]; or, with `trials`, counts of successes.
+        Two labels, of which the later is the event; three or more, for a multinomial fit;
+        proportions in [0, 1]; or, with `trials`, counts of successes.
     l2, l1 : float
         The penalties' strengths. `l2` is scikit-learn's ``1 / C``. The intercept is never
         penalised.
@@ -63,7 +63,7 @@ def fit(
     trials : number or array, shape (n,), optional
         The number of trials behind each count in `y`.
     offset : array, shape (n,) or, for K classes, (n, K), optional
-        Added to the scores.
+        Added to the scores. Predictions then need one too.
     intercept : bool
     start : Model or array, optional
         A first guess; as an array, laid out like the `w` of `Objective`.
@@ -129,4 +129,5 @@ def model_of(data: Data, result: Estimate) -> Model:
         solution.status == CONVERGED,
         result.aliased,
         result.separated,
+        has_offset=data.has_offset,
     )

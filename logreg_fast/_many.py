@@ -17,6 +17,7 @@ from ._data import LocalData, refuse_too_large
 from ._estimate import estimate
 from ._fit import model_of
 from ._jobs import run_jobs
+from ._labels import places
 from ._model import Model, read_only
 from ._native import core
 from ._penalty import Penalty, read_penalty_shape
@@ -49,6 +50,8 @@ class ManyFits:
     feature_names : tuple of str, or None
     """
 
+    _has_offset = False  # for results that were pickled without it
+
     def __init__(self, batch: Batch) -> None:
         size = len(batch.ranges)
         shape = (size, batch.response.n_scores, batch.X.shape[1] + 1)
@@ -59,6 +62,7 @@ class ManyFits:
         self._errors = dict(batch.errors)
         self.groups, self.classes = batch.groups, batch.response.classes
         self.feature_names: Names = batch.names
+        self._has_offset = LocalData(batch.X, batch.response).has_offset
 
     @property
     def coef(self) -> Floats:
@@ -111,7 +115,8 @@ class ManyFits:
         if i in self._models:
             return self._models[i]
         summary = float(self._log_likelihood[i]), int(self._n_iter[i]), True
-        return Model(self._w[i].copy(), self.classes, self.feature_names, *summary)
+        w, names = self._w[i].copy(), self.feature_names
+        return Model(w, self.classes, names, *summary, has_offset=self._has_offset)
 
     def __repr__(self) -> str:
         return f"<ManyFits: {len(self):,} problems, {self._converged.sum():,} converged>"
@@ -125,7 +130,7 @@ class ManyFits:
         w, rows = model._w, np.zeros(1, np.intp)
         if self._w.shape[1] > 1:
             w = np.vstack([-w, w]) / 2 if len(w) == 1 else w
-            rows = np.searchsorted(self.classes, model.classes)
+            rows = places(model.classes, self.classes)
             self._w[i, :, 0], self._w[i, :, 1:] = -np.inf, 0
         self._w[i, rows] = w
         self._aliased[i, rows] = model._filled(model._aliased)
@@ -181,7 +186,7 @@ def fit_many(
     """
     l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
     settings, threads = read_settings(tol, max_iter), thread_count(n_threads)
-    batch = read_batch(X, y, groups, weights=weights, trials=trials, offset=offset)
+    batch = read_batch(X, y, groups, None, weights=weights, trials=trials, offset=offset)
     refuse_proportions(batch.response.signs())
     refuse_too_large(0, batch.X.shape[1], batch.response.n_scores)
 

@@ -1,5 +1,6 @@
 """y, with its weights, trials and offset, as the core's families take them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any
@@ -12,13 +13,15 @@ from ._checks import (
     Indices,
     as_finite,
     as_non_negative,
-    as_real,
     counted,
     is_real_type,
+    listing,
     refuse,
 )
-from ._labels import as_labels, factorise_objects, refuse_missing
+from ._labels import Order, as_labels, factorise, narrowed, places, quoted, read_order
 from ._native import core
+
+Coded = tuple[NDArray[Any], NDArray[Any]]  # a `Response`'s y and classes
 
 MAX_CLASSES = 25_000
 
@@ -87,9 +90,11 @@ class Response:
         return Response(self.y, self.classes, weights, self.offset, self.trials)
 
 
-def read_response(y: Any, n_rows: int, weights: Any, trials: Any, offset: Any) -> Response:
+def read_response(
+    y: Any, n_rows: int, weights: Any, trials: Any, offset: Any, classes: Any = None
+) -> Response:
     """Check everything, and that at least two classes carry weight. Others are dropped."""
-    response = encode_response(y, n_rows, weights, trials, offset)
+    response = encode_response(y, n_rows, weights, trials, offset, read_order(y, classes, trials))
     if response.weights is None and len(response.classes) > 1:
         return response
     if trials is not None:
@@ -104,11 +109,23 @@ def drop_absent_classes(response: Response, weighted: bool) -> Response:
     return response if present.all() else keep_classes(response, present)
 
 
-def encode_response(y: Any, n_rows: int, weights: Any, trials: Any, offset: Any) -> Response:
-    """Check each value, but not that the classes are enough to fit."""
+def encode_response(
+    y: Any,
+    n_rows: int,
+    weights: Any,
+    trials: Any,
+    offset: Any,
+    coding: Order | Callable[[NDArray[Any]], Coded] | None = None,
+) -> Response:
+    """Check each value, but not that the classes are enough to fit.
+
+    `coding` is the classes' order or, where these rows are part of a whole, what codes them.
+    """
     labels = read_labels(y, n_rows)
-    if trials is None:
-        response = Response(*encode_labels(labels))
+    if trials is None and callable(coding):
+        response = Response(*coding(labels))
+    elif trials is None:
+        response = Response(*encode_labels(labels, coding))  # type: ignore[arg-type]
         refuse_too_many_classes(len(response.classes), n_rows)
     else:
         response = _read_counts(labels, as_non_negative(trials, "trials", n_rows))
@@ -161,28 +178,43 @@ def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
     return labels
 
 
-def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The labels as `Response.y`, and the classes."""
+def encode_labels(labels: NDArray[Any], order: Order | None = None) -> Coded:
+    """The classes are the labels that occur: in `order`, or else sorted."""
+    if order is not None:
+        classes, codes = _factorise(labels)
+        ranks = places(classes, order)
+        if ranks.min(initial=0) < 0:
+            refuse(ranks[codes] < 0, labels, "y", f"must be one of the classes {quoted(order)}")
+        return as_codes(np.argsort(np.argsort(ranks))[codes], classes[np.argsort(ranks)])
     if coded := core.code_binary(labels):
         return coded
-    if labels.dtype.kind == "O":
-        classes, codes = factorise_objects(labels, "y")
-        if all(isinstance(label, int | float | np.number) for label in classes):
-            labels = np.array(classes.tolist())[codes]
-        elif _are_proportions(classes):
-            labels = classes.astype(np.float64)[codes]
-        else:
-            return _as_codes(codes, classes)
-    if labels.dtype.kind in "cV":
-        as_real(labels, "y")
-    if labels.dtype.kind in "mMT":
-        refuse_missing(labels, "y")
     if labels.dtype.kind == "f":
         refuse(~np.isfinite(labels), labels, "y", "must be finite and not missing")
         if (labels != np.floor(labels)).any():
             return _read_fractions(labels)
     classes, codes = _factorise(labels)
-    return _as_codes(codes, classes)
+    if labels.dtype.kind == "O" and (classes.dtype.kind == "f" or _are_proportions(classes)):
+        return encode_labels(classes.astype(np.float64)[codes])
+    if classes.dtype.kind == "O":
+        _refuse_unsortable(classes)
+    return as_codes(codes, classes)
+
+
+def _factorise(labels: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+    """Numbers that are held as objects get one of NumPy's types."""
+    classes, codes = factorise(labels, "y")
+    numbers = classes.dtype.kind == "O" and not any(isinstance(k, str) for k in classes)
+    return narrowed(classes) if numbers else classes, codes
+
+
+def _refuse_unsortable(classes: NDArray[Any]) -> None:
+    try:
+        sorted(classes)
+    except TypeError:
+        kinds = listing(sorted({type(label).__name__ for label in classes}))
+        raise TypeError(
+            f"y has labels that cannot be put in order: {kinds}. Give one with classes=..."
+        ) from None
 
 
 def _are_proportions(classes: NDArray[Any]) -> bool:
@@ -191,7 +223,7 @@ def _are_proportions(classes: NDArray[Any]) -> bool:
     return in_range and any(0 < label < 1 for label in classes)
 
 
-def _read_fractions(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _read_fractions(labels: NDArray[Any]) -> Coded:
     least, most = labels.min(), labels.max()
     if least >= 0 and most <= 1:
         return np.require(labels, np.float64, ["C", "A"]), np.arange(2)
@@ -201,19 +233,7 @@ def _read_fractions(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     return (labels == most).view(np.uint8), np.unique([least, most])
 
 
-def _factorise(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    if labels.dtype.kind in "iuf" and len(labels):
-        least, most = int(labels.min()), int(labels.max())
-        if -(2**31) < least <= most < min(least + MAX_CLASSES, 2**31):  # counting beats sorting
-            steps = labels.astype(np.intp) - least
-            seen = np.bincount(steps) > 0
-            classes = (np.flatnonzero(seen) + least).astype(labels.dtype)
-            return classes, (np.cumsum(seen, dtype=np.int32) - 1)[steps]
-    classes = np.unique(labels)
-    return classes, np.searchsorted(classes, labels)
-
-
-def _as_codes(codes: NDArray[Any], classes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def as_codes(codes: NDArray[Any], classes: NDArray[Any]) -> Coded:
     return codes.astype(np.int32 if len(classes) > 2 else np.uint8, copy=False), classes
 
 

@@ -52,7 +52,8 @@ def test_arrays(convert):
     X, y, options = family_problem("grouped", 101, 3)
     model = lf.fit(convert(X), convert(y), **{key: convert(v) for key, v in options.items()})
     assert_same_fit(model, reference.fit(X, y, **options))
-    assert_allclose(model.predict_proba(convert(X)), model.predict_proba(X), rtol=1e-12)
+    found = model.predict_proba(convert(X), offset=0)
+    assert_allclose(found, model.predict_proba(X, offset=0), rtol=1e-12)
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -106,12 +107,12 @@ def test_numbers_in_a_polars_column_of_objects():
 
 
 @each_library
-def test_predicting_on_other_columns_is_refused(library):
+def test_predicting_without_a_fitted_column_is_refused(library):
     X, y = data_b()
     table = frame(library, X)
     model = lf.fit(table, y)
     renamed = library.DataFrame({"age": X[:, 0], "dose": X[:, 1], "weight": X[:, 2]})
-    for other in (table[NAMES[::-1]], table[NAMES[:2]], renamed):
+    for other in (table[NAMES[:2]], renamed):
         with pytest.raises(ValueError, match=r"column|height"):
             model.predict(other)
 
@@ -160,16 +161,6 @@ def test_labels(labels, container):
     assert list(model.classes) == labels
     assert_same_fit(model, expected)
     assert list(model.predict(X)) == [labels[k] for k in expected.predict(X)]
-
-
-@each_library
-def test_the_order_of_categories_is_ignored(library):
-    X, codes = data_b()
-    order = ["low", "high"]
-    dtype = pl.Enum(order) if library is pl else pd.CategoricalDtype(order, ordered=True)
-    model = lf.fit(X, library.Series([order[k] for k in codes], dtype=dtype))
-    assert list(model.classes) == sorted(order)
-    assert_same_fit(model, reference.fit(X, 1 - codes))
 
 
 @pytest.mark.parametrize("number", [Decimal, Fraction])

@@ -152,8 +152,8 @@ def test_filtered_frame_from_parquet(tmp_path):
     assert_same_fit(model, lf.fit(table[columns], table.fate))
     assert model.feature_names == ("age", "dose")
     assert_array_equal(model.predict(frame[columns]).compute(), model.predict(table[columns]))
-    with pytest.raises(ValueError, match="must be in the order"):
-        model.predict(frame[columns[::-1]])
+    with pytest.raises(ValueError, match="missing: 'dose'"):
+        model.predict(frame[["age"]])
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import numpy as np
 
 from .._checks import Floats
 from .._data import Data, LocalData, refuse_too_large
-from .._features import design_of, refuse_overflow
+from .._features import design_of, is_dask, refuse_overflow
+from .._labels import as_labels, read_order
 from .._native import core
 from .._penalty import Penalty
 from .._response import Response
@@ -23,10 +24,14 @@ T = TypeVar("T")
 Step = tuple[Callable[..., Any], tuple[Any, ...]]  # a function of a part, and its other arguments
 
 
-def read_dask(X: Any, y: Any, weights: Any, trials: Any, offset: Any, n_threads: int) -> "DaskData":
+def read_dask(
+    X: Any, y: Any, weights: Any, trials: Any, offset: Any, classes: Any, n_threads: int
+) -> "DaskData":
     """Check the data in one round. Dask fills the cores with tasks, so each has one thread."""
+    order = read_order(None if is_dask(y) else y, classes, trials)
+    y = y if is_dask(y) else as_labels(y, "y")
     partitions = align(X=X, y=y, weights=weights, trials=trials, offset=offset)
-    survey = partitions.reduce(survey_partition, merge_surveys)
+    survey = partitions.reduce(partial(survey_partition, order), merge_surveys)
     if survey is None:
         raise ValueError("X has no rows")
     reader, summary = conclude(survey, weights is not None, trials is not None, n_threads or 1)
@@ -51,6 +56,10 @@ class DaskData(Data):
         self.null = LocalData(np.zeros((len(summary.y), 1)), summary).objective(False)
         self.class_weights = np.array(summary.family().class_weights)
         self.steps: tuple[Step, ...] = ()
+
+    @property
+    def has_offset(self) -> bool:
+        return self.survey.has_offset
 
     def objective(self, centred: bool) -> "core.Objective":
         survey = self.survey

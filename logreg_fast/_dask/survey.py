@@ -7,20 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._aliasing import presence
-from .._checks import Floats, Mask, Names, as_finite, as_floats, as_non_negative
+from .._checks import Floats, Mask, Names, as_finite, as_floats, check_aligned
 from .._data import LocalData, gram
 from .._features import design_of, read_features
+from .._labels import Order, common_order, declared_orders, factorise, places
 from .._native import core
 from .._response import (
     MAX_CLASSES,
+    Coded,
     Response,
     Signs,
+    as_codes,
+    drop_absent_classes,
     encode_labels,
     encode_response,
     keep_classes,
     read_labels,
-    read_offset,
-    refuse_one_class,
     refuse_proportions,
     refuse_too_many_classes,
 )
@@ -34,8 +36,10 @@ class Survey:
 
     n_rows: int
     names: Names
+    orders: set[Order]  # that the caller or the partitions declare
     labels: NDArray[Any]  # with `label_weights`, a few rows that have y's classes and their weights
     label_weights: Floats
+    has_offset: bool
     offset_sum: Any  # weighted
     log_constant: float
     signs: Signs
@@ -46,18 +50,19 @@ class Survey:
     row_costs: "core.RowCosts"
 
 
-def survey_partition(X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> Survey | None:
+def survey_partition(
+    order: Order | None, X: Any, y: Any, weights: Any, trials: Any, offset: Any
+) -> Survey | None:
     n_rows = X.shape[0]
     labels = read_labels(y, n_rows)
     if n_rows == 0:
         return None
+    check_aligned(X=X, y=y, weights=weights, trials=trials, offset=offset)
     X, names = read_features(X)
-    if trials is None:
-        weights = None if weights is None else as_non_negative(weights, "weights", n_rows)
-        response = Response(np.zeros(n_rows, np.uint8), np.arange(2), weights)
-    else:
-        response = encode_response(labels, n_rows, weights, trials, None)
-        labels, weights = response.y, response.weights
+    response = encode_response(labels, n_rows, weights, trials, None, _as_one_class)
+    orders, weights = declared_orders(y) if order is None else {order}, response.weights
+    if trials is not None:
+        orders, labels = set(), response.y
     part = LocalData(X, response, names, 1)
     objective = part.objective(True)
     lowest, highest = _extremes(part)
@@ -68,7 +73,9 @@ def survey_partition(X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> 
     return Survey(
         n_rows,
         names,
-        *_tally(labels, weights),
+        orders,
+        *_tally(labels, weights, common_order(orders)),
+        offset is not None and bool(offset.any()),
         offset_sum,
         response.log_constant(),
         response.signs(),
@@ -78,6 +85,11 @@ def survey_partition(X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> 
         objective.centre,
         objective.row_costs,
     )
+
+
+def _as_one_class(labels: NDArray[Any]) -> Coded:
+    """The survey's sums over X do not depend on y."""
+    return np.zeros(len(labels), np.uint8), np.arange(2)
 
 
 def _extremes(part: LocalData) -> Floats:
@@ -94,10 +106,14 @@ def merge_surveys(a: Survey, b: Survey) -> Survey:
     if a.names != b.names or len(a.centre) != len(b.centre):
         raise ValueError("X's partitions do not all have the same columns")
     heavier = a if a.heaviest >= b.heaviest else b
+    orders, labels = a.orders | b.orders, _joined(a.labels, b.labels)
+    weights = np.append(a.label_weights, b.label_weights)
     return Survey(
         a.n_rows + b.n_rows,
         a.names,
-        *_tally(np.append(a.labels, b.labels), np.append(a.label_weights, b.label_weights)),
+        orders,
+        *_tally(labels, weights, tuple(set().union(*orders)) or None),
+        a.has_offset or b.has_offset,
         a.offset_sum + b.offset_sum,
         a.log_constant + b.log_constant,
         a.signs | b.signs,
@@ -109,9 +125,16 @@ def merge_surveys(a: Survey, b: Survey) -> Survey:
     )
 
 
-def _tally(labels: NDArray[Any], weights: Floats | None) -> tuple[NDArray[Any], Floats]:
+def _joined(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+    """Without a cast from one kind to another, which could change a label."""
+    return np.concatenate([a, b], dtype=None if a.dtype.kind == b.dtype.kind else object)
+
+
+def _tally(
+    labels: NDArray[Any], weights: Floats | None, order: Order | None
+) -> tuple[NDArray[Any], Floats]:
     """The distinct labels and their weights. Three values stand for any more proportions."""
-    y, classes = encode_labels(labels)
+    y, classes = encode_labels(labels, order)
     if len(classes) > MAX_CLASSES:
         refuse_too_many_classes(len(classes), len(labels))
     codes = y.astype(np.intp) * (len(classes) > 1)
@@ -137,40 +160,32 @@ class Reader:
 
     def __call__(self, X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> LocalData:
         X, names = read_features(X)
-        n_rows = X.shape[0]
-        if trials is None:
-            weights = None if weights is None else as_floats(weights, "weights", (n_rows,))
-            response = Response(self._encode(read_labels(y, n_rows)), self.classes, weights)
-        else:
-            response = encode_response(y, n_rows, weights, trials, None)
-        if offset is not None:
-            response.offset = read_offset(offset, n_rows, response.n_scores)
+        response = encode_response(y, X.shape[0], weights, trials, offset, self._encode)
         if not self.present.all():
             response = keep_classes(response, self.present)
         return LocalData(X, response, names, self.n_threads)
 
-    def _encode(self, labels: NDArray[Any]) -> NDArray[Any]:
+    def _encode(self, labels: NDArray[Any]) -> Coded:
         if self.proportions:
-            return as_floats(labels, "y", labels.shape)
-        if len(self.classes) == 2:
-            return np.asarray(labels == self.classes[1], np.uint8)
-        return np.searchsorted(self.classes, labels).astype(np.int32)
+            return as_floats(labels, "y", labels.shape), self.classes
+        if len(self.classes) == 2 and labels.dtype.kind != "O":
+            return as_codes(labels == self.classes[1], self.classes)
+        distinct, codes = factorise(labels, "y")
+        return as_codes(places(distinct, self.classes)[codes], self.classes)
 
 
 def conclude(
     survey: Survey, weighted: bool, counts: bool, n_threads: int
 ) -> tuple[Reader, Response]:
     """How to read a partition, and a few rows whose null model is that of the whole."""
-    y, classes = encode_labels(survey.labels)
+    y, classes = encode_labels(survey.labels, common_order(survey.orders))
     refuse_too_many_classes(len(classes), survey.n_rows)
     if counts:
         refuse_proportions(survey.signs)
         y, classes = survey.labels, np.arange(2)
     summary = Response(y, classes, survey.label_weights)
-    present = summary.family().class_weights > 0
-    refuse_one_class(classes, present, weighted)
     if np.size(survey.offset_sum) == summary.n_scores:  # otherwise the next round refuses it
-        mean_offset = survey.offset_sum / survey.label_weights.sum()
+        mean_offset = survey.offset_sum / (survey.label_weights.sum() or 1)
         summary.offset = np.tile(mean_offset, (len(y), 1))
-    reader = Reader(classes, present, bool((y % 1).any()), n_threads)
-    return reader, summary if present.all() else keep_classes(summary, present)
+    reader = Reader(classes, summary.family().class_weights > 0, bool((y % 1).any()), n_threads)
+    return reader, drop_absent_classes(summary, weighted)

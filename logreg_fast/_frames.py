@@ -1,0 +1,144 @@
+"""The numbers and the column names of a frame from any library."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ._checks import Floats, Names, as_real, column_label, is_a, listing, row_index, unwrapped
+
+
+def read_frame(X: Any, fitted: Names) -> tuple[Any, Names]:
+    """An array or a sparse matrix, and its names. What is not a frame is left as it is."""
+    if isinstance(X, list | tuple | float | int):
+        return X, None
+    native = unwrapped(X)
+    if is_a(native, "pandas", "DataFrame"):
+        return _read_pandas(*_picked(native, native.columns.tolist(), fitted, native.iloc))
+    if is_a(X, "xarray", "DataArray") and X.ndim == 2 and (index := row_index(X, 1)) is not None:
+        return _picked(X.values, index.tolist(), fitted, X.values)
+    is_array = isinstance(native, np.ndarray) or is_a(native, "scipy.sparse", "sparray", "spmatrix")
+    if is_array and is_a(X, "formulaic", "ModelMatrix") and X.model_spec is not None:
+        return _picked(native, X.model_spec.column_names, fitted, native)
+    return (native, None) if is_array else _read_other(native, fitted)
+
+
+def numbered(n_columns: int) -> tuple[str, ...]:
+    """The names that pandas gives to columns that have none."""
+    return tuple(map(str, range(n_columns)))
+
+
+def positions_of(names: tuple[str, ...], fitted: Names) -> list[int] | None:
+    """Where the fitted columns are among `names`, or None if X is to be taken as it is."""
+    if fitted is None or names == fitted:
+        return None
+    for plain, other in (names, fitted), (fitted, names):
+        if plain == numbered(len(plain)) and not any(map(str.isdigit, other)):
+            return None  # default numbers say nothing about names that are not numbers
+    known = {name: position for position, name in enumerate(names)}
+    if missing := [repr(name) for name in fitted if name not in known]:
+        unseen = listing([repr(name) for name in sorted({*names} - {*fitted})])
+        raise ValueError(
+            f"X's columns differ from those fitted; missing: {listing(missing)}"
+            + f"; unseen: {unseen}" * bool(unseen)
+        )
+    return [known[name] for name in fitted]
+
+
+def _picked(X: Any, labels: Any, fitted: Names, by_position: Any) -> tuple[Any, Names]:
+    """X's fitted columns, and their names."""
+    names = tuple(map(str, labels))
+    _refuse_repeats(names)
+    positions = positions_of(names, fitted)
+    return (X, names or None) if positions is None else (by_position[:, positions], fitted)
+
+
+def _refuse_repeats(names: Any) -> None:
+    if len(set(names)) < len(names):
+        repeated = listing([repr(name) for name, count in Counter(names).items() if count > 1])
+        raise ValueError(f"X repeats column names: {repeated}. Rename or drop the copies")
+
+
+def _read_pandas(X: Any, names: Names) -> tuple[Any, Names]:
+    # narwhals would take ten times as long as a small fit to tell us this much.
+    kinds = set(X.dtypes.to_numpy())
+    if kinds and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
+        single = np.can_cast(np.result_type(*kinds), np.float32)
+        return X.to_numpy(np.float32 if single else np.float64), names
+    if any(is_a(kind, "pandas", "SparseDtype") for kind in kinds):
+        return _read_sparse_columns(X, names), names
+    import narwhals as nw
+
+    return _read_columns(nw.from_native(X), names), names
+
+
+def _read_sparse_columns(X: Any, names: Names) -> Any:
+    """A pandas frame of which some columns are sparse, as a CSC matrix."""
+    from scipy import sparse
+
+    values, rows = [], []
+    for j, (_, column) in enumerate(X.items()):
+        array = column.array
+        if is_a(array.dtype, "pandas", "SparseDtype"):
+            if array.dtype.subtype.kind in "biuf" and np.equal(array.fill_value, 0) is np.True_:
+                values.append(array.sp_values)
+                rows.append(array.sp_index.indices)
+                continue
+            column = column.sparse.to_dense()
+        dense = _read_pandas(column.to_frame(), names and names[j : j + 1])[0][:, 0]
+        rows.append(np.flatnonzero(dense))
+        values.append(dense[rows[-1]])
+    starts = np.cumsum([0, *map(len, rows)])
+    return sparse.csc_array((np.concatenate(values), np.concatenate(rows), starts), shape=X.shape)
+
+
+def _read_other(X: Any, fitted: Names) -> tuple[Any, Names]:
+    import narwhals as nw
+
+    if is_a(X, "pyarrow", "Table"):
+        _refuse_repeats(X.column_names)
+    frame = nw.from_native(X, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame: collect it first")
+    if isinstance(frame, nw.Series):
+        if frame.name is None or (isinstance(frame.name, str) and not frame.name):
+            return read_frame(frame.to_frame(), None)[0], None
+        return read_frame(frame.to_frame(), fitted)
+    if not isinstance(frame, nw.DataFrame):
+        return X, None
+    frame, names = _picked(frame, frame.columns, fitted, frame)
+    return _read_columns(frame, names), names
+
+
+def _read_columns(frame: Any, names: Names) -> Any:
+    import narwhals as nw
+
+    dtypes = set(frame.schema.dtypes())
+    alike = len(dtypes) == 1 and next(iter(dtypes)).is_float()
+    if alike and not frame.implementation.is_pandas_like():  # whose other floats become objects
+        return frame.to_numpy()
+    matrix = np.empty(frame.shape, np.float32 if dtypes == {nw.Float32} else np.float64, "F")
+    for column, series in enumerate(frame.iter_columns()):
+        matrix[:, column] = _read_column(series, column_label(names, column))
+    return matrix
+
+
+def _read_column(series: Any, label: str) -> Floats:
+    """Its numbers, with NaN for any that is missing."""
+    import narwhals as nw
+
+    # Arrow will not round a large integer, and an unknown type may be one that is new to narwhals.
+    if series.dtype in (nw.Int64, nw.UInt64, nw.Object, nw.Unknown):
+        with suppress(TypeError):
+            if not series.null_count():
+                return as_real(series.to_numpy(), "X")
+            values = np.full(len(series), np.nan)
+            values[~series.is_null().to_numpy()] = as_real(series.drop_nulls().to_numpy(), "X")
+            return values
+    elif series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        return np.asarray(series.cast(nw.Float64).to_numpy())
+    raise TypeError(
+        f"X must be numeric, but {label} has type {series.dtype}. Encode text or categories "
+        "first, with pandas.get_dummies, polars' to_dummies or scikit-learn's OneHotEncoder"
+    )
