@@ -1,0 +1,20 @@
+"""Fit random problems, and print a line for each that fails."""
+
+import argparse
+import sys
+
+from .generator import SHAPES
+from .verdict import failures
+
+parser = argparse.ArgumentParser("python -m fuzz", description=__doc__)
+parser.add_argument("size", choices=SHAPES)
+parser.add_argument("first", type=int, help="the first seed")
+parser.add_argument("count", type=int, help="the number of problems")
+size, first, count = vars(parser.parse_args()).values()
+
+failed = 0
+for line in failures(size, range(first, first + count)):
+    print(line, flush=True)
+    failed += 1
+print(f"{failed} of {count} failed", file=sys.stderr)
+sys.exit(failed > 0)
