@@ -35,6 +35,7 @@ class Estimate:
     separated: Mask | None = None
     separation: Separation | None = None
     undiagnosed: bool = False  # there were too many unpenalised parameters to look
+    partly_penalised: bool = False  # so a stronger penalty would be no remedy
     rivalled: bool = False  # Firth's likelihood may have a higher peak
 
 
@@ -52,7 +53,7 @@ def estimate(
     free = penalty.unpenalised(data.n_columns)
     if (np.count_nonzero(free) + 1) * data.n_scores > core.MAX_FACTORED:
         return _estimate_undiagnosed(data, penalty, solution)
-    result = Estimate(solution)
+    result = Estimate(solution, partly_penalised=not free.all())
     if not solution.full_rank:
         penalty = _resolve_aliasing(data, penalty, wary, result)
     drifted = DRIFTING in (solution.status, result.solution.status)
