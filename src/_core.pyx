@@ -20,6 +20,7 @@ include "design/dense.pxi"
 include "design/excerpt.pxi"
 include "design/sparse.pxi"
 include "design/compressed.pxi"
+include "design/extremes.pxi"
 
 include "family/family.pxi"
 include "family/binomial.pxi"
