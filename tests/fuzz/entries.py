@@ -65,7 +65,12 @@ def dask(case, n_partitions):
 
     X = dask.array.from_array(case.stored, chunks=(-(-len(case.X) // n_partitions), -1))
     with dask.config.set(scheduler="synchronous"):
-        return [(lf.fit(X, case.y, **case.options), {})]
+        try:
+            return [(lf.fit(X, case.y, **case.options), {})]
+        except TypeError as error:
+            if "separation" in str(error):  # a documented limit: some cases need X in memory
+                return []
+            raise
 
 
 ENTRIES = {

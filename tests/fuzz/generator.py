@@ -158,7 +158,8 @@ def draw_entry(dice, case):
     labelled = not {"trials", "proportions"} & set(dice.traits)
     plain = labelled and keys <= {"l1", "l2", "weights", "intercept"}
     common = np.count_nonzero(case.counts, axis=0).min() >= 30  # so every fold has every class
-    most_strengths = min(2 * MOST_WORK // (n * (p + 1) * case.counts.shape[1]), 3000 // (p + 1))
+    n_parameters = (p + 1) * (case.counts.shape[1] - 1)
+    most_strengths = min(6 * MOST_WORK // n, 4 * MOST_PARAMETERS) // n_parameters
     case.entry = dice.pick(
         {
             "fit": 60,

@@ -16,6 +16,7 @@ from scipy.special import gammaln
 
 EPS = np.finfo(float).eps
 DAMPING = 1e-13  # a share of a column's length, or of an eigenvalue, that may be rounding error
+SHIFT_DAMPING = 1e-9  # its square is near eps, the relative error of the slope that it opposes
 NEGLIGIBLE = TOL / 100  # a share of the objective
 FLEEING = -0.5  # a change in a log-probability; the dual point is infeasible below -1
 SCORE_ERROR = 4 * EPS  # of the sum of a score's absolute terms
@@ -138,15 +139,21 @@ class Point:
         A = (vectors * roots).T * scale @ np.kron(contrasts, R)
         b = vectors.T @ ((self.residual(p, q)[others] @ U.T).ravel() / scale) / roots
         ridge = np.sqrt(problem.l2).ravel()
-        return np.vstack([A, np.diag(ridge)]), np.r_[b, ridge * self.w.ravel()]
+        # Unless a penalty decides the common shift, keep rounding error from moving it.
+        undecided = (problem.l1 + problem.l2 == 0) & (K > 2)
+        shift = np.tile(np.eye(m), len(self.w)) * undecided.ravel()
+        shift *= SHIFT_DAMPING * np.linalg.norm(R, axis=0)[:, None]
+        b = np.r_[b, ridge * self.w.ravel(), np.zeros(m)]
+        R = triangle(np.column_stack([np.vstack([A, np.diag(ridge), shift]), b]))
+        return R[:-1, :-1], R[:-1, -1]
 
 
 def newton_step(A, b, w, l1, lower, upper):
     """Minimise |A d + b|^2 / 2 + l1 |w + d| within the bounds, by an active-set method."""
-    lengths = np.linalg.norm(A, axis=0) + 1e-100
+    lengths = np.linalg.norm(A, axis=0)
     least, most, zero = lower - w, upper - w, -w
     d, solved, tried = np.zeros_like(w), False, np.zeros(len(w), bool)
-    for _ in range(4 * len(w) + 4):
+    while True:  # a parameter is freed once at most, so this ends
         free = (d > least) & (d < most) & ((d != zero) | (l1 == 0))
         side, misfit = np.sign(d - zero), A @ d + b
         if solved:
@@ -154,20 +161,19 @@ def newton_step(A, b, w, l1, lower, upper):
             up = np.where(d < most, -slope - np.where(side < 0, -l1, l1), 0)
             down = np.where(d > least, slope + np.where(side > 0, l1, -l1), 0)
             gain = np.maximum(up, down) / lengths * ~(free | tried)
-            if gain[j := gain.argmax()] <= 0:
-                break
+            if not gain[j := gain.argmax()] > DAMPING * np.linalg.norm(misfit):
+                return d
             free[j], tried[j], side[j] = True, True, side[j] or np.sign(up[j] - down[j])
-        R, step = triangle(np.column_stack([A[:, free], misfit])), np.zeros_like(w)
-        if free.any():
-            R, projected = R[:-1, :-1], R[:-1, -1]
+        step = np.zeros_like(w)
+        if k := free.sum():
+            R = qr(np.column_stack([A[:, free], misfit]), mode="raw", check_finite=False)[1]
+            R, projected = R[:k, :k], R[:k, k]
             step[free] = -solve(R, projected + solve(R, (l1 * side)[free], "T"))
         wall = np.where(step > 0, most, least)
         wall = np.where((side * step < 0) & (l1 > 0), np.clip(zero, least, most), wall)
         room = np.divide(wall - d, step, out=np.full_like(w, np.inf), where=step != 0)
         length = room.min(initial=1.0)
-        d, solved = np.where(room <= length, wall, d + length * step), length == 1
-        tried &= length == 0
-    return d
+        d, solved = np.where(room <= length, wall, d + length * step), not length < 1
 
 
 def line_search(point, step, change, lower, upper):
