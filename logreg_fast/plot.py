@@ -15,10 +15,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Polygon
 from matplotlib.ticker import AutoLocator, Locator, LogLocator, MaxNLocator, NullLocator
 
-from ._checks import Floats, Indices, Names, counted, described, listing, refuse
+from ._checks import Floats, Indices, Names, check_aligned, counted, described, refuse
 from ._cross_validation import CrossValidation
-from ._features import Matrix, check_columns, read_features, refuse_not_finite
-from ._inference import Inference
+from ._features import Matrix, read_features, read_fitted, refuse_not_finite
+from ._inference import Inference, one_offset
+from ._labels import places, quoted
 from ._model import Model
 from ._path import Path
 from ._response import encode_response, read_labels
@@ -44,6 +45,7 @@ def response_curve(
     *,
     trials: Any = None,
     weights: Any = None,
+    offset: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The event's probability against the only column, its band, and the observed proportions.
@@ -51,11 +53,12 @@ def response_curve(
     Parameters
     ----------
     result : Inference
-        Of two classes and one column. The curve is at an offset of zero.
+        Of two classes and one column.
     x, y, trials, weights
         As for `infer`. There is a point for each value of `x` or, if there are more than 20
         values, for each of up to 20 bins of about as many rows.
-    ax : Axes, optional
+    offset : float, optional
+        At which to draw the curve, if the fit had one; 0 says none.
     """
     _require(result, Inference, "result", "infer")
     model = result.model
@@ -64,10 +67,11 @@ def response_curve(
             "response_curve needs two classes and one column, but the fit has "
             f"{len(model.classes)} classes and {counted(model.coef.shape[-1], 'column')}"
         )
+    check_aligned(x=x, y=y, trials=trials, weights=weights)
     values = _read_points(x, model)[:, 0]
     observed = _observed_proportions(model, values, y, weights, trials)
     grid = np.linspace(values.min(), values.max(), 200)
-    probability, lower, upper = result.predict_interval(grid)
+    probability, lower, upper = result.predict_interval(grid, offset=one_offset(model, offset))
 
     ax = _axes(ax)
     (curve,) = ax.plot(grid, probability, label="fitted")
@@ -82,21 +86,24 @@ def response_curve(
     return ax
 
 
-def decision_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def decision_boundary(
+    model: Any, X: Any, y: Any, *, offset: Any = None, ax: Axes | None = None
+) -> Axes:
     """The rows of two columns by class, over the exact region where each class is predicted.
 
     Parameters
     ----------
     model : Model or fitted scikit-learn estimator
-        The regions are at an offset of zero.
     X : array or data frame, shape (n, 2)
     y : array of labels, shape (n,)
-    ax : Axes, optional
+    offset : float or, for K classes, array of shape (K,), optional
+        At which to draw the regions, if the model had one; 0 says none.
     """
     model = _as_model(model)
     if (width := model.coef.shape[-1]) != 2:
         raise ValueError(f"decision_boundary needs two columns, but the model has {width}")
-    points = _read_points(X, model)
+    check_aligned(X=X, y=y)
+    points, offset = _read_points(X, model), one_offset(model, offset)
     numbers = _class_numbers(model, read_labels(y, len(points)))
 
     ax = _axes(ax)
@@ -111,7 +118,7 @@ def decision_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> 
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     box = np.array([[left, bottom], [right, bottom], [right, top], [left, top]])
     for k, colour in enumerate(colours):
-        if len(region := _region(model, k, box)):
+        if len(region := _region(model, k, box, offset)):
             ax.add_patch(Polygon(region, facecolor=colour, alpha=0.15, zorder=1))
             ax.add_patch(Polygon(region, fill=False, edgecolor="black", lw=0.8, zorder=3))
     ax.set(xlim=(left, right), ylim=(bottom, top))
@@ -229,8 +236,7 @@ def _as_model(fitted: Any) -> Model:
 
 
 def _read_points(X: Any, model: Model) -> Floats:
-    matrix, names = read_features(X)
-    check_columns(matrix, names, model.coef.shape[-1], model.feature_names)
+    matrix, names = read_fitted(X, model.coef.shape[-1], model.feature_names)
     refuse_not_finite(matrix, names)
     if not matrix.shape[0]:
         raise ValueError("X has no rows to draw")
@@ -242,9 +248,8 @@ def _dense(matrix: Matrix) -> Floats:
 
 
 def _class_numbers(model: Model, labels: Any) -> Indices:
-    known = {label: k for k, label in enumerate(model.classes.tolist())}
-    numbers = np.array([known.get(label, -1) for label in labels.tolist()])
-    refuse(numbers < 0, labels, "y", f"must be one of {listing(list(map(repr, known)))}")
+    numbers = places(labels, model.classes)
+    refuse(numbers < 0, labels, "y", f"must be one of {quoted(model.classes)}")
     return numbers
 
 
@@ -264,10 +269,11 @@ def _observed_proportions(
     return xs[total > 0] / total[total > 0], events[total > 0] / total[total > 0]
 
 
-def _region(model: Model, k: int, polygon: Floats) -> Floats:
+def _region(model: Model, k: int, polygon: Floats, offset: Floats) -> Floats:
     """The corners of the part of a convex polygon where no class is more probable than class k."""
     for rival in range(len(model.classes)):
-        log_proba = model.predict_log_proba(polygon)
+        offsets = np.broadcast_to(offset, (len(polygon), *offset.shape))
+        log_proba = model.predict_log_proba(polygon, offset=offsets)
         lead, corners = log_proba[:, k] - log_proba[:, rival], []
         for i, (before, here) in enumerate(zip(np.roll(polygon, 1, axis=0), polygon, strict=True)):
             if (lead[i - 1] < 0) != (lead[i] < 0):
@@ -291,7 +297,7 @@ def _coef_of_class(path: Path, label: Any) -> Floats:
             raise ValueError(f"A path of two classes has coefficients only for {labels[1]!r}")
         return path.coef
     if label not in labels:
-        choices = listing(list(map(repr, labels)))
+        choices = quoted(labels)
         raise ValueError(f"label must be the class to draw, one of {choices}, but is {label!r}")
     return path.coef[:, labels.index(label)]
 

@@ -246,6 +246,7 @@ def test_path(l1_ratio):
 @pytest.mark.parametrize("covariance", ["model", "HC1"])
 def test_infer(family, covariance):
     X, y, options = family_problem(family, 400, 3)
+    options["weights"] = np.ceil(options["weights"])
     result, expected = (lf.infer(x, y, covariance=covariance, **options) for x in (split(X), X))
     assert_allclose(result.estimate, expected.estimate, atol=1e-5)
     assert_allclose(result.std_error, expected.std_error, rtol=1e-5)

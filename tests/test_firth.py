@@ -5,7 +5,7 @@ import pytest
 from datasets import data_b, dense_and_sparse, each_dtype, each_layout, family_problem, synthetic
 from numpy.testing import assert_allclose
 from scipy import stats
-from test_infer_textbook import Textbook, assert_profile_limits
+from test_infer_textbook import Textbook, assert_profile_limits, counted_problem
 
 import logreg_fast as lf
 
@@ -48,7 +48,7 @@ def test_fit_solves_the_penalised_score_equations(store, dtype):
 @pytest.mark.parametrize("family", ["binary", "proportions", "grouped"])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_inference(store, family, intercept):
-    X, y, options = family_problem(family, 40, 2)
+    X, y, options = counted_problem(family, 40, 2)
     assert_firth_inference(X, y, store, intercept=intercept, **options)
 
 

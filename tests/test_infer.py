@@ -12,12 +12,11 @@ from datasets import (
     each_dtype,
     each_family,
     each_storage,
-    family_problem,
     synthetic,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from test_infer_textbook import DEATHS, DOSES, Textbook, assert_profile_limits
+from test_infer_textbook import DEATHS, DOSES, Textbook, assert_profile_limits, counted_problem
 
 import logreg_fast as lf
 
@@ -48,7 +47,7 @@ def test_a_two_by_two_table_has_woolfs_standard_error():
 @with_and_without_intercept
 @with_and_without_extras
 def test_wald(family, intercept, extras):
-    X, y, options = family_problem(family, 200, 3, extras=extras)
+    X, y, options = counted_problem(family, 200, 3, extras=extras)
     book = Textbook(X, y, intercept=intercept, **options)
     result = lf.infer(X, y, intercept=intercept, level=0.9, **options)
     error = book.std_error()
@@ -102,7 +101,7 @@ def test_p_values_keep_their_digits_far_into_the_tail(trials):
 @with_and_without_intercept
 @dense_and_sparse
 def test_profile_intervals(family, intercept, store):
-    X, y, options = family_problem(family, 60, 2)
+    X, y, options = counted_problem(family, 60, 2)
     result = lf.infer(store(X), y, intervals="profile", level=0.99, intercept=intercept, **options)
     assert_profile_limits(result, Textbook(X, y, intercept=intercept, **options))
     assert_array_equal(
@@ -136,9 +135,9 @@ def test_profile_intervals_near_separation():
 @with_and_without_intercept
 @with_and_without_extras
 def test_robust_covariances(family, intercept, extras):
-    X, y, options = family_problem(family, 200, 3, extras=extras)
+    X, y, options = counted_problem(family, 200, 3, extras=extras)
     book = Textbook(X, y, intercept=intercept, **options)
-    n, k = book.weights.sum(), book.size
+    n, k = book.repeats.sum(), book.size
     rows, clusters = book.sandwich(), book.sandwich(GROUPS)
     for covariance, groups, name, expected in [
         ("HC0", None, "HC0", rows),
@@ -189,7 +188,7 @@ def test_fewer_clusters_than_parameters():
 @with_and_without_intercept
 @with_and_without_extras
 def test_measures_of_fit(family, intercept, extras):
-    X, y, options = family_problem(family, 200, 3, extras=extras)
+    X, y, options = counted_problem(family, 200, 3, extras=extras)
     book, null = (Textbook(x, y, intercept=intercept, **options) for x in (X, X[:, :0]))
     result = lf.infer(X, y, intercept=intercept, **options)
     kernel = log_likelihood = book.log_likelihood(book.w)
@@ -201,19 +200,19 @@ def test_measures_of_fit(family, intercept, extras):
         "deviance": book.deviance(),
         "null_deviance": null.deviance(),
         "aic": 2 * book.size - 2 * log_likelihood,
-        "bic": np.log(book.weights.sum()) * book.size - 2 * log_likelihood,
+        "bic": np.log(book.repeats.sum()) * book.size - 2 * log_likelihood,
         "pseudo_r2": 1 - kernel / null.log_likelihood(null.w),
         "n_parameters": book.size,
-        "n_observations": book.weights.sum(),
+        "n_observations": book.repeats.sum(),
         "df_residual": np.count_nonzero(book.weights) * (book.counts.shape[1] - 1) - book.size,
     }
     assert {name: getattr(result, name) for name in expected} == pytest.approx(expected, rel=1e-10)
 
 
-@each_family
+@pytest.mark.parametrize("family", ["binary", "grouped", "multinomial"])
 @pytest.mark.parametrize("method", ["profile", "HC0", "HC1", "cluster"])
 def test_weights_are_frequencies(family, method):
-    X, y, options = family_problem(family, 200, 2, extras=False)
+    X, y, options = counted_problem(family, 200, 2, extras=False)
     weights = np.arange(200) % 4 * (GROUPS != 0)
     choice = {"intervals" if method == "profile" else "covariance": method}
     options |= {"groups": GROUPS} if method == "cluster" else {}
@@ -284,7 +283,7 @@ def test_no_parameters(intervals):
 
 
 def test_inputs_are_left_alone():
-    X, y, options = family_problem("grouped", 200, 3)
+    X, y, options = counted_problem("grouped", 200, 3)
     arguments = {"X": X, "y": y, "groups": GROUPS.copy(), **options}
     copies = {name: values.copy() for name, values in arguments.items()}
     lf.infer(**arguments)
@@ -315,7 +314,7 @@ def test_an_unfinished_fit_says_so():
         ({"level": "95%"}, TypeError, "level"),
         ({"firth": "yes"}, TypeError, "firth"),
         ({"groups": GROUPS[1:]}, ValueError, "groups has shape .*200 rows"),
-        ({"groups": pd.Series([[1], [2]] * 100)}, TypeError, "groups needs one label.*list"),
+        ({"groups": pd.Series([[1], [2]] * 100)}, TypeError, "groups must have one label.*list"),
         ({"groups": np.zeros(200)}, ValueError, "only one cluster"),
         ({"groups": GROUPS, "weights": GROUPS == 1}, ValueError, "only one cluster"),
         ({"groups": np.where(GROUPS == 7, np.nan, GROUPS)}, ValueError, "groups.*missing.*row 7"),

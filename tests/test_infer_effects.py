@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import data_b, dense_and_sparse, each_dtype, each_family, family_problem, synthetic
+from datasets import data_b, dense_and_sparse, each_dtype, each_family, synthetic
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit, logit
-from test_infer_textbook import DEATHS, DOSES, Textbook
+from test_infer_textbook import DEATHS, DOSES, Textbook, counted_problem
 
 import logreg_fast as lf
 
@@ -29,7 +29,7 @@ def test_odds_ratios_may_overflow_quietly():
 @dense_and_sparse
 @pytest.mark.parametrize("intercept", [True, False])
 def test_marginal_effects(family, store, intercept):
-    X, y, options = family_problem(family, 150, 3)
+    X, y, options = counted_problem(family, 150, 3)
     book = Textbook(X, y, intercept=intercept, **options)
 
     def effects(w):
@@ -62,7 +62,7 @@ def test_marginal_effects_are_the_slopes_of_the_predictions():
 @dense_and_sparse
 @each_dtype
 def test_prediction_intervals(family, store, dtype):
-    X, y, options = family_problem(family, 150, 3)
+    X, y, options = counted_problem(family, 150, 3)
     X = X.astype(dtype)
     book = Textbook(X, y, **options)
     classes = slice(None) if family == "multinomial" else 1
@@ -107,7 +107,7 @@ def test_effective_doses(sign, intercept):
 
 @each_family
 def test_likelihood_ratio_tests(family):
-    X, y, options = family_problem(family, 200, 4)
+    X, y, options = counted_problem(family, 200, 4)
     small, large = (Textbook(x, y, **options) for x in (X[:, :2], X))
     statistic, df = small.deviance() - large.deviance(), large.size - small.size
     first, second = (lf.infer(x, y, **options) for x in (X[:, :2], X))
@@ -146,7 +146,7 @@ def test_new_rows_are_checked(method):
     call = getattr(lf.infer(frame, y), method)
     for bad, message in [
         (X[:, :2], "columns"),
-        (frame[list("bac")], "column"),
+        (frame[list("bc")], "'a'"),
         (frame.assign(b=np.nan), "row 0, column 'b'"),
     ]:
         with pytest.raises(ValueError, match=message):

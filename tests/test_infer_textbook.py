@@ -1,11 +1,18 @@
 """The textbook formulas that the other tests of `infer` compare with, and checks of them."""
 
 import numpy as np
+from datasets import family_problem
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from scipy.special import log_softmax, xlogy
 
 DOSES, DEATHS = np.arange(1.0, 7), np.array([28, 53, 93, 126, 172, 197])
+
+
+def counted_problem(*args, **kwargs):
+    """As `family_problem`, with whole weights."""
+    X, y, options = family_problem(*args, **kwargs)
+    return X, y, {k: np.ceil(v) if k == "weights" else v for k, v in options.items()}
 
 
 class Textbook:
@@ -19,6 +26,7 @@ class Textbook:
         else:
             self.counts = np.column_stack([(1 if trials is None else trials) - y, y])
         self.weights, self.firth = np.broadcast_to(weights, len(X)), firth
+        self.repeats = np.sign(self.weights) if trials is None and (y % 1).any() else self.weights
         self.offset = np.zeros(len(X)) if offset is None else offset
         if self.offset.ndim == 1:
             self.offset = np.outer(self.offset, np.arange(self.counts.shape[1]))
@@ -78,8 +86,8 @@ class Textbook:
         return np.sqrt(self.covariance().diagonal())
 
     def sandwich(self, groups=None):
-        scores = self.row_scores(self.w)
-        weighted = self.weights[:, None] * scores
+        weighted = self.weights[:, None] * self.row_scores(self.w)
+        scores = weighted / np.maximum(self.repeats, 1)[:, None]
         if groups is not None:
             scores = weighted = (np.unique(groups)[:, None] == groups) @ weighted
         return self.covariance() @ weighted.T @ scores @ self.covariance()

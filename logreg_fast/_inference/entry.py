@@ -4,24 +4,29 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import erfinv
+from scipy.special import erfinv, stdtrit
 
-from .._checks import Floats, flag, non_negative
-from .._data import read_data, refuse_large_hessian, require_local
-from .._estimate import CONVERGED, estimate, estimate_firth
+from .._checks import Floats, Mask, check_aligned, flag, listing, non_negative
+from .._data import Data, LocalData, read_data, refuse_large_hessian
+from .._estimate import CONVERGED, Estimate, estimate, estimate_firth
+from .._features import is_dask
 from .._fit import model_of
 from .._native import core
 from .._penalty import Penalty
 from .._report import report
-from .._solve import DEFAULT_MAX_ITER, LEAST_TOL, read_settings
-from .effects import norms, uncertainty_of, wald
-from .information import FIRST_TOL, finish, information
+from .._solve import DEFAULT_MAX_ITER, LEAST_TOL, Settings, read_settings
+from .._warnings import warn
+from .columns import spans_constant
+from .effects import Uncertainty, uncertainty_of, wald
+from .information import FIRST_TOL, Information, finish, information
 from .likelihood import null_loss, totals_of
 from .peaks import Peaks, finish_firth
 from .problem import Problem, restate
 from .profile import profile
 from .result import Inference
-from .sandwich import read_groups, sandwich_root
+from .sampling import read_sampling
+from .threads import blas_threads
+from .weights import with_sampling_weights
 
 COVARIANCES = ("model", "HC0", "HC1", "cluster")
 INTERVALS = ("wald", "profile")
@@ -37,8 +42,10 @@ def infer(
     level: float = 0.95,
     firth: bool = False,
     weights: Any = None,
+    sampling_weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    classes: Any = None,
     intercept: bool = True,
     max_iter: int = DEFAULT_MAX_ITER,
     n_threads: int | None = None,
@@ -49,7 +56,7 @@ def infer(
 
     Parameters
     ----------
-    X, y, trials, offset, intercept, max_iter, n_threads
+    X, y, trials, offset, classes, intercept, max_iter, n_threads
         As for `fit`.
     covariance : {"model", "HC0", "HC1", "cluster"}
         The inverse information; the sandwich over rows; that times n / (n - k), for n observations
@@ -65,7 +72,11 @@ def infer(
     firth : bool
         Use Firth's penalty, which keeps estimates finite under separation. For two classes.
     weights : array, shape (n,), optional
-        Frequencies: a weight of 2 is a repeated row. They are not sampling weights.
+        Frequencies, so that a weight of 2 is a repeated row; or, if `y` has proportions, the trials
+        behind them. Without `groups` they must be whole numbers.
+    sampling_weights : array, shape (n,), optional
+        Inverse probabilities of selection. Standard errors are then design-based and tests use the
+        t distribution, as in R's ``svyglm``. The sampling units are the `groups`, or else the rows.
 
     Returns
     -------
@@ -82,45 +93,75 @@ def infer(
     >>> result.std_error.round(4)
     array([0.1561, 0.0391])
     """
+    sampled = sampling_weights is not None
     covariance_type = _read_methods(covariance, groups is not None, intervals)
     level, intercept = _read_level(level), flag(intercept, "intercept")
     settings = read_settings(LEAST_TOL if flag(firth, "firth") else FIRST_TOL, max_iter)
-    data = read_data(X, y, weights, trials, offset, n_threads)
-    clusters = None if groups is None else read_groups(groups, require_local(data, "groups").n_rows)
+    if sampled:
+        _refuse_beside_sampling(weights, covariance, intervals, firth)
+    rows = {"weights": weights, "trials": trials, "offset": offset, "groups": groups}
+    check_aligned(X=X, y=y, **rows, sampling_weights=sampling_weights)
+    weights = sampling_weights if sampled and is_dask(X) else weights
+    data = read_data(X, y, weights, trials, offset, n_threads, classes)
+    if sampled and isinstance(data, LocalData):
+        data = with_sampling_weights(data, sampling_weights)
+    sampling = read_sampling(data, covariance, groups, sampled)
     refuse_large_hessian(data.n_scores * (data.n_columns + 1), "infer", core.MAX_FACTORED)
+
+    with blas_threads(data.n_threads):
+        result = _estimate(data, intercept, firth, settings)
+        report(data, result, penalty=None, firth=not sampled)
+        problem = restate(data, result, intercept, firth)
+        curvature, peaks = _finish(problem, result, intervals)
+        totals, constant = totals_of(data, sampling.weighting), spans_constant(problem)
+        root, noise = sampling.roots(problem, curvature.root, totals)
+        df = sampling.df(problem, totals)
+        known = uncertainty_of(problem, root, noise, _critical(level, df))
+        model = model_of(data, result)
+        penalised = model.log_likelihood + curvature.half_log_det
+        return Inference(
+            **_table(problem, known, df, root, peaks, intervals),
+            level=level,
+            model=model,
+            covariance_type="design-based" if sampled else covariance_type,
+            intervals=intervals,
+            penalised_log_likelihood=penalised if firth else None,
+            _df=df,
+            _loss=result.solution.loss,
+            _null_loss=null_loss(data, constant, totals),
+            _totals=totals,
+            _known=known,
+            _constant=constant,
+            _n_threads=data.n_threads,
+        )
+
+
+def _estimate(data: Data, intercept: bool, firth: bool, settings: Settings) -> Estimate:
     if firth:
-        result = estimate_firth(data, intercept, settings)
-    else:
-        penalty = Penalty(intercept)
-        result = estimate(data, penalty, settings, data.first_guess(penalty))
-    report(data, result)
+        return estimate_firth(data, intercept, settings)
+    penalty = Penalty(intercept)
+    return estimate(data, penalty, settings, data.first_guess(penalty))
 
-    problem, totals = restate(data, result, intercept, firth), totals_of(data)
+
+def _finish(problem: Problem, result: Estimate, intervals: str) -> tuple[Information, Peaks]:
+    """Take the estimate to rounding level, and return what is known there."""
     converged = result.solution.status == CONVERGED
-    if result.rivalled or (firth and converged and intervals == "profile"):
-        curvature, peaks = finish_firth(problem, result.solution)
-    elif firth or not converged:
-        curvature, peaks = information(problem), Peaks()
-    else:
-        curvature, peaks = finish(problem, result.solution), Peaks()
-    root = curvature.root
-    if covariance_type != "model":
-        root = sandwich_root(problem, root, covariance, clusters, totals.n_observations)
-    root, critical = problem.directions(root), math.sqrt(2) * float(erfinv(level))
+    if result.rivalled or (problem.firth and converged and intervals == "profile"):
+        return finish_firth(problem, result.solution)
+    if problem.firth or not converged:
+        return information(problem), Peaks()
+    return finish(problem, result.solution), Peaks()
 
-    model = model_of(data, result)
-    return Inference(
-        **_table(problem, root, peaks, critical, intervals),
-        level=level,
-        model=model,
-        covariance_type=covariance_type,
-        intervals=intervals,
-        penalised_log_likelihood=model.log_likelihood + curvature.half_log_det if firth else None,
-        _loss=result.solution.loss,
-        _null_loss=null_loss(data, intercept, totals),
-        _totals=totals,
-        _known=uncertainty_of(problem, root, critical),
-    )
+
+def _refuse_beside_sampling(weights: Any, covariance: str, intervals: str, firth: bool) -> None:
+    for given, name, reason in (
+        (weights is not None, "weights", "repeat the rows, or give counts with trials"),
+        (covariance.startswith("HC"), f'covariance="{covariance}"', "the design sets it"),
+        (intervals == "profile", 'intervals="profile"', "there is no likelihood to profile"),
+        (firth, "firth=True", "there is no likelihood to penalise"),
+    ):
+        if given:
+            raise ValueError(f"sampling_weights cannot be combined with {name}: {reason}")
 
 
 def _read_methods(covariance: str, clustered: bool, intervals: str) -> str:
@@ -149,24 +190,43 @@ def _read_level(level: float) -> float:
     return level
 
 
+def _critical(level: float, df: int | None) -> float:
+    """In standard errors, the reach of an interval."""
+    return float(math.sqrt(2) * erfinv(level) if df is None else -stdtrit(df, (1 - level) / 2))
+
+
 def _table(
-    problem: Problem, root: Floats, peaks: Peaks, critical: float, intervals: str
+    problem: Problem, known: Uncertainty, df: int | None, root: Floats, peaks: Peaks, intervals: str
 ) -> dict[str, Any]:
     """The fields of an `Inference` that have an entry for each parameter."""
-    data, finite = problem.data, problem.finite
-    columns = wald(problem.estimates(), np.where(finite, norms(root), np.nan), critical)
+    data, rows = problem.data, problem.scored
+    errors = np.where(known.finite, known.std_errors(known.directions), np.nan)
+    _report_lost(problem, np.isnan(errors) & known.finite)
+    columns: dict[str, Any] = wald(problem.estimates()[rows], errors, known.critical, df)
     if intervals == "profile":
-        columns["lower"], columns["upper"], p_value = profile(problem, root, peaks, critical)
+        lower, upper, p_value = profile(problem, root, peaks, known.critical)
+        columns["lower"], columns["upper"] = lower[rows], upper[rows]
         if problem.firth:
             columns["p_value"] = p_value
-    masks = {"aliased": ~problem.modelled, "separated": problem.separated}
+    columns |= {"aliased": ~problem.modelled[rows], "separated": problem.separated[rows]}
     terms = slice(0 if problem.intercept else 1, None)
-    shown = (0 if data.n_scores == 1 else slice(1, None), terms)
-    known = finite[shown].ravel()
-    flat = root[:, shown[0], terms].reshape(len(root), len(known))
+    shown = (0 if data.n_scores == 1 else slice(None), terms)
+    valid = ~np.isnan(errors[shown]).ravel()
+    flat = known.root[..., terms].reshape(len(root), len(valid))
     names = data.names or [f"column {j}" for j in range(data.n_columns)]
-    return {name: values[shown] for name, values in (columns | masks).items()} | {
+    return {name: values[shown] for name, values in columns.items()} | {
         "names": ("intercept", *names)[terms],
         "classes": None if data.n_scores == 1 else tuple(data.classes[1:].tolist()),
-        "covariance": np.where(known & known[:, None], flat.T @ flat, np.nan),
+        "covariance": np.where(valid & valid[:, None], flat.T @ flat, np.nan),
     }
+
+
+def _report_lost(problem: Problem, lost: Mask) -> None:
+    if lost.any():
+        names = listing(list(map(problem.label, np.flatnonzero(lost.any(axis=0)))))
+        warn(
+            f"There are too few clusters (or, without groups, rows) to give a robust standard "
+            f"error for {names}: the model fits each one's total exactly, which leaves only "
+            "rounding error",
+            UserWarning,
+        )

@@ -10,21 +10,22 @@ from .._data import Data, LocalData
 from .._penalty import Penalty
 from .._reductions import solve
 from .._solve import LEAST_TOL, Settings
+from .weights import Weighting, repeats
 
 
 class Totals(NamedTuple):
     """Sums over the response."""
 
     n_rows: int  # with any weight
-    n_observations: float  # each row as often as its weight says
+    n_observations: float  # each row as often as its frequency says
     saturated_loss: float
     class_weights: Floats
-    offsets: int  # parts that have one
+    has_offset: bool
 
     def fingerprint(self) -> Floats:
-        """What fits to the same response share, whatever their columns and offsets."""
+        """What fits to the same response share, whatever their columns, offsets and reference."""
         sums = [self.n_rows, self.n_observations, self.saturated_loss]
-        return np.append(sums, self.class_weights)
+        return np.append(sums, np.sort(self.class_weights))
 
 
 class LikelihoodRatioTest(NamedTuple):
@@ -35,29 +36,27 @@ class LikelihoodRatioTest(NamedTuple):
     p_value: float
 
 
-def totals_of(data: Data) -> Totals:
-    return Totals(*data.total(_totals))
+def totals_of(data: Data, weighting: Weighting) -> Totals:
+    return Totals(*data.total(_totals, weighting), data.has_offset)
 
 
-def _totals(part: LocalData) -> tuple[int, float, float, Floats, int]:
-    response = part.response
-    weights, frequencies = response.weights, response.frequencies
+def _totals(part: LocalData, weighting: Weighting) -> tuple[int, float, float, Floats]:
+    response, weights = part.response, part.response.weights
     saturated = 0.0
     if part.n_scores == 1 and (mixed := (response.y > 0) & (response.y < 1)).any():
         entropy = entr(response.y[mixed]) + entr(1 - response.y[mixed])
         saturated = float(np.sum(entropy if weights is None else entropy * weights[mixed]))
     return (
         part.n_rows if weights is None else int(np.count_nonzero(weights)),
-        float(part.n_rows if frequencies is None else frequencies.sum()),
+        float(part.n_rows if weights is None else repeats(part, weighting).sum()),
         saturated,
         np.array(response.family().class_weights),
-        int(response.offset is not None),
     )
 
 
 def null_loss(data: Data, intercept: bool, totals: Totals) -> float:
     """The loss with only the intercept, if there is one, and the offset."""
-    if intercept and not totals.offsets:
+    if intercept and not totals.has_offset:
         weight = totals.class_weights.sum()
         return float(weight * entr(totals.class_weights / weight).sum())
     if isinstance(data, LocalData):

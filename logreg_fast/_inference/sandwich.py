@@ -1,115 +1,143 @@
-"""Robust covariances, over rows or over clusters of rows."""
+"""Robust covariances, over rows (White 1982) or over clusters of rows (Liang and Zeger 1986).
 
-from typing import Any
+With the inverse information R'R and a score s for each row or cluster, the sandwich is R'MR, where
+M = sum (Rs)(Rs)'. Whitened by R, the meat M is near the identity however ill-conditioned X is.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
-from .._checks import Floats, Indices, as_array, is_missing
+from .._checks import Floats, Indices
 from .._data import LocalData, gram, require_local
 from .._features import design_of
-from .._labels import refuse_missing
 from .._native import core
+from .._penalty import slot_spreads
+from .coordinates import FAR
+from .effects import score_changes
+from .likelihood import Totals
 from .problem import BLOCK, Problem
+from .weights import Weighting, repeats
 
-
-def read_groups(groups: Any, n_rows: int) -> Indices:
-    """Each row's cluster, numbered from 0."""
-    if isinstance(groups, list | tuple):  # NumPy would make NaN a string, and round large numbers
-        groups = np.array(groups, object)
-    labels = as_array(groups, "groups")
-    if labels.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
-            f"groups has shape {labels.shape}, but needs one label for each of X's {n_rows} rows"
-        )
-    labels = labels.ravel()
-    if labels.dtype.kind != "O":
-        refuse_missing(labels, "groups")
-        return np.asarray(np.unique(labels, return_inverse=True)[1])
-    try:
-        numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-    except TypeError as error:
-        raise TypeError(f"groups needs one label for each row, but has an {error}") from None
-    if any(map(is_missing, numbers)):
-        refuse_missing(labels, "groups")
-    return np.fromiter(map(numbers.__getitem__, labels), np.intp, n_rows)
+MAX_INFLATION = 1e3  # of rounding error, by whitening a meat instead of its scores
+NOISE = 1e-6  # a standard error's rounding error, relative to a typical one: sqrt(eps * inflation)
+N_PROBES = 4  # random directions; they miss a length by a factor of 100 once in 1e8 times
 
 
 def sandwich_root(
-    problem: Problem, bread_root: Floats, kind: str, clusters: Indices | None, n: float
-) -> Floats:
-    """The root of a robust covariance of `n` observations, over the free parameters."""
-    residual_df = n - np.count_nonzero(problem.modelled)
-    if kind == "HC1" and residual_df <= 0:
-        raise ValueError(
-            f'covariance="HC1" needs more observations than parameters, but there are {n:g}. '
-            "Weights count as frequencies"
-        )
+    problem: Problem, root: Floats, clusters: Indices | None, weighting: Weighting, totals: Totals
+) -> tuple[Floats, Floats]:
+    """From the root of the inverse information, those of the sandwich and its rounding error."""
+    whitener = np.zeros((len(root), problem.w[problem.scored].size))
+    whitener[:, problem.free[problem.scored].ravel()] = root
+    data, about = problem.overlap, (problem.w, problem.centre)
+    if problem.firth:
+        data = data.mapped(_adjusted, problem.w, problem.directions(root))
     if clusters is None:
-        meat = problem.overlap.total(_row_meat, problem.w, problem.centre)
-        correction = n / residual_df if kind == "HC1" else 1.0
+        meat = data.total(_row_meat, *about, whitener, weighting)
     else:
-        part = require_local(problem.overlap, "Clustered covariance")
-        count = _count_clusters(part, clusters)
-        meat = _cluster_meat(part, problem.w, problem.centre, clusters)
-        correction = 1.0 if kind == "HC0" else count / (count - 1)
-        correction *= (n - 1) / residual_df if kind == "HC1" else 1.0
+        part = require_local(data, "groups")
+        meat = _whitened_meat(part, *about, whitener, clusters, part.response.weights)
     if not np.isfinite(meat).all():
         problem.data.refuse_overflow()
-    free = problem.free[problem.scored].ravel()
-    upper = core.cholesky(meat[np.ix_(free, free)] * correction, problem.data.n_threads)
-    root: Floats = upper @ bread_root.T @ bread_root
-    return root
+    probes = np.random.default_rng(0).normal(0, N_PROBES**-0.5, (N_PROBES, len(root)))
+    noise = _rounding(problem, meat, weighting, totals) * probes @ root
+    return core.cholesky(meat, problem.data.n_threads) @ root, noise
 
 
-def _residuals(part: LocalData, w: Floats) -> Floats:
-    """Observed less expected share, with a row for each class but the first."""
+def _rounding(problem: Problem, meat: Floats, weighting: Weighting, totals: Totals) -> float:
+    """The most error in a whitened score: from the meat's sums, and from the linear predictors."""
+    weight = totals.class_weights.sum()
+    typical = weight / totals.n_rows if weighting is Weighting.RELATIVE else 1
+    predictor = np.spacing(np.abs(problem.w[:, 1:] * problem.centre).sum())
+    return float(NOISE * np.sqrt(typical + meat.trace()) + predictor * np.sqrt(weight))
+
+
+def _adjusted(part: LocalData, w: Floats, root: Floats) -> LocalData:
+    """With the y whose ordinary scores are Firth's (1993), which are those that sum to zero.
+
+    It is y + v p (1 - p) (1/2 - p), where v is the variance of the row's linear predictor.
+    """
+    p, y = expit(part.scores(w, part.response.offset)), part.response.y.astype(np.float64)
+    slopes = p * (1 - p) * (0.5 - p)
+    for rows, changes in score_changes(part.X, root, part.n_threads):
+        y[rows] += slopes[rows] * np.sum(changes**2, axis=(1, 2))
+    return part.with_response(replace(part.response, y=y))
+
+
+def _residuals(part: LocalData, w: Floats, scale: Floats | None) -> Floats:
+    """`scale` times observed less expected share, with a row for each class but the first."""
     y, output = part.response.y, core.Output.PROBABILITIES
     fitted = core.predict(design_of(part.X), w, part.response.offset, output, part.n_threads)[0].T
     if part.n_scores == 1:
-        return np.asarray(y * fitted[0] - (1 - y) * fitted[1])[None]
-    return np.ascontiguousarray((y == np.arange(1, len(w))[:, None]) - fitted[1:])
+        residuals = (y * fitted[0] - (1 - y) * fitted[1])[None]
+    else:
+        residuals = (y == np.arange(1, len(w))[:, None]) - fitted[1:]
+    return np.ascontiguousarray(residuals if scale is None else residuals * scale)
 
 
-def _row_meat(part: LocalData, w: Floats, centre: Floats) -> Floats:
-    """A row, with all its trials, is one observation, repeated as often as its weight says."""
-    weights, trials = part.response.weights, part.response.trials
-    scale = 1.0 if weights is None else weights if trials is None else weights * trials
+def _row_meat(
+    part: LocalData, w: Floats, centre: Floats, whitener: Floats, weighting: Weighting
+) -> Floats:
+    """A row of weight W that stands for f observations has f scores of W / f times its residual.
+
+    Squaring them first keeps X sparse, so is tried first.
+    """
+    scale = part.response.weights
+    if scale is not None:
+        scale = scale / np.sqrt(np.maximum(repeats(part, weighting), 1))
 
     def squares(values: Floats) -> Floats:
-        return gram(part.X, scale * values**2, centre, part.n_threads)
+        return gram(part.X, values**2, centre, part.n_threads)
 
-    residuals = _residuals(part, w)
-    meat = np.empty((len(residuals), w.shape[1]) * 2)
+    residuals = _residuals(part, w, scale)
+    raw = np.empty((len(residuals), w.shape[1]) * 2)
     for k, residual in enumerate(residuals):
-        meat[k, :, k] = squares(residual)
+        raw[k, :, k] = squares(residual)
         for m in range(k):  # by polarisation, since a Gram matrix takes no negative weights
             both = squares(residual + residuals[m])
-            meat[k, :, m] = meat[m, :, k] = (both - meat[k, :, k] - meat[m, :, m]) / 2
-    return meat.reshape(len(residuals) * w.shape[1], -1)
+            raw[k, :, m] = raw[m, :, k] = (both - raw[k, :, k] - raw[m, :, m]) / 2
+    flat = raw.reshape(whitener.shape[1], -1)
+    meat: Floats = whitener @ flat @ whitener.T
+    if (whitener**2 @ flat.diagonal()).sum() < MAX_INFLATION * meat.trace():
+        return meat
+    return _whitened_meat(part, w, centre, whitener, np.arange(part.n_rows), scale)
 
 
-def _count_clusters(part: LocalData, clusters: Indices) -> int:
-    count = int(np.count_nonzero(np.bincount(clusters, part.response.weights)))
-    if count < 2:
-        raise ValueError("groups has only one cluster with any weight; a covariance needs two")
-    return count
+def _whitened_meat(
+    part: LocalData,
+    w: Floats,
+    centre: Floats,
+    whitener: Floats,
+    clusters: Indices,
+    scale: Floats | None,
+) -> Floats:
+    meat = np.zeros((len(whitener), len(whitener)))
+    for scores in _cluster_scores(part, _residuals(part, w, scale), centre, clusters):
+        meat += gram(scores @ whitener.T, None, None, part.n_threads)[1:, 1:]
+    return meat
 
 
-def _cluster_meat(part: LocalData, w: Floats, centre: Floats, clusters: Indices) -> Floats:
+def _cluster_scores(
+    part: LocalData, residuals: Floats, centre: Floats, clusters: Indices
+) -> Iterator[Floats]:
+    """In blocks, with a row for each cluster."""
     from scipy import sparse
 
-    residuals = _residuals(part, w)
-    if part.response.weights is not None:
-        residuals *= part.response.weights
-    rows = np.arange(part.n_rows)
+    X, rows = part.X, np.arange(part.n_rows)
+    if (far := centre * (np.abs(centre) > FAR * slot_spreads(part)[1:])).any():  # sums would cancel
+        X = X - sparse.csr_array(np.ones((len(rows), 1))) @ sparse.csr_array(far[None])
     adders = [sparse.csr_array((residual, (clusters, rows))) for residual in residuals]
-    size = len(residuals) * w.shape[1]
-    meat, step = np.zeros((size, size)), max(1, BLOCK // size)
+    step = max(1, BLOCK // (len(residuals) * (part.n_columns + 1)))
     for first in range(0, adders[0].shape[0], step):
         scores = []
         for adder in adders:
             block = adder[first : first + step]
-            totals, sums = block.sum(axis=1)[:, None], block @ part.X
-            scores += [totals, (sums if part.is_dense else sums.toarray()) - totals * centre]
-        meat += gram(np.hstack(scores), None, None, part.n_threads)[1:, 1:]
-    return meat
+            totals, sums = block.sum(axis=1)[:, None], block @ X
+            scores += [
+                totals,
+                (sums if part.is_dense else sums.toarray()) - totals * (centre - far),
+            ]
+        yield np.hstack(scores)

@@ -1,7 +1,7 @@
 """Tables of estimates: as text, as HTML and as a data frame."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
@@ -37,6 +37,7 @@ class Table:
     lower: Floats
     upper: Floats
     level: float
+    _df: int | None = field(default=None, kw_only=True)  # of t tests; None for z tests
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -93,7 +94,8 @@ class Table:
         """The heading, then a row for each estimate."""
         limits = [f"{side} {100 * self.level:.10g}%" for side in ("lower", "upper")]
         labels = ["term"] if self.classes is None else ["class", "term"]
-        rows = [[*labels, "estimate", "std error", "z", "p-value", *limits]]
+        statistic = "z" if self._df is None else "t"
+        rows = [[*labels, "estimate", "std error", statistic, "p-value", *limits]]
         for index in np.ndindex(self.estimate.shape):
             estimate, error, z, p, lower, upper = (getattr(self, c)[index] for c in COLUMNS)
             labels = [] if self.classes is None else [str(self.classes[index[0]])]

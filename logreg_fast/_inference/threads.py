@@ -1,0 +1,31 @@
+"""Hold NumPy's and SciPy's BLAS to the caller's `n_threads`, as the core is held."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from .._native import core
+
+_controller = cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
+_lock = Lock()
+_limits: list[Any] = []  # one for each call under way
+
+
+@contextmanager
+def blas_threads(n_threads: int) -> Iterator[None]:
+    """A limit holds for the whole process, so calls that overlap lift theirs in reverse order."""
+    if not n_threads:
+        yield
+        return
+    with _lock:
+        limit = _controller().limit(limits=min(n_threads, core.default_threads()), user_api="blas")
+        _limits.append(limit)
+    try:
+        yield
+    finally:
+        with _lock:
+            _limits.pop().restore_original_limits()
