@@ -3,6 +3,13 @@ project(logreg_fast LANGUAGES C)
 
 set(LOGREG_FAST_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
+set(fast_math "-Ofast|-f(fast-math|finite-math-only|unsafe-math-optimizations|associative-math)")
+if("${CMAKE_C_FLAGS} ${CMAKE_MODULE_LINKER_FLAGS}" MATCHES "${fast_math}")
+  message(FATAL_ERROR
+    "${CMAKE_MATCH_0} would give wrong numbers: fast math deletes the rounding step of exp and the "
+    "checks for NaN, and can flush subnormals to zero. Remove it from CFLAGS and LDFLAGS.")
+endif()
+
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 find_package(OpenMP REQUIRED COMPONENTS C)
 
@@ -23,7 +30,6 @@ function(add_extension target name)
   install(TARGETS ${target} DESTINATION logreg_fast)
 endfunction()
 
-# No fast-math: it would delete the rounding step of exp, and flush subnormals for the whole thread.
 function(add_variant variant)
   set(target _core_${variant})
   add_extension(${target} _core)

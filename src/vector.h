@@ -1,5 +1,10 @@
 /* The one thing Cython cannot declare: a register's worth of numbers. */
 
+/* CMakeLists.txt refuses the flags by name. This catches those that come by any other route. */
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || __FINITE_MATH_ONLY__
+#error "-ffast-math and its parts give wrong numbers: exp relies on rounding, and checks on NaN"
+#endif
+
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64
 #elif defined(__AVX2__)

@@ -143,3 +143,24 @@ def test_ctrl_c_interrupts_and_leaves_the_library_usable(python):
                 print(np.array_equal(lf.fit(X[:500, :3], y[:500] > 9).coef, before))
     """
     assert python(script).split() == ["True", "True"]
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="counts threads in /proc")
+def test_an_objective_obeys_a_later_limit(python):
+    script = """
+        import os, numpy as np, threadpoolctl, logreg_fast as lf
+        from concurrent.futures import ThreadPoolExecutor
+        X = np.random.default_rng(0).normal(size=(50_000, 20))
+        objective, w = lf.Objective(X, X[:, 0] > 0), np.full(21, 0.1)
+
+        def threads_started():  # OpenMP starts a team for each new thread that asks for one
+            with threadpoolctl.threadpool_limits(1):
+                before = len(os.listdir("/proc/self/task"))
+                for _ in range(200):
+                    objective.hessian_product(w, objective.loss_gradient(w)[1])
+                    objective.hessian(w)
+                return len(os.listdir("/proc/self/task")) - before
+
+        print(ThreadPoolExecutor(1).submit(threads_started).result())
+    """
+    assert python(script, OMP_NUM_THREADS="2") == "0"

@@ -46,12 +46,12 @@ cdef double seconds_saved = MOST_SECONDS_SAVED
 cdef double serial_until = 0
 
 
-cdef void run_in_parallel(Task task) noexcept nogil:
+cdef void run_in_parallel(Task task, int n_threads) noexcept nogil:
     global seconds_saved, serial_until
     cdef double start = omp_get_wtime()
     cdef double[1] first_part
     cdef int part
-    for part in prange(task.parts, num_threads=task.parts, schedule="static"):
+    for part in prange(task.parts, num_threads=n_threads, schedule="static"):
         if part == 0:
             first_part[0] = -omp_get_wtime()
         task.work(part)
@@ -68,12 +68,13 @@ cdef class Team:
     """The threads of one call. Zero threads means the default."""
 
     cdef int n_threads
+    cdef bint by_default
     cdef bint in_turn  # the calling thread is doing every part
     cdef bint interrupted
     cdef double next_check
 
     def __cinit__(self, int n_threads):
-        self.n_threads = n_threads
+        self.n_threads, self.by_default = n_threads, n_threads == 0
 
     cdef int parts_for(self, double nanoseconds) noexcept nogil:
         if nanoseconds < 2 * NANOSECONDS_PER_PART:
@@ -90,13 +91,15 @@ cdef class Team:
 
     cdef void run_whole(self, Task task) noexcept nogil:
         """For a task that never asks whether it should stop."""
-        cdef int part
-        self.in_turn = task.parts == 1 or forked or omp_get_wtime() < serial_until
+        cdef int part, n_threads = task.parts
+        if n_threads > 1 and self.by_default:  # a limit may have come since the parts were cut
+            n_threads = min(n_threads, omp_get_max_threads())
+        self.in_turn = n_threads == 1 or forked or omp_get_wtime() < serial_until
         if self.in_turn:
             for part in range(task.parts):
                 task.work(part)
         else:
-            run_in_parallel(task)
+            run_in_parallel(task, n_threads)
 
     cdef bint should_stop(self, int part) noexcept nogil:
         """Long parts ask this often. Part 0 is on the calling thread, so it runs the handlers."""
