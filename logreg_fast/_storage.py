@@ -2,6 +2,8 @@
 
 import json
 import os
+import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,33 @@ FORMAT, VERSION = "logreg_fast.Model", 2
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     record = to_record(model)
     record["classes"] = list(map(_as_json, record["classes"]))
-    Path(path).write_text(json.dumps(record, allow_nan=False) + "\n", encoding="utf-8")
+    content, target = json.dumps(record, allow_nan=False).encode() + b"\n", Path(path)
+    try:
+        if target.exists() and not target.is_file():  # a pipe or a device must stay one
+            target.write_bytes(content)
+        else:
+            _replace(Path(os.path.realpath(target)), content)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from None  # not the draft's name
+
+
+def _replace(target: Path, content: bytes) -> None:
+    """Write a draft beside `target` and rename it, so that a failure leaves `target` whole."""
+    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            with suppress(FileNotFoundError), target.open("r+b") as old:  # refuses a read-only file
+                status = os.fstat(old.fileno())
+                with suppress(OSError):  # only root can give a file away
+                    os.chown(draft, -1, status.st_gid)
+                    os.chown(draft, status.st_uid, -1)
+                draft.chmod(stat.S_IMODE(status.st_mode))
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _as_json(label: object) -> object:
