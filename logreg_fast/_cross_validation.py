@@ -13,6 +13,7 @@ from ._checks import Floats, Mask, listing
 from ._continuation import Grid, walk
 from ._data import LocalData, read_data, require_local
 from ._estimate import CONVERGED
+from ._extension import Extension
 from ._folds import Fold, read_folds
 from ._jobs import Job, run_jobs
 from ._model import Model
@@ -20,13 +21,13 @@ from ._path import Path, fit_path, read_grid, warn_of_failures
 from ._penalty import PenaltyShape, read_penalty_shape
 from ._progress import progress_bar
 from ._response import Response
-from ._scoring import HeldOut, Scorer, read_scoring
+from ._scoring import HeldOut, Scorer, check_scoring, read_scoring
 from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
 
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """Held-out scores along a path. Lower is better.
+    """Held-out scores along a path.
 
     Attributes
     ----------
@@ -37,6 +38,8 @@ class CrossValidation:
         Over the folds, each counted by its held-out weight. One fold gives a `std_error` of 0.
     scoring : str
         The name of the score.
+    higher_is_better : bool
+        Which way the score points.
     """
 
     path: Path
@@ -44,6 +47,7 @@ class CrossValidation:
     mean: Floats
     std_error: Floats
     scoring: str
+    higher_is_better: bool = False
 
     def __post_init__(self) -> None:
         for array in (self.scores, self.mean, self.std_error):
@@ -60,13 +64,13 @@ class CrossValidation:
 
     @property
     def best_index(self) -> int:
-        """The position of the lowest `mean`. A tie goes to the greater strength."""
-        return self._strongest_within(self.mean.min())
+        """The position of the best `mean`. A tie goes to the greater strength."""
+        return self._strongest_within(0)
 
     @property
     def one_se_index(self) -> int:
         """The position of the greatest strength within one standard error of the best."""
-        return self._strongest_within(self.mean.min() + self.std_error[self.best_index])
+        return self._strongest_within(self.std_error[self.best_index])
 
     @property
     def best(self) -> Model:
@@ -81,12 +85,19 @@ class CrossValidation:
     def __repr__(self) -> str:
         best, one_se = self.strengths[[self.best_index, self.one_se_index]]
         return (
-            f"<CrossValidation: {len(self.scores)} folds, {self.scoring} {self.mean.min():.4g} at "
-            f"strength {best:.4g}, within one standard error at {one_se:.4g}>"
+            f"<CrossValidation: {len(self.scores)} folds, {self.scoring} "
+            f"{self.mean[self.best_index]:.4g} at strength {best:.4g}, "
+            f"within one standard error at {one_se:.4g}>"
         )
 
-    def _strongest_within(self, limit: float) -> int:
-        return int(np.where(self.mean <= limit, self.strengths, -1).argmax())
+    @property
+    def _losses(self) -> Floats:
+        return -self.mean if self.higher_is_better else self.mean
+
+    def _strongest_within(self, margin: float) -> int:
+        return int(
+            np.where(self._losses <= self._losses.min() + margin, self.strengths, -1).argmax()
+        )
 
 
 def cross_validate(
@@ -105,6 +116,7 @@ def cross_validate(
     weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    classes: Any = None,
     intercept: bool = True,
     tol: float = DEFAULT_TOL,
     max_iter: int = DEFAULT_MAX_ITER,
@@ -116,20 +128,26 @@ def cross_validate(
     A fold's strengths are scaled by its share of the weight, so the penalty for each unit of weight
     is that of the final fit. It standardizes by its own rows. Other arguments are as for `path`.
 
+    Without `strengths` or `min_ratio`, the grid is that of `path`, continued at the same spacing
+    until the column of smallest scale can enter, and then while the score improves, for at most
+    four more powers of ten.
+
     Parameters
     ----------
     folds : int, scikit-learn splitter or iterable of (train, test)
         A number gives that many stratified folds, shuffled in the same way every time. `train`
         and `test` are row numbers or masks.
-    scoring : "log_loss", "error" or function
-        The weighted mean of the loss or of the mistakes, or else ``scoring(y, probabilities)``,
-        as in `sklearn.metrics`, for which lower must be better. For two classes the probabilities
-        are the event's alone. With `trials`, its `y` holds proportions. With `weights` or `trials`
-        it also gets their product as ``sample_weight``. Several threads may call it at once.
+    scoring : "log_loss", "error", "auc" or function
+        The weighted mean of the loss or of the mistakes, the area under the ROC curve, or else
+        ``scoring(y, probabilities)``, as in `sklearn.metrics`. Whether higher is better is found
+        by trying it on perfect and useless predictions. For two classes the probabilities are the
+        event's alone. With `trials`, its `y` holds proportions. With `weights` or `trials` it also
+        gets their product as ``sample_weight``. Several threads may call it at once.
     """
     settings = read_settings(tol, max_iter)
-    scorer = read_scoring(scoring, weighted=weights is not None or trials is not None)
-    data = require_local(read_data(X, y, weights, trials, offset, n_threads), "cross_validate")
+    check_scoring(scoring, weighted=weights is not None or trials is not None)
+    data = read_data(X, y, weights, trials, offset, n_threads, classes)
+    data = require_local(data, "cross_validate")
     splits = read_folds(folds, data, y)
     for number, fold in enumerate(splits):
         _refuse_missing_classes(fold.training(data.response), number)
@@ -139,13 +157,16 @@ def cross_validate(
 
     shape = shape_for(data)
     grid = read_grid(data, shape, l1_ratio, strengths, n_strengths, min_ratio)
-    with progress_bar((len(splits) + 1) * len(grid.strengths), "folds", progress) as tick:
-        study = _Study(grid, shape_for, scorer, tick)
-        jobs: list[Job[Any]] = [lambda rows, limits: fit_path(rows, shape, grid, limits, tick)]
-        jobs += [partial(study.try_fold, number, fold) for number, fold in enumerate(splits)]
-        path, *outcomes = run_jobs(jobs, data, settings)
     name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
-    return _summarise(path, outcomes, name)
+    scorer, higher_is_better = read_scoring(scoring, data.response)
+    study = _Study(data, splits, shape, shape_for, scorer, name, higher_is_better, progress)
+    if strengths is not None or min_ratio is not None or len(grid.strengths) == 1:
+        return study.run(grid, settings)
+    extension = Extension(data, shape, grid)
+    result = study.run(extension.first(), settings)
+    while further := extension.after(result._losses, result.path.log_likelihood):
+        result = study.run(further, settings, result)
+    return result
 
 
 def _refuse_missing_classes(training: Response, number: int) -> None:
@@ -165,38 +186,60 @@ class _Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class _Study:
-    """What the folds have in common."""
+    """All of a cross-validation but its strengths."""
 
-    grid: Grid
+    data: LocalData
+    folds: list[Fold]
+    shape: PenaltyShape
     shape_for: Callable[[LocalData], PenaltyShape]
     scorer: Scorer
-    tick: Callable[[], object]
+    name: str
+    higher_is_better: bool
+    progress: bool
 
-    def try_fold(self, number: int, fold: Fold, data: LocalData, settings: Settings) -> _Outcome:
+    def run(
+        self, grid: Grid, settings: Settings, earlier: CrossValidation | None = None
+    ) -> CrossValidation:
+        """Fit and score every strength, and add them to the `earlier` ones."""
+        count, start = (
+            (len(self.folds) + 1) * len(grid.strengths),
+            earlier.path if earlier else None,
+        )
+        with progress_bar(count, "folds", self.progress) as tick:
+            jobs: list[Job[Any]] = [
+                lambda rows, limits: fit_path(rows, self.shape, grid, limits, tick, start),
+                *(partial(self._try_fold, number, grid, tick) for number in range(len(self.folds))),
+            ]
+            path, *outcomes = run_jobs(jobs, self.data, settings)
+        scores, converged, weights = map(np.array, zip(*outcomes, strict=True))
+        warn_of_failures(converged, "folds")
+        if earlier:
+            scores = np.hstack([earlier.scores, scores])
+        mean = np.average(scores, axis=0, weights=weights)
+        variance = np.average((scores - mean) ** 2, axis=0, weights=weights)
+        std_error = np.sqrt(variance / max(1, len(scores) - 1))
+        return CrossValidation(path, scores, mean, std_error, self.name, self.higher_is_better)
+
+    def _try_fold(
+        self, number: int, grid: Grid, tick: Callable[[], object], data: LocalData, limits: Settings
+    ) -> _Outcome:
         """Walk the fold's path, scoring it a batch at a time so that it is never held whole."""
+        fold = self.folds[number]
         held_out = HeldOut(data, fold.test, number)
         training = data.with_response(fold.training(data.response))
         share = _total_weight(training.response) / _total_weight(data.response)
-        grid = Grid(self.grid.strengths * share, self.grid.l1_ratio)
+        grid = Grid(grid.strengths * share, grid.l1_ratio)
         scores, converged = np.empty(len(grid.strengths)), np.empty(len(grid.strengths), bool)
-        steps = walk(training, self.shape_for(training), grid, settings)
+        steps = walk(training, self.shape_for(training), grid, limits)
         while True:
             batch = {}
             for i, result in islice(steps, held_out.batch_size):
                 batch[i], converged[i] = result.solution.w, result.solution.status == CONVERGED
-                self.tick()
+                tick()
             if not batch:
                 return _Outcome(scores, converged, _total_weight(held_out.response))
-            scores[list(batch)] = held_out.losses(np.stack(list(batch.values())), self.scorer)
+            scores[list(batch)] = held_out.judge(np.stack(list(batch.values())), self.scorer)
 
 
 def _total_weight(response: Response) -> float:
     return len(response.y) if response.weights is None else float(response.weights.sum())
-
-
-def _summarise(path: Path, outcomes: list[_Outcome], scoring: str) -> CrossValidation:
-    scores, converged, weights = map(np.array, zip(*outcomes, strict=True))
-    warn_of_failures(converged, "folds")
-    mean = np.average(scores, axis=0, weights=weights)
-    variance = np.average((scores - mean) ** 2, axis=0, weights=weights)
-    return CrossValidation(path, scores, mean, np.sqrt(variance / max(1, len(scores) - 1)), scoring)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._checks import Floats, Mask, Names, listing
-from ._features import check_columns, design_of, is_dask, read_features, refuse_overflow
+from ._checks import Floats, Mask, Names, check_aligned, listing
+from ._features import design_of, is_dask, read_fitted, refuse_overflow
 from ._native import core
 from ._response import read_offset
 
@@ -17,7 +17,7 @@ SCORES, PROBABILITIES, LOG_PROBABILITIES = core.Output
 class Model:
     """A fitted logistic regression. It is immutable, and holds no training data.
 
-    Get one from `fit` or `load`. Predictions take any X that `fit` takes, with the same columns.
+    Get one from `fit` or `load`. Predictions take any X that `fit` takes, with the fitted columns.
     """
 
     __slots__ = (
@@ -176,6 +176,8 @@ class Model:
 
     def _predict_anywhere(self, X: Any, offset: Any, output: "core.Output") -> Floats:
         self._require_offset(offset)
+        if offset is not None:
+            check_aligned(X=X, offset=offset)
         if type(X) is not np.ndarray and is_dask(X):
             from ._dask import predict_lazily
 
@@ -183,8 +185,7 @@ class Model:
         return self._predict(X, offset, output)
 
     def _predict(self, X: Any, offset: Any, output: "core.Output", n_threads: int = 0) -> Floats:
-        matrix, names = read_features(X)
-        check_columns(matrix, names, self._w.shape[1] - 1, self._feature_names)
+        matrix, names = read_fitted(X, self._w.shape[1] - 1, self._feature_names)
         if offset is not None:
             offset = read_offset(offset, matrix.shape[0], len(self._w))
         result, finite = core.predict(design_of(matrix), self._w, offset, output, n_threads)

@@ -19,7 +19,7 @@ class Objective:
 
     Parameters
     ----------
-    X, y, l2, weights, trials, offset, intercept, n_threads
+    X, y, l2, weights, trials, offset, classes, intercept, n_threads
         As for `fit`.
 
     Attributes
@@ -45,11 +45,13 @@ class Objective:
         weights: Any = None,
         trials: Any = None,
         offset: Any = None,
+        classes: Any = None,
         intercept: bool = True,
         n_threads: int | None = None,
     ) -> None:
         l2 = non_negative(l2, "l2")
-        data = require_local(read_data(X, y, weights, trials, offset, n_threads), "Objective")
+        data = read_data(X, y, weights, trials, offset, n_threads, classes)
+        data = require_local(data, "Objective")
         slots = np.arange(data.n_scores * (data.n_columns + 1))
         is_coefficient = slots % (data.n_columns + 1) > 0
         self._data = data.with_response(deepcopy(data.response))  # only X stays the caller's

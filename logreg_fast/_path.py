@@ -1,7 +1,7 @@
 """Fits along a falling sequence of penalty strengths."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
 import numpy as np
@@ -18,7 +18,7 @@ from ._checks import (
     whole_number,
 )
 from ._continuation import Grid, walk
-from ._data import Data, LocalData, at_centre, read_data
+from ._data import Data, at_centre, read_data
 from ._estimate import CONVERGED, estimate
 from ._model import Model
 from ._penalty import PenaltyShape, read_penalty_shape
@@ -30,6 +30,7 @@ from ._working_set import steepest_slopes
 
 MAX_ENTRIES = 2**31  # strengths times parameters: 16 GB
 LEAST_L1_RATIO = 1e-3  # no ridge zeroes a coefficient, so its grid starts where this ratio's would
+ARRAYS = ("strengths", "log_likelihood", "n_iter", "converged", "_w")  # of a Path, by strength
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Path(Sequence[Model]):
     strengths, log_likelihood, n_iter, converged : array, shape (S,)
     coef : array, shape (S, p) or (S, K, p)
     intercept : array, shape (S,) or (S, K)
-    l1_ratio, classes, feature_names
+    l1_ratio, classes, feature_names, has_offset
     """
 
     strengths: Floats
@@ -53,10 +54,11 @@ class Path(Sequence[Model]):
     converged: Mask
     _w: Floats = field(repr=False)
     _masks: list[tuple[Mask | None, Mask | None]] = field(repr=False)
+    has_offset: bool = False
 
     def __post_init__(self) -> None:
-        for array in (self.strengths, self.log_likelihood, self.n_iter, self.converged, self._w):
-            array.flags.writeable = False
+        for name in ARRAYS:
+            getattr(self, name).flags.writeable = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -81,11 +83,18 @@ class Path(Sequence[Model]):
         if isinstance(i, slice):
             return [self[k] for k in range(len(self))[i]]
         summary = float(self.log_likelihood[i]), int(self.n_iter[i]), bool(self.converged[i])
-        return Model(self._w[i].copy(), self.classes, self.feature_names, *summary, *self._masks[i])
+        fit = self._w[i].copy(), self.classes, self.feature_names
+        return Model(*fit, *summary, *self._masks[i], has_offset=self.has_offset)
 
     def __repr__(self) -> str:
         first, last = self.strengths[[0, -1]]
         return f"<Path: {len(self)} strengths, {first:.4g} to {last:.4g}, l1_ratio {self.l1_ratio}>"
+
+    def _followed_by(self, other: "Path") -> "Path":
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in ARRAYS
+        }
+        return replace(self, **joined, _masks=self._masks + other._masks)
 
 
 def path(
@@ -102,6 +111,7 @@ def path(
     weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    classes: Any = None,
     intercept: bool = True,
     tol: float = DEFAULT_TOL,
     max_iter: int = DEFAULT_MAX_ITER,
@@ -125,7 +135,7 @@ def path(
         default is 1e-4, or 1e-2 if there are fewer rows than columns.
     """
     settings = read_settings(tol, max_iter)
-    data = read_data(X, y, weights, trials, offset, n_threads)
+    data = read_data(X, y, weights, trials, offset, n_threads, classes)
     shape = read_penalty_shape(data, intercept, penalty_factor, standardize, bounds)
     grid = read_grid(data, shape, l1_ratio, strengths, n_strengths, min_ratio)
     with progress_bar(len(grid.strengths), "path", progress) as tick:
@@ -170,7 +180,7 @@ def _largest_l1(data: Data, shape: PenaltyShape) -> float:
     if not np.isfinite(gradient).all():
         data.refuse_overflow()
     excess = 1e-9  # which keeps rounding error from letting the first coefficient in
-    if not factors.all() or shape.lower is not None or data.total(_has_offset):
+    if not factors.all() or shape.lower is not None or data.has_offset:
         excess = 1e-7
         w = estimate(data, shape.at(1e200, 0), Settings(tol=1e-14)).solution.w
         gradient = objective.loss_gradient(at_centre(w, objective.centre))[1].reshape(w.shape)
@@ -179,13 +189,16 @@ def _largest_l1(data: Data, shape: PenaltyShape) -> float:
     return float((slopes[movable] / factors[movable]).max(initial=0)) * (1 + excess) or 1.0
 
 
-def _has_offset(part: LocalData) -> bool:
-    return part.response.offset is not None
-
-
 def fit_path(
-    data: Data, shape: PenaltyShape, grid: Grid, settings: Settings, tick: Callable[[], object]
+    data: Data,
+    shape: PenaltyShape,
+    grid: Grid,
+    settings: Settings,
+    tick: Callable[[], object],
+    earlier: Path | None = None,
+    remedy: str = "strengths above 0",
 ) -> Path:
+    """Fit every strength. If that continues an `earlier` path, its warnings are not repeated."""
     count = len(grid.strengths)
     w = np.zeros((count, data.n_scores, data.n_columns + 1))
     losses, n_iter, converged = np.empty(count), np.empty(count, np.int64), np.empty(count, bool)
@@ -198,10 +211,10 @@ def fit_path(
         if converged[i] and (result.aliased is not None or result.separated is not None):
             diagnosed = result
         tick()
-    if diagnosed:
-        report(data, diagnosed)
+    if diagnosed and not earlier:
+        report(data, diagnosed, remedy, firth=False)
     warn_of_failures(converged, "path")
-    return Path(
+    fitted = Path(
         grid.strengths,
         grid.l1_ratio,
         data.classes,
@@ -211,7 +224,9 @@ def fit_path(
         converged,
         w,
         masks,
+        data.has_offset,
     )
+    return earlier._followed_by(fitted) if earlier else fitted
 
 
 def warn_of_failures(converged: Mask, where: str) -> None:

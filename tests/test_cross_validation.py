@@ -77,7 +77,7 @@ def test_default_folds_are_stratified_and_skip_rows_without_weight():
         return 0.0
 
     lf.cross_validate(X, y, strengths=[1], scoring=count, weights=np.arange(150) >= 20)
-    assert counts == [[6, 10, 10]] * 5
+    assert counts[2:] == [[6, 10, 10]] * 5  # two calls first find which way it points
 
 
 @binary_and_multinomial
@@ -159,7 +159,7 @@ def test_fold_that_lacks_a_class():
         ({"folds": [(ROWS, [])]}, "held-out rows of fold 0 are empty"),
         ({"folds": [(ROWS / 2, [1])]}, "training rows of fold 0 must be a vector"),
         ({"folds": [(ROWS[1:], [0])], "weights": ROWS}, "fold 0 all have zero weight"),
-        ({"scoring": "auc"}, "scoring must be"),
+        ({"scoring": "roc"}, "scoring must be"),
         ({"scoring": lambda y, p: np.nan}, "scoring must return a finite number"),
     ],
 )

@@ -28,6 +28,7 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
     """Predicts from whatever `coef_`, `intercept_` and `classes_` hold at the time."""
 
     fit_intercept: bool
+    _remedy = "alpha above 0 or a finite C, without penalty=None"  # how to add a penalty
 
     def decision_function(self, X: Any) -> NDArray[Any]:
         """The scores: log-odds of shape (n,) for two classes, or shape (n, K) for more."""
@@ -84,7 +85,7 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
     ) -> Solution:
         penalty = self._penalty_shape().at(strength * l1_ratio, strength * (1 - l1_ratio))
         result = estimate(data, penalty, settings, start)
-        report(data, result)
+        report(data, result, self._remedy, firth=False)
         return result.solution
 
     def _store(self, w: NDArray[Any], classes: NDArray[Any]) -> None:

@@ -57,6 +57,7 @@ class LogisticRegressionCV(Classifier):
     """
 
     alphas: Any = DEFAULT_COUNT  # for a model that 0.1.0 pickled
+    _remedy = "alphas above 0 or finite Cs"
 
     def __init__(
         self,
@@ -168,7 +169,8 @@ class LogisticRegressionCV(Classifier):
 
     def _fit_fold(self, fold: Fold, grid: Grid, data: LocalData, settings: Settings) -> Path:
         training = data.with_response(with_every_class(fold.training(data.response)))
-        return fit_path(training, self._penalty_shape(), grid, settings, lambda: None)
+        shape = self._penalty_shape()
+        return fit_path(training, shape, grid, settings, lambda: None, remedy=self._remedy)
 
     def _as_estimators(self, w: Floats, classes: NDArray[Any]) -> Iterator[LogisticRegression]:
         """A fold's fits, for a scorer, which may read the penalty by either name."""

@@ -30,8 +30,8 @@ def score_at_once(
     weighted = with_sample_weight(rows.response, params.get("sample_weight"))
     held_out = HeldOut(rows.with_response(weighted), test, number)
     if scoring == "neg_log_loss":
-        return -held_out.losses(fits, log_loss)
-    return 1 - held_out.losses(fits, error_rate)
+        return -held_out.judge(fits, log_loss)
+    return 1 - held_out.judge(fits, error_rate)
 
 
 def score_in_turn(
