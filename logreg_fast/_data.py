@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ._checks import Floats, Indices, Mask, Names, check_aligned, thread_count
+from ._checks import Floats, Indices, Names, check_aligned, thread_count
 from ._features import Matrix, design_of, is_dask, read_features, refuse_overflow, take_columns
 from ._native import core
 from ._response import Response, read_response
@@ -73,7 +73,6 @@ class LocalData(Data):
         self.X, self.response, self.names, self.n_threads = X, response, names, n_threads
         self.n_rows, self.n_columns = X.shape
         self.n_scores, self.classes = response.n_scores, response.classes
-        self.excluded: Mask | None = None  # see _separation
 
     @property
     def has_offset(self) -> bool:

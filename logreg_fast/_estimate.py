@@ -6,24 +6,19 @@ import numpy as np
 
 from ._aliasing import find_aliased
 from ._checks import Floats, Mask
-from ._data import Data, at_centre, refuse_large_hessian
+from ._data import Data, LocalData, at_centre, refuse_large_hessian
+from ._limit import Limit, complete_limit
 from ._native import core
 from ._penalty import Penalty
 from ._reductions import solve
-from ._separation import (
-    Cone,
-    Separation,
-    affords_every_pair,
-    find_separation,
-    free_cone,
-    is_completely_separated,
-)
+from ._separation import Separation
 from ._solve import Settings, Solution, run
 
 CONVERGED, DRIFTING = core.Status.CONVERGED, core.Status.DRIFTING
 OUT_OF_ITERATIONS, STALLED = core.Status.OUT_OF_ITERATIONS, core.Status.STALLED
 WARY_TOL = 1e-12  # with less, separated rows' losses would sink into rounding error unseen
-MAX_PEELS = 20  # each finds separated rows that those before had hidden
+MANY_PARAMETERS = 400  # with fewer, the 30 Hessians that it takes to drift are cheap
+FEW_ENTRIES = 10  # times the Hessian's size; with more, a pass is dear beside a factorisation
 
 
 @dataclass(slots=True)
@@ -35,6 +30,7 @@ class Estimate:
     separated: Mask | None = None
     separation: Separation | None = None
     undiagnosed: bool = False  # there were too many unpenalised parameters to look
+    undecided: bool = False  # more rows may be separated
     partly_penalised: bool = False  # so a stronger penalty would be no remedy
     rivalled: bool = False  # Firth's likelihood may have a higher peak
 
@@ -45,21 +41,52 @@ def estimate(
     if penalty.covers_every_column():
         return Estimate(solve(data, penalty, settings, start))
     wary = Settings(max(settings.tol, WARY_TOL), settings.max_iter, False, 0.0, settings.on_step)
-    solution = solve(data, penalty, wary, start)
-    if solution.status == CONVERGED and solution.full_rank:
-        if settings.tol < wary.tol:
-            solution = _continue(data, penalty, settings, solution, solution.w)
-        return Estimate(solution)
-    free = penalty.unpenalised(data.n_columns)
-    if (np.count_nonzero(free) + 1) * data.n_scores > core.MAX_FACTORED:
-        return _estimate_undiagnosed(data, penalty, solution)
-    result = Estimate(solution, partly_penalised=not free.all())
-    if not solution.full_rank:
-        penalty = _resolve_aliasing(data, penalty, wary, result)
-    drifted = DRIFTING in (solution.status, result.solution.status)
-    if drifted or (penalty.smooth and not result.solution.full_rank):
-        _resolve_separation(data, penalty, wary, result)
+    solution = None
+    if not _has_costly_hessian(data, penalty):
+        solution = solve(data, penalty, wary, start)
+        if solution.status == CONVERGED and solution.full_rank:
+            if settings.tol < wary.tol:
+                solution = _continue(data, penalty, settings, solution, solution.w)
+            return Estimate(solution)
+    result = _diagnose(data, penalty, wary, solution, start)
+    result.partly_penalised = not penalty.unpenalised(data.n_columns).all()
     return result
+
+
+def _has_costly_hessian(data: Data, penalty: Penalty) -> bool:
+    """Whether to look for aliasing and separation first, rather than wait for a fit to drift."""
+    size = data.n_scores * (data.n_columns + 1)
+    if not MANY_PARAMETERS <= size <= core.MAX_FACTORED or not isinstance(data, LocalData):
+        return False
+    return penalty.smooth and data.X.size * data.n_scores < FEW_ENTRIES * size**2
+
+
+def _diagnose(
+    data: Data,
+    penalty: Penalty,
+    settings: Settings,
+    solution: Solution | None,
+    start: Floats | None,
+) -> Estimate:
+    free = penalty.unpenalised(data.n_columns)
+    if solution and (np.count_nonzero(free) + 1) * data.n_scores > core.MAX_FACTORED:
+        return _estimate_undiagnosed(data, penalty, solution)
+    if penalty.lower is not None and penalty.upper is not None:
+        free &= np.isinf(penalty.lower) & np.isinf(penalty.upper)
+    if penalty.frozen is not None:
+        free &= ~penalty.frozen[:, 1:].all(axis=0)
+    aliased = None
+    if not (solution and solution.full_rank):
+        aliased = find_aliased(data, free, penalty.intercept)
+        aliased = aliased if aliased.any() else None
+    if aliased is not None:
+        penalty, start = penalty.freezing(aliased), None
+        if solution:
+            start = None if solution.w[aliased].any() else solution.w
+            solution = _continue(data, penalty, settings, solution, start)
+    limit = Limit(data, penalty, settings)
+    solution, separation, separated = limit.find(solution, start)
+    return Estimate(solution, aliased, separated, separation, undecided=limit.undecided)
 
 
 def _continue(
@@ -70,92 +97,12 @@ def _continue(
     return replace(solution, n_iter=previous.n_iter + solution.n_iter)
 
 
-def _resolve_aliasing(
-    data: Data, penalty: Penalty, settings: Settings, result: Estimate
-) -> Penalty:
-    """Refit with any aliased columns at zero, and return the penalty that keeps them there."""
-    free = penalty.unpenalised(data.n_columns)
-    if penalty.lower is not None and penalty.upper is not None:
-        free &= np.isinf(penalty.lower) & np.isinf(penalty.upper)
-    if penalty.frozen is not None:
-        free &= ~penalty.frozen[:, 1:].all(axis=0)
-    aliased = find_aliased(data, np.flatnonzero(free), penalty.intercept)
-    if aliased.any():
-        penalty, result.aliased = penalty.freezing(aliased), aliased
-        start = None if result.solution.w[aliased].any() else result.solution.w
-        result.solution = _continue(data, penalty, settings, result.solution, start)
-    return penalty
-
-
-def _resolve_separation(data: Data, penalty: Penalty, settings: Settings, result: Estimate) -> None:
-    """Fit the overlapping rows, and take the separated ones to their limit."""
-    for _ in range(MAX_PEELS):
-        solution = result.solution
-        if solution.status not in (CONVERGED, DRIFTING):
-            return
-        cone = free_cone(penalty, solution.w)
-        w = solution.w - solution.w[0] * cone.pinned[0]
-        separation = find_separation(data, w, cone, solution.bound)
-        if separation is None and solution.status == DRIFTING and affords_every_pair(data):
-            separation = find_separation(data, w, cone, np.inf)
-        if separation is None:
-            break
-        limit = penalty
-        if not cone.bounds_any(separation.null_space):  # else that could break a bound
-            limit = penalty.freezing(cone.pinned | separation.dependent)
-        known = result.separation and len(result.separation.null_space)
-        persistence = replace(settings, persist=known == len(separation.null_space))
-        overlap = separation.overlap()
-        solution = _continue(overlap, limit, persistence, solution, separation.start)
-        solution.w, leak = separation.at_limit(solution.w)
-        if leak > 1e-6:
-            solution.w = _continue(overlap, limit, settings, solution, solution.w).w
-        result.separated = _centre_on_finite_classes(solution.w, separation.null_space, cone)
-        reached, at_limit = _values(data, penalty, w, solution.w)
-        if not at_limit <= reached * (1 + settings.tol / 2):
-            # Rounding error spoilt the limit, but the fit that drifted towards it is within `tol`.
-            solution = replace(solution, w=result.solution.w, loss=result.solution.loss)
-        result.solution, result.separation = solution, separation
-        if solution.status != DRIFTING:
-            return
-    if result.solution.status == DRIFTING:  # towards a finite optimum after all
-        persistent = replace(settings, persist=True)
-        result.solution = _continue(data, penalty, persistent, result.solution, result.solution.w)
-
-
-def _values(data: Data, penalty: Penalty, *points: Floats) -> list[float]:
-    objective = data.objective(False)
-    return [objective.loss_gradient(w)[0] + penalty.value(w[:, 1:]) for w in points]
-
-
-def _centre_on_finite_classes(w: Floats, null_space: Floats, cone: Cone) -> Mask:
-    """Return what has no finite estimate, and make the rest of each floating column sum to zero.
-
-    Only differences between classes are estimated. In each column, the largest group of classes
-    whose differences are finite counts as finite, and the others as separated from it.
-    """
-    separated = np.asarray(null_space.any(axis=0))
-    mixture = np.random.default_rng(0).normal(size=len(null_space))
-    for slot in np.flatnonzero((cone.free | cone.pinned).all(axis=0) & (len(w) > 1)):
-        moves = np.einsum("i,ik", mixture, null_space[:, :, slot])
-        together = np.abs(moves[:, None] - moves) <= 1e-6 * np.abs(moves)
-        finite = together[together.sum(axis=1).argmax()]
-        separated[:, slot] = ~finite if finite.sum() > 1 else True
-        if cone.pinned[0, slot]:
-            w[:, slot] -= w[finite if finite.sum() > 1 else slice(None), slot].mean()
-    return separated
-
-
 def _estimate_undiagnosed(data: Data, penalty: Penalty, solution: Solution) -> Estimate:
     """Without a Hessian, only complete separation can be proved."""
-    result = Estimate(solution, undiagnosed=True)
-    if solution.status == DRIFTING:
-        free = penalty.unpenalised(data.n_columns).all() and penalty.lower is None
-        w = is_completely_separated(data, solution.w) if free else None
-        result.solution = replace(solution, status=CONVERGED if w is not None else DRIFTING)
-        if w is not None:
-            result.solution.w, result.solution.loss, result.separated = w, 0.0, w != 0
-    return result
+    free = penalty.unpenalised(data.n_columns).all() and penalty.lower is None
+    if solution.status == DRIFTING and free and (limit := complete_limit(data, penalty, solution)):
+        return Estimate(limit, separated=limit.w != 0, undiagnosed=True)
+    return Estimate(solution, undiagnosed=True)
 
 
 def estimate_firth(
@@ -165,7 +112,7 @@ def estimate_firth(
     if data.n_scores > 1:
         raise ValueError(f"firth=True is for two classes, but y has {len(data.classes)}")
     refuse_large_hessian(data.n_columns + 1, "firth=True", core.MAX_FACTORED)
-    aliased = find_aliased(data, np.arange(data.n_columns), intercept)
+    aliased = find_aliased(data, np.ones(data.n_columns, bool), intercept)
     included = ~aliased[0]
     included[0] = intercept
     plain = data.objective(intercept)

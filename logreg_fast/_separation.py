@@ -1,29 +1,26 @@
-"""Decide exactly which rows are separated, and along which directions.
+"""Decide which pairs of a row and a class are separated, and along which directions.
 
-A pair is a row and a class other than its own; its margin is the row's own score less that
-class's. Pairs are separated if some direction raises their margins and lowers none. Their
-probabilities then tend to zero, and the fit tends to that of the other, overlapping pairs.
-
-Pairs that a fit has all but ruled out are suspects. A separating direction leaves the other pairs'
-margins alone, so it lies in their null space, which is usually empty or small. A part's `excluded`
-marks its suspects, with a column for each class.
+Pairs are separated if some direction raises their margins and lowers none (Albert and Anderson,
+1984). Their probabilities then tend to zero, and the fit tends to that of the other pairs, which
+overlap. Directions are found one after another. Each need only respect the pairs that are left,
+since enough of an earlier one outweighs whatever it does to the rest.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ._aliasing import presence
-from ._checks import Floats, Indices, Mask
-from ._data import Data, LocalData, at_centre, require_local
-from ._native import core
-from ._penalty import Penalty, slot_spreads, slots_of
+from ._checks import Floats, Mask
+from ._data import Data, at_centre
+from ._null_space import Direction, NullSpace, extremes, find_null_space, ranges
+from ._pairs import ABSENT, CANDIDATE, OVERLAPPING, Pairs
+from ._penalty import Penalty, slot_spreads
+from ._programme import Programme
 
-SUSPECT_MARGIN = 6.0
-LIMIT_MARGIN = 40.0  # beyond which a probability rounds to 1
-ROUNDING = 1e-7  # the relative error that a null vector can have, from a Gram matrix
-MOST_LEAK = 1e-3  # in the scores of overlapping pairs, on the way to the limit
-ROWS_PER_ROUND = 1000  # added to the linear programme
+CANDIDATE_MARGIN = 6.0  # a pair with odds below 1 in 400 is worth a look
+MAX_SIGN_TESTS = 30  # each may need a hundred times the coefficients of the next
+OVERSHOOT = 1.01  # so that rounding error in huge scores leaves their margins whole
 
 
 @dataclass
@@ -33,10 +30,6 @@ class Cone:
     free: Mask
     signs: Floats  # the way that a bound leaves open; 0 for both
     pinned: Mask  # the first class's, where only differences between classes matter
-
-    def bounds_any(self, directions: Floats) -> bool:
-        """Whether one of them moves a parameter that has a bound."""
-        return bool(directions[:, self.signs != 0].any())
 
 
 def free_cone(penalty: Penalty, w: Floats) -> Cone:
@@ -54,248 +47,165 @@ def free_cone(penalty: Penalty, w: Floats) -> Cone:
 
 @dataclass
 class Separation:
-    """Arrays are shaped like `w`; with several classes they are relative to the first."""
+    """What is known so far. Arrays are shaped like `w`."""
 
-    data: Data  # with the separated pairs excluded
-    direction: Floats  # raises all their margins
-    null_space: Floats  # a stack of the directions that the overlapping pairs cannot see
-    dependent: Mask  # each has 1 at one of these parameters, and 0 at the others
-    start: Floats  # for the fit to the overlapping pairs
+    pairs: Data  # whose parts are Pairs
+    cone: Cone
+    directions: tuple[Floats, ...] = ()  # in the order found
 
     def overlap(self) -> Data:
         """The data whose ordinary fit is the limit."""
-        return self.data.mapped(_without_excluded)
+        return self.pairs.mapped(Pairs.overlap)
 
-    def is_complete(self) -> bool:
-        return not self.data.total(_count_overlapping)
+    @cached_property
+    def space(self) -> NullSpace:
+        """What the overlap leaves undetermined, relative to the first class."""
+        return find_null_space(self.pairs.mapped(Pairs.structure), self.cone.free)
 
-    def at_limit(self, w: Floats) -> tuple[Floats, float]:
-        """Go from `w` along the direction until the separated pairs are ruled out.
+    @cached_property
+    def generic(self) -> Direction:
+        """A direction in `space`. A pair or parameter that it leaves alone, they all do."""
+        return self._draw(0)
 
-        Also return the most that the direction's rounding error moved the other pairs.
+    @property
+    def null_space(self) -> Floats:
+        """Two generic directions in `space`, with their intercepts at zero."""
+        return np.array([uncentred(self.generic).w, uncentred(self._draw(1)).w])
+
+    @cached_property
+    def direction(self) -> Floats:
+        """It raises every separated pair's margin. It is relative to the first class."""
+        w = self.to_limit(np.zeros(self.cone.free.shape), 1.0, offset=False)
+        return np.asarray(w - w[0] * self.cone.pinned[0])
+
+    def to_limit(self, w: Floats, margin: float, offset: bool = True) -> Floats:
+        """Go from `w` along the directions until every separated pair has that margin."""
+        for number, direction in reversed(list(enumerate(self.directions, 1))):
+            arguments = number, w, direction, margin, offset
+            w = w + OVERSHOOT * self.pairs.total(_length, *arguments, combine=max) * direction
+        return w
+
+    def by_signs(self) -> "Separation":
+        """Add all that single columns separate, one round after another. It is exact."""
+        pairs, directions = self.pairs, self.directions
+        while len(directions) < len(self.directions) + MAX_SIGN_TESTS:
+            direction = _sign_test(pairs, self.cone)
+            if direction is None:
+                break
+            directions += (uncentred(direction).w,)
+            pairs = pairs.mapped(_separate_raised, direction, len(directions))
+        return self if pairs is self.pairs else Separation(pairs, self.cone, directions)
+
+    def nominating(self, w: Floats, bound: float) -> "Separation":
+        """Make candidates of the pairs that a fit within `bound` of its infimum has ruled out."""
+        return replace(self, pairs=self.pairs.mapped(_nominate, w, bound))
+
+    def count_candidates(self) -> int:
+        return self.pairs.total(Pairs.count, CANDIDATE)
+
+    def by_programme(self, w: Floats, programme: Programme) -> "Separation | None":
+        """Add the candidates that can be separated, if any can. `w` is a fit that heads that way.
+
+        A separating direction leaves the other pairs alone, so it lies in their null space, which
+        is usually empty or small.
         """
-        length, leak = self.data.total(_length_to_limit, w, self.direction, combine=np.maximum)
-        length = length if length * leak < MOST_LEAK else MOST_LEAK / leak
-        return w + length * self.direction, length * leak
-
-
-def find_separation(data: Data, w: Floats, cone: Cone, bound: float) -> Separation | None:
-    """Look within `cone`, given a fit that is within `bound` of the infimum."""
-    data = data.mapped(_with_suspects, w, bound)
-    if not data.total(_count_excluded):
+        trial = self
+        while trial.space.dependent.any():
+            space, pairs = trial.space, trial.pairs.mapped(_clear_unmoved, trial.generic)
+            if not pairs.total(Pairs.count, CANDIDATE):
+                break
+            guess = at_centre(w - w[0] * self.cone.pinned[0], space.centre)
+            answer = programme.separate(pairs, space, guess)
+            if isinstance(answer, Direction):
+                directions = (*self.directions, uncentred(answer).w)
+                found = Separation(pairs.mapped(_confirm, len(directions)), self.cone, directions)
+                found.space = space
+                return found
+            trial = replace(self, pairs=answer)
         return None
-    centre = data.objective(bool(cone.free[:, 0].any())).centre
-    spread = slot_spreads(data.mapped(_unweighted))
-    while True:
-        null_space, dependent = _null_space(data, cone.free, centre, spread)
-        if not len(null_space):
-            return None
-        data = data.mapped(_keep_moved, _probes(null_space, centre, spread))
-        if not data.total(_count_excluded):
-            return None
-        direction = np.tensordot(at_centre(w, centre)[dependent], null_space, 1)
-        floor = 1e-6 * _magnitude(direction, centre, spread)
-        allowed = (direction * cone.signs >= 0).all()
-        if allowed and data.total(_least_margin, direction, combine=np.minimum) > floor:
-            return Separation(data, direction, null_space, dependent, w)
-        part = require_local(data, "Deciding this case of separation by linear programming")
-        scales = np.array([_magnitude(vector, centre, spread) for vector in null_space])
-        found = _separate(part, null_space / scales[:, None, None], direction, cone.signs)
-        if found is not None:
-            start = w if cone.bounds_any(null_space) else w - direction
-            return Separation(part, found, null_space, dependent, start)
+
+    def _draw(self, seed: int) -> Direction:
+        values = np.random.default_rng(seed).normal(size=self.cone.free.shape)
+        return self.space.through(values / slot_spreads(self.pairs.mapped(Pairs.unweighted)))
 
 
-def affords_every_pair(data: Data) -> bool:
-    """Whether one programme can hold them all, and so find those that the fit did not rule out."""
-    return isinstance(data, LocalData) and data.n_rows * data.n_scores <= ROWS_PER_ROUND
+def uncentred(direction: Direction) -> Direction:
+    """With its intercepts at zero, and any that are only rounding error dropped."""
+    w, error, centre = direction
+    w, error = at_centre(w, -centre), at_centre(error, np.abs(centre))
+    w[np.abs(w[:, 0]) <= error[:, 0], 0] = 0
+    return Direction(w, error, np.zeros(len(centre)))
 
 
-def is_completely_separated(data: Data, w: Floats) -> Floats | None:
-    """`w`, scaled to its limit, if it puts every row on the right side."""
-    data = data.mapped(_with_suspects, w, np.inf)
-    separation = Separation(data, w, w[:0], np.zeros(w.shape, bool), w)
-    if separation.is_complete() and data.total(_least_margin, w, combine=np.minimum) > 0:
-        return separation.at_limit(w)[0]
-    return None
+def _sign_test(pairs: Data, cone: Cone) -> Direction | None:
+    """Sum the columns that separate some pairs alone.
+
+    To add sign * (x - c) to class k's score lowers no margin if it is at least 0 in k's own rows,
+    and at most 0 in the rows for which k is still a rival. It raises one unless x is always c.
+    """
+    lowest, highest = ranges(pairs.total(_extremes, combine=np.maximum))
+    (own_low, rival_low), (own_high, rival_high) = np.split(lowest, 2), np.split(highest, 2)
+    low, high = np.minimum(own_low, rival_low), np.maximum(own_high, rival_high)
+    signs = np.where(rival_high <= own_low, 1.0, -1.0)
+    below = np.where(signs > 0, rival_high, own_high)
+    above = np.where(signs > 0, own_low, rival_low)
+    movable = cone.free | cone.pinned
+    allowed = movable & (below <= above) & (signs * cone.signs >= 0)
+    # Thresholds of zero go first, since they leave the other rows' scores exactly as they were.
+    centre = np.zeros(low.shape[1])
+    chosen = allowed & (below <= 0) & (above >= 0) & ((low < 0) | (high > 0))
+    if not chosen.any():
+        chosen = allowed & movable[:, :1] & (low < high) & np.isfinite([below, above]).all(0)
+        first = chosen.argmax(axis=0), np.arange(len(centre))
+        columns = chosen.any(axis=0)
+        centre[columns] = below[first][columns] / 2 + above[first][columns] / 2
+        chosen &= (below <= centre) & (centre <= above)
+    if not chosen.any():
+        return None
+    w = np.zeros(low.shape)
+    w[chosen] = signs[chosen] / np.maximum(high - centre, centre - low)[chosen]
+    return Direction(w, np.zeros(w.shape), centre[1:])
 
 
-def _margins(part: LocalData, w: Floats, offset: Floats | None = None) -> Floats:
-    """A column for each class; the row's own holds 0."""
-    scores, y = part.scores(w, offset), part.response.y
-    if part.n_scores == 1:
-        return np.column_stack([np.where(y == 1, scores, 0), np.where(y == 0, -scores, 0)])
-    return np.take_along_axis(scores, y[:, None], axis=1) - scores
+def _extremes(pairs: Pairs) -> Floats:
+    """Of the ones and each column, in each class's own rows and then in those that it rivals."""
+    y, left = pairs.response.y[:, None], pairs.states == OVERLAPPING
+    if pairs.n_scores > 1:
+        members = np.hstack([left.any(axis=1, keepdims=True) & (pairs.states == ABSENT), left])
+    else:
+        members = np.hstack([y > 0, y < 1]) & (pairs.states <= 0) & (pairs.weights > 0)
+    ones = np.where(members.any(axis=0), [[-1.0], [1.0]], -np.inf)
+    return np.concatenate([ones[..., None], extremes(pairs, members)], axis=2)
 
 
-def _excluded(part: LocalData) -> Mask:
-    assert part.excluded is not None
-    return part.excluded
+def _separate_raised(pairs: Pairs, direction: Direction, number: int) -> Pairs:
+    rises = pairs.rises(direction, OVERLAPPING)[0]
+    return pairs.marking((pairs.states == OVERLAPPING) & (rises > 0), number)
 
 
-def _excluding(part: LocalData, excluded: Mask) -> LocalData:
-    part = part.with_response(part.response)
-    part.excluded = excluded
-    return part
-
-
-def _weights(part: LocalData) -> Floats:
-    weights = part.response.weights
-    return (np.ones(part.n_rows) if weights is None else weights)[:, None]
-
-
-def _likeliest(part: LocalData, margins: Floats) -> Floats | float:
-    """The margin of the class that rules the others out, which need not be the row's own."""
-    return margins.min(axis=1, keepdims=True) if part.n_scores > 1 else 0.0
-
-
-def _with_suspects(part: LocalData, w: Floats, bound: float) -> LocalData:
-    margins, weights = _margins(part, w, part.response.offset), _weights(part)
+def _nominate(pairs: Pairs, w: Floats, bound: float) -> Pairs:
+    margins, left = pairs.margins(w, pairs.response.offset), pairs.states == OVERLAPPING
+    if pairs.n_scores > 1:  # the class that rules the others out need not be the row's own
+        margins -= margins.min(axis=1, keepdims=True, initial=0, where=left)
     # A light row is within the fit's tolerance long before its margin is large, or even positive.
     with np.errstate(all="ignore"):
-        least = np.minimum(SUSPECT_MARGIN, np.log(weights / (100 * bound)))
-    ruled_out = margins > least + _likeliest(part, margins)
-    return _excluding(part, ruled_out & (margins != 0) & (weights > 0))
+        least = np.fmin(CANDIDATE_MARGIN, np.log(pairs.weights / (100 * bound)))
+    return pairs.marking(left & (margins > least), CANDIDATE)
 
 
-def _count_excluded(part: LocalData) -> int:
-    return int(np.count_nonzero(_excluded(part)))
+def _clear_unmoved(pairs: Pairs, direction: Direction) -> Pairs:
+    rises, errors = pairs.rises(direction, CANDIDATE)
+    return pairs.marking((pairs.states == CANDIDATE) & (np.abs(rises) <= errors), OVERLAPPING)
 
 
-def _count_overlapping(part: LocalData) -> int:
-    weights = part.response.weights
-    n_rows = part.n_rows if weights is None else int(np.count_nonzero(weights))
-    return n_rows * (len(part.classes) - 1) - _count_excluded(part)
+def _confirm(pairs: Pairs, number: int) -> Pairs:
+    return pairs.marking(pairs.states == CANDIDATE, number)
 
 
-def _least_margin(part: LocalData, direction: Floats) -> float:
-    return float(_margins(part, direction)[_excluded(part)].min(initial=np.inf))
-
-
-def _leak(part: LocalData, direction: Floats) -> float:
-    """The most that it moves an overlapping pair: for a null vector, its rounding error."""
-    overlapping = ~_excluded(part) & (_weights(part) > 0)
-    if part.n_scores > 1:
-        return float(np.abs(_margins(part, direction)).max(initial=0, where=overlapping))
-    # A row with both outcomes has no margin, but overlaps all the same.
-    return float(np.abs(part.scores(direction)).max(initial=0, where=overlapping.all(axis=1)))
-
-
-def _length_to_limit(part: LocalData, w: Floats, direction: Floats) -> tuple[float, float]:
-    """Also return the direction's leak."""
-    excluded, margins = _excluded(part), _margins(part, w, part.response.offset)
-    shortfall = (LIMIT_MARGIN + _likeliest(part, margins * ~excluded) - margins)[excluded]
-    rises = _margins(part, direction)[excluded]  # all positive, but for rounding error
-    lengths = shortfall[rises > 0] / rises[rises > 0]
-    return float(lengths.max(initial=0)), max(_leak(part, direction), -rises.min(initial=0))
-
-
-def _keep_moved(part: LocalData, probes: Floats) -> LocalData:
-    moved = np.any([np.abs(_margins(part, probe)) > ROUNDING for probe in probes], axis=0)
-    return _excluding(part, _excluded(part) & moved)
-
-
-def _without_excluded(part: LocalData) -> LocalData:
-    """An offset gives each excluded pair a probability of exactly 0."""
-    pushes = np.where(_excluded(part), -1e100, 0.0)
-    offset = pushes[:, 1] - pushes[:, 0] if part.n_scores == 1 else pushes
-    if part.response.offset is not None:
-        offset += part.response.offset
-    return part.with_response(replace(part.response, offset=offset))
-
-
-def _structure(part: LocalData, columns: Indices, centre: Floats) -> Floats:
-    """A Hessian in which every overlapping pair counts about alike."""
-    plain = part.with_response(replace(part.response, weights=presence(part), offset=None))
-    overlap = _without_excluded(_excluding(plain, _excluded(part))).take_columns(columns)
-    objective = overlap.objective_about(centre[columns], exact=True)
-    objective.loss_gradient(np.zeros(objective.size))
-    return objective.hessian()
-
-
-def _null_space(data: Data, free: Mask, centre: Floats, spread: Floats) -> tuple[Floats, Mask]:
-    from scipy.linalg import solve_triangular
-
-    columns = np.flatnonzero(free[:, 1:].any(axis=0))
-    inside = free[:, slots_of(columns)].ravel()
-    hessian = data.total(_structure, columns, centre)[np.ix_(inside, inside)]
-    root = core.cholesky(hessian, data.n_threads)
-    kept = root.diagonal() > 0
-    vectors = np.zeros((np.count_nonzero(~kept), len(root)))
-    vectors[:, ~kept] = np.eye(len(vectors))
-    if kept.any() and len(vectors):
-        vectors[:, kept] = -solve_triangular(root[np.ix_(kept, kept)], root[np.ix_(kept, ~kept)]).T
-    null_space = np.zeros((len(vectors), *free.shape))
-    null_space[:, free] = vectors
-    sizes = np.abs(null_space) * spread
-    null_space[sizes < ROUNDING * sizes.max(axis=(1, 2), keepdims=True)] = 0
-    cancelled = np.abs(null_space[..., 1:]) @ np.abs(centre)
-    null_space = at_centre(null_space, -centre)
-    null_space[..., 0] *= np.abs(null_space[..., 0]) > 1e-3 * ROUNDING * cancelled
-    dependent = np.zeros_like(free)
-    dependent[free] = ~kept
-    return null_space, dependent
-
-
-def _unweighted(part: LocalData) -> LocalData:
-    return part.with_response(replace(part.response, weights=presence(part)))
-
-
-def _magnitude(direction: Floats, centre: Floats, spread: Floats) -> float:
-    """The typical size of the terms that sum to a score."""
-    return float((np.abs(at_centre(direction, centre)) * spread).max())
-
-
-def _probes(null_space: Floats, centre: Floats, spread: Floats) -> Floats:
-    """Generic directions in the null space: a pair that none of them moves, nothing in it moves."""
-    scales = np.array([_magnitude(vector, centre, spread) for vector in null_space])
-    mixtures = np.random.default_rng(0).normal(size=(3, len(null_space))) / scales
-    return np.tensordot(mixtures, null_space, 1)
-
-
-def _separate(part: LocalData, basis: Floats, guess: Floats, signs: Floats) -> Floats | None:
-    """A direction in `basis` that separates all the suspects; or None, having cleared some.
-
-    The programme starts with the pairs that `guess` does worst on, and takes in any others that
-    its answer fails.
-    """
-    excluded = _excluded(part)
-    rows, classes = np.nonzero(excluded)
-    limits = (basis * signs)[:, signs != 0].T
-    noise = 1e-3 * ROUNDING + 10 * _leak(part, basis.sum(axis=0))
-    margins, chosen = _margins(part, guess)[excluded], np.arange(0)
-    while True:
-        margins[chosen] = np.inf
-        worst = np.argsort(margins)[: max(ROWS_PER_ROUND, len(chosen))]
-        chosen = np.union1d(chosen, worst)
-        pairs = part.take_rows(rows[chosen])
-        places = np.arange(len(chosen)), classes[chosen]
-        moves = np.array([_margins(pairs, vector)[places] for vector in basis]).T
-        mixture, separable = _programme(moves * (np.abs(moves) > noise), limits)
-        if not separable.all():
-            excluded[rows[chosen[~separable]], classes[chosen[~separable]]] = False
-            return None
-        direction = np.tensordot(mixture, basis, 1)
-        direction[direction * signs < 0] = 0
-        margins = _margins(part, direction)[excluded]
-        if margins.min() > 0 or len(chosen) == len(rows):
-            return direction
-
-
-def _programme(margins: Floats, limits: Floats) -> tuple[Floats, Mask]:
-    """Mix the columns so that no row of either is negative, and most margins are positive."""
-    from scipy import sparse
-    from scipy.optimize import linprog
-
-    n_pairs, size = margins.shape
-    rows = np.vstack([margins, limits])
-    rows /= np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-300)
-    result = linprog(
-        np.concatenate([np.zeros(size), -np.ones(n_pairs)]),
-        A_ub=sparse.hstack([-sparse.csr_array(rows), sparse.eye_array(len(rows), n_pairs)]),
-        b_ub=np.zeros(len(rows)),
-        bounds=[(None, None)] * size + [(0, 1)] * n_pairs,
-    )
-    if not result.success:  # too close to call, so the estimate is as good as finite
-        return np.zeros(size), np.zeros(n_pairs, bool)
-    return result.x[:size], result.x[size:] > 0.5
+def _length(
+    pairs: Pairs, number: int, w: Floats, direction: Floats, margin: float, offset: bool
+) -> float:
+    rises = pairs.margins(direction)
+    raised = (pairs.states == number) & (rises > 0)  # they all are, but for rounding error
+    shortfalls = margin - pairs.margins(w, pairs.response.offset if offset else None)
+    return float((shortfalls[raised] / rises[raised]).max(initial=0))

@@ -52,7 +52,7 @@ def relations_of(problem: Problem) -> Relations | None:
 
 def spans_constant(problem: Problem) -> bool:
     """Whether there is an intercept, or columns that stand in for one."""
-    columns = np.flatnonzero(problem.modelled[-1, 1:])
+    columns = problem.modelled[-1, 1:]
     return problem.intercept or bool(find_aliased(problem.data, columns, True).any())
 
 

@@ -68,12 +68,9 @@ def uncertainty_of(
 ) -> Uncertainty:
     unseen = root[:0]
     if problem.separation is not None:
-        basis = problem.separation.null_space
-        sizes = (np.abs(at_centre(basis, problem.centre)) * slot_spreads(problem.data)).max(
-            axis=(1, 2)
-        )
-        mixtures = np.random.default_rng(0).normal(size=(2, len(basis))) / sizes
-        unseen = np.tensordot(mixtures, basis, 1)
+        unseen = problem.separation.null_space
+        sizes = np.abs(at_centre(unseen, problem.centre)) * slot_spreads(problem.data)
+        unseen = unseen / sizes.max(axis=(1, 2), keepdims=True)
     rows = problem.scored
     return Uncertainty(
         problem.w[rows],

@@ -74,8 +74,8 @@ def restate(data: Data, result: Estimate, intercept: bool, firth: bool) -> Probl
         modelled[0] = False
     overlap, free, separated = data, modelled, np.zeros(w.shape, bool)
     if separation is not None:
-        overlap, free = separation.overlap(), modelled & ~separation.dependent
-        separated = np.count_nonzero(separation.null_space, axis=0) > 0
+        overlap, free = separation.overlap(), modelled & ~separation.space.dependent
+        separated = separation.null_space[0] != 0
     centre = data.objective(intercept).centre
     w = w - w[0] if len(w) > 1 else w.copy()
     return Problem(
