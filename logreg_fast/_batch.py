@@ -8,9 +8,16 @@ from numpy.typing import NDArray
 
 from ._checks import Indices, Names, as_finite, as_real, check_aligned, counted, row_index
 from ._data import LocalData
-from ._features import Matrix, is_dask, is_sparse, read_features
+from ._features import Matrix, is_dask, is_sparse, read_features, read_fitted
+from ._frames import column_names
 from ._labels import Order, as_labels, read_groups, read_order
-from ._response import Response, drop_absent_classes, encode_response, read_offset
+from ._response import (
+    Response,
+    check_offset_columns,
+    drop_absent_classes,
+    encode_response,
+    read_offset,
+)
 
 Columns = dict[str, Any]  # y, weights, trials and offset: each None, a number or an array
 Ranges = NDArray[np.int64]  # for each problem: its first row in X, its first in y, and its count
@@ -47,17 +54,14 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Ba
     """`optional` is weights, trials and offset."""
     if is_dask(X):
         raise TypeError("fit_many needs X in memory, so does not take Dask collections")
-    check_aligned(X=X, groups=groups, **_by_row({"y": y, **optional}, groups is None))
+    _check_indexes(X, groups, {"y": y, **optional})
     order = read_order(y, classes, optional["trials"])
     columns: Columns = {k: None if v is None else as_real(v, k) for k, v in optional.items()}
     columns["y"] = as_labels(y, "y")
-    X = as_real(X, "X") if isinstance(X, list | tuple) else X
-    stack = X.shape[:2] if getattr(X, "ndim", 2) == 3 and not is_sparse(X) else None
+    X, names, stack = _read_stack(X)
     if stack and groups is not None:
-        raise ValueError(f"with groups, X must have 2 dimensions, but has shape {X.shape}")
-    if stack:
-        X = as_real(X, "X").reshape(stack[0] * stack[1], X.shape[2])
-    X, names = read_features(X)
+        shape = (*stack, X.shape[1])
+        raise ValueError(f"with groups, X must have 2 dimensions, but has shape {shape}")
     if X.shape[0] == 0:
         raise ValueError("X has no rows")
     if groups is None:
@@ -65,18 +69,36 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Ba
     else:
         X, columns, ranges, groups = _grouped(X, columns, groups)
     response, errors = _encode(columns, ranges, order)
+    check_offset_columns(optional["offset"], response.classes)
     return Batch(X, names, response, ranges, groups, errors)
 
 
-def _by_row(arguments: Columns, batched: bool) -> Columns:
-    """The arguments, or their parts, whose first axis is the rows."""
-    parts: Columns = {}
-    for name, values in arguments.items():
+def _check_indexes(X: Any, groups: Any, arguments: Columns) -> None:
+    """Check each problem's rows. They run along the columns of a frame with a batch axis."""
+    shared, lists = {}, {}
+    for name, values in ({"X": X} | arguments).items():
         if isinstance(values, list | tuple) and values and row_index(values[0]) is not None:
-            parts |= {f"{name}[{i}]": part for i, part in enumerate(values)}
+            lists[name] = values
+        elif name not in ("X", "offset") and groups is None and row_index(values, -1) is not None:
+            shared[name] = row_index(values, -1).to_series()
         else:
-            parts[name] = values
-    return parts
+            shared[name] = values
+    shared["groups"] = groups
+    for i, parts in enumerate(list(zip(*lists.values(), strict=False)) or [()]):
+        check_aligned(**shared, **{f"{k}[{i}]": v for k, v in zip(lists, parts, strict=True)})
+
+
+def _read_stack(X: Any) -> tuple[Matrix, Names, tuple[int, int] | None]:
+    """The problems' rows end to end, and their number and length if X has a batch axis."""
+    names = None
+    if isinstance(X, list | tuple):
+        if X and (names := column_names(X[0])):
+            X = [read_fitted(frame, len(names), names)[0] for frame in X]
+        X = as_real(X, "X")
+    if getattr(X, "ndim", 2) != 3 or is_sparse(X):
+        return *read_features(X), None
+    rows = as_real(X, "X").reshape(X.shape[0] * X.shape[1], X.shape[2])
+    return read_features(rows)[0], names, X.shape[:2]
 
 
 def _stacked(

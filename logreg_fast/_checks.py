@@ -106,7 +106,7 @@ def check_aligned(**row_arguments: Any) -> None:
     ]
     for (first, a), (second, b) in combinations(indexes, 2):
         if is_reordering(a, b):
-            reorder = f"reorder {second} with .loc[{first}.index], or " * a.is_unique
+            reorder = f"put {second} in the order of {first}'s index with .loc, or " * a.is_unique
             raise ValueError(
                 f"{second} and {first} have the same index labels in different orders, but rows "
                 f"are matched by position: {reorder}pass {second}.to_numpy() if they are in step"

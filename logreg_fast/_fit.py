@@ -28,6 +28,7 @@ def fit(
     weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    classes: ArrayLike | None = None,
     intercept: bool = True,
     start: Model | ArrayLike | None = None,
     tol: float = DEFAULT_TOL,
@@ -64,6 +65,9 @@ def fit(
         The number of trials behind each count in `y`.
     offset : array, shape (n,) or, for K classes, (n, K), optional
         Added to the scores. Predictions then need one too.
+    classes : list, optional
+        The labels in order: the first is the reference and, of two, the last is the event. By
+        default, the order that a categorical `y` declares, or else sort order.
     intercept : bool
     start : Model or array, optional
         A first guess; as an array, laid out like the `w` of `Objective`.
@@ -91,7 +95,7 @@ def fit(
     """
     l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
     settings = read_settings(tol, max_iter)
-    data = read_data(X, y, weights, trials, offset, n_threads)
+    data = read_data(X, y, weights, trials, offset, n_threads, classes)
     penalty = read_penalty_shape(data, intercept, penalty_factor, standardize, bounds).at(l1, l2)
     if flag(firth, "firth") and (l2 or not penalty.smooth):
         raise ValueError("firth=True cannot be combined with l1, l2 or bounds")
@@ -101,7 +105,7 @@ def fit(
             result = _estimate(data, penalty, settings, guess, firth)
     else:
         result = _estimate(data, penalty, settings, guess, firth)
-    report(data, result)
+    report(data, result, firth=bounds is None)
     return model_of(data, result)
 
 

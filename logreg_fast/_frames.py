@@ -24,6 +24,18 @@ def read_frame(X: Any, fitted: Names) -> tuple[Any, Names]:
     return (native, None) if is_array else _read_other(native, fitted)
 
 
+def column_names(values: Any) -> Names:
+    """Those of a frame, even a lazy one. Anything else has none."""
+    if values is None or isinstance(values, np.ndarray | list | tuple | float | int):
+        return None
+    import narwhals as nw
+
+    frame = nw.from_native(unwrapped(values), pass_through=True)
+    return (
+        tuple(map(str, frame.columns)) if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
+    )
+
+
 def numbered(n_columns: int) -> tuple[str, ...]:
     """The names that pandas gives to columns that have none."""
     return tuple(map(str, range(n_columns)))

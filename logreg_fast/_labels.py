@@ -137,7 +137,7 @@ def _parts(y: Any) -> Iterable[Any]:
     if is_a(getattr(y, "dtype", None), "pandas", "ArrowDtype"):
         return [y.array.__arrow_array__() if hasattr(y, "array") else y.__arrow_array__()]
     if is_a(y, "pyarrow", "ChunkedArray"):
-        return list(y.chunks)
+        return list(y.chunks) or [y.combine_chunks()]
     if is_a(y, "pyarrow", "Table"):
         return list(y.columns)
     if is_a(y, "polars", "DataFrame"):

@@ -44,7 +44,7 @@ class ManyFits:
     errors : mapping
         From the number of each problem that failed to the reason.
     groups : array, shape (B,), or None
-        Each problem's label in `groups`, in sort order.
+        Each problem's label in `groups`: sorted or, if they cannot be, in order of first rows.
     classes : array
         The labels of all the problems together.
     feature_names : tuple of str, or None
@@ -154,6 +154,7 @@ def fit_many(
     weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    classes: ArrayLike | None = None,
     intercept: bool = True,
     tol: float = DEFAULT_TOL,
     max_iter: int = DEFAULT_MAX_ITER,
@@ -169,8 +170,8 @@ def fit_many(
         As for `fit`, but any may have a leading batch axis of length B: X is then (B, n, p) and
         y (B, n). Those without one are shared by all the problems.
     groups : array, shape (n,), optional
-        In place of a batch axis: the rows with each label are one problem.
-    l2, l1, penalty_factor, standardize, bounds, intercept, tol, max_iter, n_threads
+        In place of a batch axis: the rows with each label, of any hashable type, are one problem.
+    l2, l1, penalty_factor, standardize, bounds, classes, intercept, tol, max_iter, n_threads
         As for `fit`, and the same for every problem.
 
     Warns
@@ -186,19 +187,20 @@ def fit_many(
     """
     l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
     settings, threads = read_settings(tol, max_iter), thread_count(n_threads)
-    batch = read_batch(X, y, groups, None, weights=weights, trials=trials, offset=offset)
+    batch = read_batch(X, y, groups, classes, weights=weights, trials=trials, offset=offset)
     refuse_proportions(batch.response.signs())
     refuse_too_large(0, batch.X.shape[1], batch.response.n_scores)
 
-    def penalty_of(data: LocalData, standardize: bool = standardize) -> Penalty:
+    def penalty_of(data: LocalData) -> Penalty:
         return read_penalty_shape(data, intercept, penalty_factor, standardize, bounds).at(l1, l2)
 
-    common = penalty_of(LocalData(batch.X, batch.response, batch.names), standardize=False)
+    whole = LocalData(batch.X, batch.response, batch.names)
+    shape = read_penalty_shape(whole, intercept, penalty_factor, False, bounds)
     fits = ManyFits(batch)
     if not flag(standardize, "standardize") and type(batch.X) is np.ndarray:
-        _fit_small(batch, common, settings, threads or core.default_threads(), fits)
+        _fit_small(batch, shape.at(l1, l2), settings, threads or core.default_threads(), fits)
     _fit_singly(batch, penalty_of, settings, threads, fits)
-    _report(fits)
+    _report(fits, settings.max_iter, bool(np.all(shape.l2_factor)))
     return fits
 
 
@@ -264,14 +266,18 @@ def _fit_singly(
         run_jobs(jobs, batch.room_for(problems, n_threads), settings)
 
 
-def _report(fits: ManyFits) -> None:
+def _report(fits: ManyFits, max_iter: int, all_penalised: bool) -> None:
     """One warning that counts the problems with each kind of trouble."""
     reason = next(iter(fits.errors.values()), "")
+    penalise = "add l2=..." + ", with every penalty_factor above 0" * (not all_penalised)
+    short, spent = ~fits.converged & ~fits.failed, fits.n_iter >= max_iter
+    stalled = f"were stopped by rounding error (centre X's columns, or {penalise})"
     troubles = [
         (fits.failed, f"failed ({reason}; see .errors)", ConvergenceWarning),
-        (~fits.converged & ~fits.failed, "did not converge (raise max_iter)", ConvergenceWarning),
-        (fits._separated.any(axis=(1, 2)), "had separated rows (add l2=...)", SeparationWarning),
-        (fits._aliased.any(axis=(1, 2)), "had aliased columns (add l2=...)", AliasingWarning),
+        (short & spent, "did not converge (raise max_iter)", ConvergenceWarning),
+        (short & ~spent, stalled, ConvergenceWarning),
+        (fits._separated.any(axis=(1, 2)), f"had separated rows ({penalise})", SeparationWarning),
+        (fits._aliased.any(axis=(1, 2)), f"had aliased columns ({penalise})", AliasingWarning),
     ]
     troubles = [trouble for trouble in troubles if trouble[0].any()]
     sentences = [

@@ -18,6 +18,7 @@ from ._checks import (
     listing,
     refuse,
 )
+from ._frames import column_names
 from ._labels import Order, as_labels, factorise, narrowed, places, quoted, read_order
 from ._native import core
 
@@ -95,6 +96,8 @@ def read_response(
 ) -> Response:
     """Check everything, and that at least two classes carry weight. Others are dropped."""
     response = encode_response(y, n_rows, weights, trials, offset, read_order(y, classes, trials))
+    if offset is not None:
+        check_offset_columns(offset, response.classes)
     if response.weights is None and len(response.classes) > 1:
         return response
     if trials is not None:
@@ -161,6 +164,14 @@ def keep_classes(response: Response, present: NDArray[np.bool_]) -> Response:
     if present.sum() == 2:
         y, offset = y.astype(np.uint8), None if offset is None else offset[:, 1] - offset[:, 0]
     return Response(y, response.classes[present], response.weights, offset)
+
+
+def check_offset_columns(offset: Any, classes: NDArray[Any]) -> None:
+    """Refuse a frame whose columns name the classes in another order."""
+    if len(classes) > 2 and (names := column_names(offset)):
+        expected = tuple(map(str, classes))
+        if names != expected and sorted(names) == sorted(expected):
+            raise ValueError(f"offset's columns must be in the classes' order: {quoted(classes)}")
 
 
 def read_offset(offset: Any, n_rows: int, n_scores: int) -> Floats:

@@ -245,3 +245,10 @@ def test_bad_arguments(x_shape, y_shape, options, message):
 def test_a_wrong_type_is_named(arguments, message):
     with pytest.raises(TypeError, match=message):
         lf.fit_many(**{"X": np.eye(2), "y": [0, 1]} | arguments)
+
+
+def test_the_warnings_remedy_allows_for_unpenalised_columns():
+    x, y = np.arange(6.0), [[0, 0, 0, 1, 1, 1], [0, 1, 0, 1, 0, 1]]
+    with pytest.warns(lf.SeparationWarning, match="with every penalty_factor above 0"):
+        lf.fit_many(x, y, l2=1, penalty_factor=[0])
+    assert not lf.fit_many(x, y, l2=1, penalty_factor=[1]).separated.any()

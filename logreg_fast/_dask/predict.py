@@ -9,13 +9,15 @@ import numpy as np
 from .._checks import Floats
 from .._model import Model
 from .._native import core
+from .._response import check_offset_columns
 from .alignment import align
 from .partitions import unique_name
 
 
 def predict_lazily(model: Model, X: Any, offset: Any, output: "core.Output") -> Floats:
     """A Dask array with a chunk for each partition of X. Its columns are checked at once."""
-    partitions = align(X=X, offset=offset)
+    partitions = align(ordered=True, X=X, offset=offset)
+    check_offset_columns(offset, model.classes)
     no_rows = np.empty((0, *X.shape[1:])) if isinstance(X, da.Array) else X._meta
     meta = model._predict(no_rows, None, output)
     name = unique_name("predict")

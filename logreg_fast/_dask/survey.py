@@ -10,7 +10,7 @@ from .._aliasing import presence
 from .._checks import Floats, Mask, Names, as_finite, as_floats, check_aligned
 from .._data import LocalData, gram
 from .._features import design_of, read_features
-from .._labels import Order, common_order, declared_orders, factorise, places
+from .._labels import Order, factorise, places
 from .._native import core
 from .._response import (
     MAX_CLASSES,
@@ -36,7 +36,7 @@ class Survey:
 
     n_rows: int
     names: Names
-    orders: set[Order]  # that the caller or the partitions declare
+    order: Order | None  # of the classes, if one is declared
     labels: NDArray[Any]  # with `label_weights`, a few rows that have y's classes and their weights
     label_weights: Floats
     has_offset: bool
@@ -60,9 +60,9 @@ def survey_partition(
     check_aligned(X=X, y=y, weights=weights, trials=trials, offset=offset)
     X, names = read_features(X)
     response = encode_response(labels, n_rows, weights, trials, None, _as_one_class)
-    orders, weights = declared_orders(y) if order is None else {order}, response.weights
+    weights = response.weights
     if trials is not None:
-        orders, labels = set(), response.y
+        order, labels = None, response.y
     part = LocalData(X, response, names, 1)
     objective = part.objective(True)
     lowest, highest = _extremes(part)
@@ -73,8 +73,8 @@ def survey_partition(
     return Survey(
         n_rows,
         names,
-        orders,
-        *_tally(labels, weights, common_order(orders)),
+        order,
+        *_tally(labels, weights, order),
         offset is not None and bool(offset.any()),
         offset_sum,
         response.log_constant(),
@@ -106,13 +106,12 @@ def merge_surveys(a: Survey, b: Survey) -> Survey:
     if a.names != b.names or len(a.centre) != len(b.centre):
         raise ValueError("X's partitions do not all have the same columns")
     heavier = a if a.heaviest >= b.heaviest else b
-    orders, labels = a.orders | b.orders, _joined(a.labels, b.labels)
     weights = np.append(a.label_weights, b.label_weights)
     return Survey(
         a.n_rows + b.n_rows,
         a.names,
-        orders,
-        *_tally(labels, weights, tuple(set().union(*orders)) or None),
+        a.order,
+        *_tally(_joined(a.labels, b.labels), weights, a.order),
         a.has_offset or b.has_offset,
         a.offset_sum + b.offset_sum,
         a.log_constant + b.log_constant,
@@ -178,7 +177,7 @@ def conclude(
     survey: Survey, weighted: bool, counts: bool, n_threads: int
 ) -> tuple[Reader, Response]:
     """How to read a partition, and a few rows whose null model is that of the whole."""
-    y, classes = encode_labels(survey.labels, common_order(survey.orders))
+    y, classes = encode_labels(survey.labels, survey.order)
     refuse_too_many_classes(len(classes), survey.n_rows)
     if counts:
         refuse_proportions(survey.signs)

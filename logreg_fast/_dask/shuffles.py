@@ -1,0 +1,47 @@
+"""Find the steps after which Dask may order the rows differently each time it computes them.
+
+Shuffles, and the merges and sorts that are built on them, take rows as they arrive. Two collections
+have their rows in the same order only if they come out of the very same such steps.
+"""
+
+import re
+from typing import Any
+
+from dask.base import get_name_from_key
+
+Shuffles = frozenset[str]  # the steps' names
+
+# Dask names an expression after its class. Persisted data may keep the name, but has no sources.
+STEP = re.compile("(disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin")
+# The inner tasks of those steps, which persisting leaves behind. An array's own shuffles have none.
+TASK = re.compile("zpartd|group-(task|simple)shuffle|(shuffle|hash-join)-transfer|inter-broadcast")
+
+
+def shuffles_of_frame(expression: Any) -> Shuffles:
+    """From a lowered expression. A summary that is sent to every partition orders no rows."""
+    found, seen, pending = set(), set(), [expression]
+    while pending:
+        step = pending.pop()
+        if STEP.match(step._name) and step.dependencies():
+            found.add(step._name)
+        elif step._name not in seen:
+            seen.add(step._name)
+            sources = [source for source in step.dependencies() if source.ndim]
+            pending += [source for source in sources if source.npartitions > 1] or sources
+    return frozenset(found)
+
+
+def shuffles_of_array(array: Any) -> Shuffles:
+    """An array that was made from a frame has only its tasks to show for it."""
+    return frozenset(filter(TASK.search, map(get_name_from_key, array.__dask_graph__())))
+
+
+def refuse_unmatched(shuffles: dict[str, Shuffles]) -> None:
+    """`shuffles` has those of X, and of each other thing that has rows."""
+    for name, own in shuffles.items():
+        if own != shuffles["X"]:
+            raise ValueError(
+                f"{'X' if shuffles['X'] else name} comes from a Dask shuffle, merge or sort, whose "
+                f"row order can change each time it is computed, so the rows of X and {name} may "
+                "not match. Call frame = frame.persist() first, and take everything from that frame"
+            )

@@ -1,0 +1,161 @@
+"""Dask collections: each row keeps its own label, or the call is refused."""
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from checks import assert_same_fit
+from dask.distributed import Client
+from datasets import synthetic
+from numpy.testing import assert_allclose, assert_array_equal
+
+import logreg_fast as lf
+
+COLUMNS = ["a", "b"]
+KEYS = pd.DataFrame({"key": range(50), "extra": np.arange(50.0)})
+REORDERINGS = {
+    "shuffle": lambda f: f.shuffle("key"),
+    "task shuffle": lambda f: f.shuffle("key", shuffle_method="tasks"),
+    "sort": lambda f: f.sort_values("key"),
+    "set_index": lambda f: f.set_index("key"),
+    "merge": lambda f: f.merge(dd.from_pandas(KEYS, 3), on="key"),
+    "broadcast merge": lambda f: f.merge(dd.from_pandas(KEYS, 2), on="key", broadcast=True),
+    "filtered": lambda f: (g := f.shuffle("key"))[g.a < 100],
+}
+APART = {
+    "computed": lambda f: (f[COLUMNS], f.y.compute()),
+    "values": lambda f: (f[COLUMNS].values, f.y.values),
+    "frame and array": lambda f: (f[COLUMNS], f.y.to_dask_array()),
+    "array and frame": lambda f: (f[COLUMNS].to_dask_array(lengths=True), f.y),
+    "repartitioned": lambda f: (f[COLUMNS], f.y.repartition(npartitions=2)),
+}
+each_reordering = pytest.mark.parametrize("reorder", REORDERINGS.values(), ids=REORDERINGS)
+
+
+@pytest.fixture
+def table():
+    X, y = synthetic(600, 2)
+    return pd.DataFrame(X, columns=COLUMNS).assign(y=y, key=np.arange(600) * 7 % 50)
+
+
+def check_reordered(table, frame):
+    expected = lf.fit(table[COLUMNS], table.y)
+    assert_same_fit(lf.fit(frame[COLUMNS], frame.y), expected)
+    assert_same_fit(
+        lf.fit(frame[COLUMNS].fillna(0), frame.y > 0, weights=frame.y * 0 + 1), expected
+    )
+    persisted = frame.persist()
+    for take in APART.values():
+        with pytest.raises(ValueError, match=r"shuffle, merge or sort.*persist\(\)"):
+            lf.fit(*take(frame))
+        assert_same_fit(lf.fit(*take(persisted)), expected)
+
+
+@each_reordering
+def test_reordered_rows_are_kept_together_or_refused(table, reorder):
+    check_reordered(table, reorder(dd.from_pandas(table, 4)))
+
+
+def test_reordered_rows_on_a_cluster(table):
+    with Client(processes=False, n_workers=1, dashboard_address=None):
+        for name in "shuffle", "merge":
+            check_reordered(table, REORDERINGS[name](dd.from_pandas(table, 4)))
+
+
+def test_frames_from_different_shuffles_are_refused(table):
+    frame = dd.from_pandas(table, 4)
+    for y in frame.y, frame.shuffle("a").y:
+        with pytest.raises(ValueError, match="rows of X and y may not match"):
+            lf.fit(frame.shuffle("key")[COLUMNS], y)
+    with pytest.raises(ValueError, match=r"^weights comes from a Dask shuffle"):
+        lf.fit(frame[COLUMNS], frame.y, weights=frame.shuffle("a").key)
+
+
+def test_slices_of_one_shuffled_array_stay_together(table):
+    values = dd.from_pandas(table, 4).shuffle("key").values
+    assert_same_fit(lf.fit(values[:, :2], values[:, 2]), lf.fit(table[COLUMNS], table.y))
+
+
+def test_predictions_need_a_fixed_order(table):
+    model, frame = lf.fit(table[COLUMNS], table.y), dd.from_pandas(table, 4).shuffle("key")
+    with pytest.raises(ValueError, match=r"predictions.*persist\(\)"):
+        model.predict_proba(frame[COLUMNS])
+    frame = frame.persist()[COLUMNS]
+    assert_allclose(model.predict_proba(frame).compute(), model.predict_proba(frame.compute()))
+
+
+def test_steps_that_fix_the_order_are_matched_by_position(table):
+    frame, expected = dd.from_pandas(table, 4), lf.fit(table[COLUMNS], table.y)
+    one = frame.key.drop_duplicates(split_out=2).count() / 50
+    for X in frame.merge(KEYS, on="key")[COLUMNS], frame[COLUMNS] * one:
+        assert_same_fit(lf.fit(X, table.y.to_numpy()), expected)
+    order = np.random.default_rng(0).permutation(600)
+    X = da.from_array(table[COLUMNS].to_numpy(), (150, 2))[order]
+    assert_same_fit(lf.fit(X, table.y.to_numpy()[order]), expected)
+
+
+def test_a_series_in_memory_is_checked_against_the_frames_index(table):
+    mixed = table.sample(frac=1, random_state=0)
+    frame = dd.from_pandas(mixed, 4)  # which sorts by the index
+    with pytest.raises(ValueError, match="y and X have the same index labels in different orders"):
+        lf.fit(frame[COLUMNS], mixed.y)
+    assert_same_fit(lf.fit(frame[COLUMNS], table.y), lf.fit(table[COLUMNS], table.y))
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_dummies_of_a_categorized_frame(table, sparse):
+    table = table.assign(site=np.resize(["north", "south", "west"], 600))
+    frame, columns = dd.from_pandas(table, 4).categorize(["site"]), ["a", "site"]
+    X = dd.get_dummies(frame[columns], drop_first=True, sparse=sparse)
+    expected = lf.fit(pd.get_dummies(table[columns], drop_first=True), table.y)
+    for y in frame.y, table.y:
+        assert_same_fit(lf.fit(X, y), expected)
+    assert_array_equal(expected.predict(X).compute(), expected.predict(X.compute()))
+
+
+@pytest.mark.parametrize("levels", [["control", "case"], ["none", "mild", "severe"], [2, 0, 1]])
+def test_a_declared_order(levels, tmp_path):
+    X, codes = synthetic(600, 2, len(levels))
+    rows = np.argsort(codes)  # so that partitions lack classes
+    X, codes = X[rows], codes[rows]
+    table = pd.DataFrame(X, columns=COLUMNS).assign(y=pd.Categorical.from_codes(codes, levels))
+    frame, plain = dd.from_pandas(table, 6), np.array(levels)[codes]
+    fits = [
+        lf.fit(frame[COLUMNS], y) for y in (frame.y, table.y, frame.y.repartition(npartitions=2))
+    ]
+    fits.append(lf.fit(da.from_array(X, (100, 2)), frame.y))
+    fits.append(lf.fit(frame[COLUMNS], da.from_array(plain, 100), classes=levels))
+    if isinstance(levels[0], str):  # Parquet keeps the categories of text, which Dask cannot see
+        frame.to_parquet(tmp_path)
+        frame = dd.read_parquet(tmp_path)
+        fits += [lf.fit(features, frame.y) for features in (frame[COLUMNS], frame[COLUMNS].values)]
+    for model in fits:
+        assert model.classes.tolist() == levels
+        assert_same_fit(model, lf.fit(X, codes))
+
+
+def test_categories_that_each_partition_finds_for_itself_are_sorted():
+    X, y = synthetic(600, 2, 3)
+    X, y = X[np.argsort(y)], np.sort(y)
+    table = pd.DataFrame(X, columns=COLUMNS).assign(y=np.array(["c", "a", "b"])[y])
+    frame = dd.from_pandas(table, 6)
+    model = lf.fit(frame[COLUMNS], frame.y.astype("category"))
+    assert model.classes.tolist() == ["a", "b", "c"]
+    assert_same_fit(model, lf.fit(X, table.y))
+
+
+def test_a_missing_label_beside_a_dask_array():
+    X, y = synthetic(300, 2)
+    labels = [["no", "yes"][k] for k in y]
+    labels[120] = np.nan
+    with pytest.raises(ValueError, match=r"partition 1: y must not be missing.*row 20"):
+        lf.fit(da.from_array(X, (100, 2)), labels)
+
+
+def test_an_offset_is_remembered():
+    X, y = synthetic(300, 2)
+    with dask.config.set(scheduler="sync"):
+        assert lf.fit(da.from_array(X, (100, 2)), y, offset=np.arange(300) > 250).has_offset
+        assert not lf.fit(da.from_array(X, (100, 2)), y, offset=0).has_offset
