@@ -74,31 +74,45 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Ba
 
 
 def _check_indexes(X: Any, groups: Any, arguments: Columns) -> None:
-    """Check each problem's rows. They run along the columns of a frame with a batch axis."""
-    shared, lists = {}, {}
-    for name, values in ({"X": X} | arguments).items():
+    """Compare the indexes of each problem's rows, and those of the batch axes."""
+    lists, shared, batched = {}, {}, {}
+    for name, values in {"X": X, **arguments, "groups": groups}.items():
+        row_axes = 2 if name in ("X", "offset", "groups") or groups is not None else 1
         if isinstance(values, list | tuple) and values and row_index(values[0]) is not None:
             lists[name] = values
-        elif name not in ("X", "offset") and groups is None and row_index(values, -1) is not None:
-            shared[name] = row_index(values, -1).to_series()
-        else:
+        elif getattr(values, "ndim", 0) <= row_axes:
             shared[name] = values
-    shared["groups"] = groups
+        else:
+            batched[name] = values
+            shared[name] = None if (index := row_index(values, 1)) is None else index.to_series()
+    check_aligned(**batched)
     for i, parts in enumerate(list(zip(*lists.values(), strict=False)) or [()]):
-        check_aligned(**shared, **{f"{k}[{i}]": v for k, v in zip(lists, parts, strict=True)})
+        check_aligned(**{f"{k}[{i}]": v for k, v in zip(lists, parts, strict=True)}, **shared)
 
 
 def _read_stack(X: Any) -> tuple[Matrix, Names, tuple[int, int] | None]:
     """The problems' rows end to end, and their number and length if X has a batch axis."""
-    names = None
-    if isinstance(X, list | tuple):
-        if X and (names := column_names(X[0])):
-            X = [read_fitted(frame, len(names), names)[0] for frame in X]
-        X = as_real(X, "X")
+    if isinstance(X, list | tuple) and X and (is_sparse(X[0]) or column_names(X[0])):
+        return _read_frames(X)
+    X = as_real(X, "X") if isinstance(X, list | tuple) else X
     if getattr(X, "ndim", 2) != 3 or is_sparse(X):
         return *read_features(X), None
     rows = as_real(X, "X").reshape(X.shape[0] * X.shape[1], X.shape[2])
-    return read_features(rows)[0], names, X.shape[:2]
+    return read_features(rows)[0], column_names(X), X.shape[:2]
+
+
+def _read_frames(frames: Any) -> tuple[Matrix, Names, tuple[int, int]]:
+    """A frame or a sparse matrix for each problem, with the columns of the first."""
+    first, names = read_features(frames[0])
+    parts = [read_fitted(frame, first.shape[1], names)[0] for frame in frames]
+    if any(part.shape != first.shape for part in parts):
+        raise ValueError("the problems in X differ in length: join them, and pass groups=...")
+    stack = len(parts), first.shape[0]
+    if not any(map(is_sparse, parts)):
+        return np.concatenate(parts), names, stack
+    from scipy import sparse
+
+    return read_features(sparse.vstack(list(map(sparse.csr_array, parts))))[0], names, stack
 
 
 def _stacked(
@@ -186,7 +200,7 @@ def _encode_together(
                 f"offset has {counted(width, 'number')} for each row, but the "
                 f"{len(response.classes)} classes of all the problems need {response.n_scores}"
             )
-        response.offset = read_offset(offset, len(y), response.n_scores)
+        response.offset = read_offset(offset, len(y), response.classes)
     return response
 
 

@@ -75,6 +75,10 @@ def is_a(value: object, module: str, *classes: str) -> bool:
     return isinstance(value, tuple(getattr(library, name, ()) for name in classes))
 
 
+def is_dask_frame(values: object) -> bool:
+    return is_a(values, "dask.dataframe", "DataFrame", "Series")
+
+
 def unwrapped(values: Any) -> Any:
     """The container inside a wrapper, and an Arrow batch as a table."""
     if is_a(values, "formulaic", "ModelMatrix"):
@@ -84,6 +88,15 @@ def unwrapped(values: Any) -> Any:
     if is_a(values, "pyarrow", "RecordBatch"):
         values = sys.modules["pyarrow"].table(values)
     return values
+
+
+def _computed(values: Any, name: str) -> Any:
+    """A Dask collection brought into memory, to go beside an X that is there."""
+    if not (is_a(values, "dask.array", "Array") or is_dask_frame(values)):
+        return values
+    from ._dask import compute_in_order
+
+    return compute_in_order(values, name)
 
 
 def row_index(values: Any, axis: int = 0) -> Any:
@@ -98,11 +111,12 @@ def row_index(values: Any, axis: int = 0) -> Any:
 
 def check_aligned(**row_arguments: Any) -> None:
     """Refuse two arguments whose pandas indexes hold the same labels in different orders."""
+    lazy = is_a(row_arguments.get("X"), "dask.base", "DaskMethodsMixin")  # its partitions check
     indexes = [
         (name, index)
         for name, values in row_arguments.items()
         if values is not None and type(values) is not np.ndarray
-        if (index := row_index(values)) is not None
+        if (index := row_index(values if lazy else _computed(values, name))) is not None
     ]
     for (first, a), (second, b) in combinations(indexes, 2):
         if is_reordering(a, b):
@@ -125,7 +139,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     """Any container as a plain array, without losing a mask or a null."""
     if type(values) is np.ndarray:
         return values
-    values = unwrapped(values)
+    values = unwrapped(_computed(values, name))
     if is_a(values, "pyarrow", "Table"):
         return np.column_stack([as_array(column, name) for column in values.columns])
     if is_a(values, "pyarrow", "ChunkedArray") and values.null_count:

@@ -5,15 +5,8 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ._checks import (
-    Indices,
-    Names,
-    as_real,
-    counted,
-    first_true,
-    place,
-)
-from ._frames import numbered, positions_of, read_frame
+from ._checks import Indices, Names, as_real, counted, first_true, place
+from ._frames import numbered, read_frame
 from ._native import core
 
 Matrix: TypeAlias = Any  # a 2-D ndarray or a SciPy CSR array or matrix, of float32 or float64
@@ -48,7 +41,11 @@ def read_fitted(X: Any, n_fitted: int, fitted: Names) -> tuple[Matrix, Names]:
             "X's columns are numbered out of order, and the model's have no names: pass "
             "X.sort_index(axis=1) to match them by number, or X.to_numpy() by position"
         )
-    check_columns(matrix, None, n_fitted, None)
+    if matrix.shape[1] != n_fitted:
+        hint = "; give one row as [[...]]" if matrix.shape == (n_fitted, 1) else ""
+        raise ValueError(
+            f"X has {counted(matrix.shape[1], 'column')}, but the model has {n_fitted}{hint}"
+        )
     return matrix, names
 
 
@@ -162,17 +159,6 @@ def _read_starts(X: Any, n_lines: int) -> Any:
             f"to at most the number of indices and of values"
         )
     return starts
-
-
-def check_columns(X: Matrix, names: Names, n_fitted: int, fitted: Names) -> None:
-    """Refuse columns that differ from those a model was fitted on."""
-    if names is not None and positions_of(names, fitted) is not None:
-        raise ValueError(f"X's columns must be in the order {fitted}")
-    if X.shape[1] != n_fitted:
-        hint = "; give one row as [[...]]" if X.shape == (n_fitted, 1) else ""
-        raise ValueError(
-            f"X has {counted(X.shape[1], 'column')}, but the model has {n_fitted}{hint}"
-        )
 
 
 def refuse_not_finite(X: Matrix, names: Names) -> None:

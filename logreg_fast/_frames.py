@@ -1,5 +1,6 @@
 """The numbers and the column names of a frame from any library."""
 
+import sys
 from collections import Counter
 from contextlib import suppress
 from typing import Any
@@ -11,29 +12,44 @@ from ._checks import Floats, Names, as_real, column_label, is_a, listing, row_in
 
 def read_frame(X: Any, fitted: Names) -> tuple[Any, Names]:
     """An array or a sparse matrix, and its names. What is not a frame is left as it is."""
+    if isinstance(X, list | tuple) and X and is_a(X[0], "pandas", "Series"):  # rows of a frame
+        X = sys.modules["pandas"].DataFrame(X)
     if isinstance(X, list | tuple | float | int):
         return X, None
     native = unwrapped(X)
     if is_a(native, "pandas", "DataFrame"):
         return _read_pandas(*_picked(native, native.columns.tolist(), fitted, native.iloc))
-    if is_a(X, "xarray", "DataArray") and X.ndim == 2 and (index := row_index(X, 1)) is not None:
-        return _picked(X.values, index.tolist(), fitted, X.values)
-    is_array = isinstance(native, np.ndarray) or is_a(native, "scipy.sparse", "sparray", "spmatrix")
-    if is_array and is_a(X, "formulaic", "ModelMatrix") and X.model_spec is not None:
-        return _picked(native, X.model_spec.column_names, fitted, native)
-    return (native, None) if is_array else _read_other(native, fitted)
+    if is_a(X, "xarray", "DataArray"):
+        if X.ndim == 1:
+            return _read_other(X.to_series(), fitted)
+        native = X.values
+    if _is_array(native):
+        names = column_names(X)
+        return _picked(native, names, fitted, native) if names else (native, None)
+    return _read_other(native, fitted)
 
 
 def column_names(values: Any) -> Names:
-    """Those of a frame, even a lazy one. Anything else has none."""
-    if values is None or isinstance(values, np.ndarray | list | tuple | float | int):
+    """Those of a frame, even a lazy one, or of a labelled array. Anything else has none."""
+    if values is None or type(values) in (np.ndarray, list, tuple, float, int):
         return None
-    import narwhals as nw
+    labels = None
+    if is_a(values, "formulaic", "ModelMatrix") and values.model_spec is not None:
+        labels = values.model_spec.column_names
+    elif is_a(values, "patsy", "DesignMatrix") and hasattr(values, "design_info"):
+        labels = values.design_info.column_names  # which its slices lack
+    elif is_a(values, "xarray", "DataArray") and values.ndim > 1:
+        labels = row_index(values, -1)
+    elif not _is_array(values):
+        import narwhals as nw
 
-    frame = nw.from_native(unwrapped(values), pass_through=True)
-    return (
-        tuple(map(str, frame.columns)) if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
-    )
+        frame = nw.from_native(unwrapped(values), pass_through=True)
+        labels = frame.columns if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
+    return None if labels is None else tuple(map(str, labels))
+
+
+def _is_array(values: Any) -> bool:
+    return isinstance(values, np.ndarray) or is_a(values, "scipy.sparse", "sparray", "spmatrix")
 
 
 def numbered(n_columns: int) -> tuple[str, ...]:
@@ -41,7 +57,7 @@ def numbered(n_columns: int) -> tuple[str, ...]:
     return tuple(map(str, range(n_columns)))
 
 
-def positions_of(names: tuple[str, ...], fitted: Names) -> list[int] | None:
+def _positions_of(names: tuple[str, ...], fitted: Names) -> list[int] | None:
     """Where the fitted columns are among `names`, or None if X is to be taken as it is."""
     if fitted is None or names == fitted:
         return None
@@ -62,7 +78,7 @@ def _picked(X: Any, labels: Any, fitted: Names, by_position: Any) -> tuple[Any, 
     """X's fitted columns, and their names."""
     names = tuple(map(str, labels))
     _refuse_repeats(names)
-    positions = positions_of(names, fitted)
+    positions = _positions_of(names, fitted)
     return (X, names or None) if positions is None else (by_position[:, positions], fitted)
 
 

@@ -13,6 +13,7 @@ from ._checks import (
     as_real,
     described,
     is_a,
+    is_dask_frame,
     is_missing,
     listing,
     refuse,
@@ -121,6 +122,10 @@ def read_order(y: Any, classes: Any, trials: Any) -> Order | None:
 
 def declared_orders(y: Any) -> set[Order]:
     """The levels of each pandas categorical, polars enum or ordered Arrow dictionary in y."""
+    if is_dask_frame(y):
+        from ._dask import orders_of_partitions
+
+        return orders_of_partitions(y)
     y = unwrapped(y)
     dtype = getattr(y, "dtype", None)
     if is_a(dtype, "pandas", "CategoricalDtype"):

@@ -187,7 +187,7 @@ class Model:
     def _predict(self, X: Any, offset: Any, output: "core.Output", n_threads: int = 0) -> Floats:
         matrix, names = read_fitted(X, self._w.shape[1] - 1, self._feature_names)
         if offset is not None:
-            offset = read_offset(offset, matrix.shape[0], len(self._w))
+            offset = read_offset(offset, matrix.shape[0], self._classes)
         result, finite = core.predict(design_of(matrix), self._w, offset, output, n_threads)
         if not finite:
             refuse_overflow(matrix, names)

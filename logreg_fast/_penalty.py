@@ -5,7 +5,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._checks import Floats, Indices, Mask, as_floats, as_non_negative, column_label, flag, refuse
+from ._checks import (
+    Floats,
+    Indices,
+    Mask,
+    as_floats,
+    as_non_negative,
+    column_label,
+    flag,
+    refuse,
+    row_index,
+)
 from ._data import Data, LocalData, gram
 from ._native import core
 
@@ -101,10 +111,10 @@ def read_penalty_shape(
 
 def _check_index(values: Any, name: str, columns: tuple[str, ...]) -> None:
     """Refuse a pandas Series that is labelled by X's columns, unless it matches them in order."""
-    if not hasattr(values, "iloc"):
+    if (index := row_index(values)) is None:
         return
-    labels = tuple(map(str, values.index))
-    if labels != columns and ({*labels} == {*columns} or {*values.index} & {*columns}):
+    labels = tuple(map(str, index))
+    if labels != columns and ({*labels} == {*columns} or {*index} & {*columns}):
         raise ValueError(
             f"{name} is matched to X's columns by position, but its index has their names in "
             "another order, or only some of them. Line it up with .reindex(X.columns)"

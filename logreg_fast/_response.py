@@ -96,8 +96,6 @@ def read_response(
 ) -> Response:
     """Check everything, and that at least two classes carry weight. Others are dropped."""
     response = encode_response(y, n_rows, weights, trials, offset, read_order(y, classes, trials))
-    if offset is not None:
-        check_offset_columns(offset, response.classes)
     if response.weights is None and len(response.classes) > 1:
         return response
     if trials is not None:
@@ -135,7 +133,7 @@ def encode_response(
     if weights is not None:
         response = response.reweighted(as_non_negative(weights, "weights", n_rows))
     if offset is not None:
-        response.offset = read_offset(offset, n_rows, response.n_scores)
+        response.offset = read_offset(offset, n_rows, response.classes)
     return response
 
 
@@ -174,8 +172,9 @@ def check_offset_columns(offset: Any, classes: NDArray[Any]) -> None:
             raise ValueError(f"offset's columns must be in the classes' order: {quoted(classes)}")
 
 
-def read_offset(offset: Any, n_rows: int, n_scores: int) -> Floats:
-    return as_finite(offset, "offset", (n_rows,) if n_scores == 1 else (n_rows, n_scores))
+def read_offset(offset: Any, n_rows: int, classes: NDArray[Any]) -> Floats:
+    check_offset_columns(offset, classes)
+    return as_finite(offset, "offset", (n_rows, len(classes)) if len(classes) > 2 else (n_rows,))
 
 
 def read_labels(y: Any, n_rows: int) -> NDArray[Any]:

@@ -26,6 +26,9 @@ REORDERINGS = {
 }
 APART = {
     "computed": lambda f: (f[COLUMNS], f.y.compute()),
+    "X computed": lambda f: (f[COLUMNS].compute(), f.y),
+    "array computed": lambda f: (f[COLUMNS].values.compute(), f.y.values),
+    "through an array": lambda f: (dd.from_dask_array(f[COLUMNS].values), f.y.compute()),
     "values": lambda f: (f[COLUMNS].values, f.y.values),
     "frame and array": lambda f: (f[COLUMNS], f.y.to_dask_array()),
     "array and frame": lambda f: (f[COLUMNS].to_dask_array(lengths=True), f.y),
@@ -101,6 +104,8 @@ def test_a_series_in_memory_is_checked_against_the_frames_index(table):
     frame = dd.from_pandas(mixed, 4)  # which sorts by the index
     with pytest.raises(ValueError, match="y and X have the same index labels in different orders"):
         lf.fit(frame[COLUMNS], mixed.y)
+    with pytest.raises(ValueError, match="y and X have the same index labels in different orders"):
+        lf.fit(mixed[COLUMNS], frame.y)
     assert_same_fit(lf.fit(frame[COLUMNS], table.y), lf.fit(table[COLUMNS], table.y))
 
 
@@ -144,6 +149,7 @@ def test_categories_that_each_partition_finds_for_itself_are_sorted():
     model = lf.fit(frame[COLUMNS], frame.y.astype("category"))
     assert model.classes.tolist() == ["a", "b", "c"]
     assert_same_fit(model, lf.fit(X, table.y))
+    assert_same_fit(lf.fit(X, frame.y.astype("category")), model)
 
 
 def test_a_missing_label_beside_a_dask_array():

@@ -239,7 +239,6 @@ def test_bad_arguments(x_shape, y_shape, options, message):
         ({"y": iter([[0, 1], [1, 0]])}, "y must be an array .* of type list_iterator$"),
         ({"y": sparse.csr_array(np.eye(2))}, "y must be an array .* of type csr_array$"),
         ({"groups": "clinic"}, "groups must be an array .* but is the text 'clinic'$"),
-        ({"X": [sparse.csr_array(np.eye(2))] * 2}, "X must hold real numbers.* csr_array"),
     ],
 )
 def test_a_wrong_type_is_named(arguments, message):

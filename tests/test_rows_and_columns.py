@@ -53,6 +53,7 @@ def test_indexes_in_many_fits():
         {"y": y, "groups": pd.Series(np.arange(500) % 2)[::-1]},
         {"y": [y, y[::-1]]},
         {"y": pd.DataFrame({"a": y, "b": y})[::-1].T},
+        {"y": pd.DataFrame([y, y]), "weights": pd.DataFrame(np.ones((2, 500)))[::-1]},
     ):
         with pytest.raises(ValueError, match=OUT_OF_STEP):
             lf.fit_many(X, **arguments)
@@ -66,6 +67,26 @@ def test_a_list_of_frames_is_matched_by_name():
     assert_allclose(fits.coef[1], fits.coef[0])
     with pytest.raises(ValueError, match=rf"y and X\[1\] have the {OUT_OF_STEP}"):
         lf.fit_many([table, table[::-1]], pd.Series(y))
+
+
+def test_a_list_of_sparse_problems():
+    X, y = data_b()
+    fits = lf.fit_many([pd.DataFrame(X).astype(pd.SparseDtype(float, 0)), sparse.csr_array(X)], y)
+    assert_allclose(fits.coef, [lf.fit(X, y).coef] * 2, rtol=1e-6)
+    with pytest.raises(ValueError, match=r"differ in length.*groups="):
+        lf.fit_many([pd.DataFrame(X), pd.DataFrame(X[:9])], y)
+
+
+def test_a_labelled_stack_of_problems():
+    X, y = data_b()
+    stack = xarray(np.stack([X, X])).assign_coords(dim_1=np.arange(500)[::-1], dim_2=NAMES)
+    assert lf.fit_many(stack, y).feature_names == tuple(NAMES)
+    with pytest.raises(ValueError, match=OUT_OF_STEP):
+        lf.fit_many(stack, pd.Series(y))
+
+
+def patsy(table):
+    return pytest.importorskip("patsy").dmatrix("0 + " + " + ".join(table.columns), table)
 
 
 def xarray(table):
@@ -87,7 +108,9 @@ FRAMES = {
     "polars": pl.from_pandas,
     "table": pa.table,
     "batch": pa.record_batch,
+    "rows": lambda table: [row for _, row in table.iterrows()],
     "xarray": xarray,
+    "patsy": patsy,
     **{f"formulaic {output}": model_matrix(output) for output in ("pandas", "numpy", "sparse")},
 }
 
@@ -147,6 +170,10 @@ def test_the_columns_of_an_offset_are_the_classes():
     assert_same_fit(lf.fit(X[:, 0], y, offset=offset, l2=1), lf.fit(X[:, 0], y, offset=X, l2=1))
     with pytest.raises(ValueError, match=r"offset's columns.*'c', 'b', 'a'"):
         lf.fit(X[:, 0], y, offset=offset, classes=["c", "b", "a"])
+    result = lf.infer(X[:, 0], y, offset=offset)
+    for predict in result.model.predict, result.predict_interval:
+        with pytest.raises(ValueError, match=r"offset's columns.*'a', 'b', 'c'"):
+            predict(X[:, 0], offset=offset[["c", "b", "a"]])
 
 
 def test_xarray_without_coordinates():

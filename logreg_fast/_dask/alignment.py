@@ -19,11 +19,11 @@ from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 
-from .._checks import as_array, check_aligned, is_a, row_index
+from .._checks import as_array, check_aligned, is_a, is_dask_frame, row_index
 from .._features import is_dask
-from .._labels import Order, as_labels, common_order, declared_orders
+from .._labels import Order, as_labels, declared_orders
 from .partitions import Graph, Partitions
-from .shuffles import Shuffles, refuse_unmatched, shuffles_of_array, shuffles_of_frame
+from .shuffles import Shuffles, refuse_unmatched, shuffles_of_frame, shuffles_of_graph
 
 Inputs = dict[str, list[Any]]  # by name, a task's argument for each partition
 Lengths = tuple[float, ...]  # NaN where unknown
@@ -36,18 +36,18 @@ def align(ordered: bool = False, **columns: Any) -> Partitions:
     """
     columns = {k: _whole_rows(v, k) if is_dask(v) else v for k, v in columns.items()}
     X = columns["X"]
-    frames = {k: v for k, v in columns.items() if _is_frame(v) and _is_frame(X)}
+    frames = {k: v for k, v in columns.items() if is_dask_frame(v) and is_dask_frame(X)}
     frames = {k: v for k, v in frames.items() if v.npartitions == X.npartitions}
     graph, inputs, shuffles = _load_frames(frames) if frames else ({}, {}, {})
     lengths = (np.nan,) * len(inputs["X"]) if frames else X.chunks[0]
     constants = {k: v for k, v in columns.items() if not is_dask(v) and not as_array(v, k).ndim}
     inputs |= {k: [DataNode(None, v)] * len(lengths) for k, v in constants.items()}
     arrays = {k: v for k, v in columns.items() if k not in inputs}
-    arrays = {k: _as_dask_array(v) if _is_frame(v) else v for k, v in arrays.items()}
-    shuffles |= {k: shuffles_of_array(v) if is_dask(v) else Shuffles() for k, v in arrays.items()}
+    arrays = {k: _as_dask_array(v) if is_dask_frame(v) else v for k, v in arrays.items()}
+    shuffles |= {k: _shuffles_of(v) for k, v in arrays.items()}
     refuse_unmatched(shuffles | ({"its predictions": Shuffles()} if ordered else {}))
     for name, values in arrays.items():
-        if _is_frame(columns[name]) or not is_dask(values) or not _may_match(values, lengths):
+        if is_dask_frame(columns[name]) or not is_dask(values) or not _may_match(values, lengths):
             if np.isnan(lengths).any():
                 lengths = _measure(frames or {"X": X}, arrays)
             arrays[name] = _recut(values, name, lengths)
@@ -57,8 +57,16 @@ def align(ordered: bool = False, **columns: Any) -> Partitions:
     return Partitions(graph | array_graph, by_partition, lengths, get_scheduler(collections=[X]))
 
 
-def _is_frame(values: Any) -> bool:
-    return is_a(values, "dask.dataframe", "DataFrame", "Series")
+def compute_in_order(values: Any, name: str) -> Any:
+    """The collection in memory, unless its rows could come in any order."""
+    refuse_unmatched({"X": Shuffles(), name: _shuffles_of(values)})
+    return values.compute()
+
+
+def _shuffles_of(values: Any) -> Shuffles:
+    if is_dask_frame(values):
+        return shuffles_of_frame(values.expr.lower_completely())
+    return shuffles_of_graph(values.dask if is_dask(values) else {})
 
 
 def _as_dask_array(frame: Any) -> Any:
@@ -66,18 +74,17 @@ def _as_dask_array(frame: Any) -> Any:
     return frame.map_partitions(np.asarray, meta=np.asarray(frame._meta), enforce_metadata=False)
 
 
-def declared_order(y: Any) -> Order | None:
+def orders_of_partitions(y: Any) -> set[Order]:
     """It takes a round over y, since Dask need not know the categories that partitions have."""
-    if not _is_frame(y) or not declared_orders(y._meta):
-        return None
-    return common_order(align(X=y).reduce(declared_orders, set.union))
+    return declared_orders(y._meta) and align(X=y).reduce(declared_orders, set.union)
 
 
 def _whole_rows(values: Any, name: str) -> Any:
     """The collection, with no row split between chunks."""
-    if hasattr(type(values), "ndim") and values.ndim == 0:
+    scalar = is_a(values, "dask.dataframe.dask_expr", "Scalar")
+    if scalar or (isinstance(values, da.Array) and values.ndim == 0):
         raise ValueError(f"{name} is a single lazy value: compute it first")
-    if _is_frame(values):
+    if is_dask_frame(values):
         return values
     if not isinstance(values, da.Array):
         remedy = ": pass its .data" * is_a(values, "xarray", "DataArray")
@@ -99,7 +106,7 @@ def _may_match(array: Any, lengths: Lengths) -> bool:
 def _measure(together: dict[str, Any], others: dict[str, Any]) -> Lengths:
     """The lengths of X's partitions. The same round checks its index against any in memory."""
     indexed = {k: v for k, v in others.items() if not is_dask(v) and row_index(v) is not None}
-    wanted = bool(indexed) and _is_frame(together["X"])
+    wanted = bool(indexed) and is_dask_frame(together["X"])
     parts = align(**together).reduce(partial(_length_and_index, wanted), list.__add__)
     lengths, indexes = zip(*parts, strict=True)
     if wanted:

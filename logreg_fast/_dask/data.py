@@ -9,12 +9,12 @@ import numpy as np
 
 from .._checks import Floats
 from .._data import Data, LocalData, refuse_too_large
-from .._features import design_of, is_dask, refuse_overflow
+from .._features import design_of, refuse_overflow
 from .._labels import read_order
 from .._native import core
 from .._penalty import Penalty
 from .._response import Response, check_offset_columns
-from .alignment import align, declared_order
+from .alignment import align
 from .partitions import Combine, Partitions
 from .start import LEAST_ROWS_PER_PARAMETER, mean_of_own_fits
 from .sums import Sums
@@ -28,7 +28,7 @@ def read_dask(
     X: Any, y: Any, weights: Any, trials: Any, offset: Any, classes: Any, n_threads: int
 ) -> "DaskData":
     """Check the data in one round. Dask fills the cores with tasks, so each has one thread."""
-    order = declared_order(y) if is_dask(y) and classes is None else read_order(y, classes, trials)
+    order = read_order(y, classes, trials)
     partitions = align(X=X, y=y, weights=weights, trials=trials, offset=offset)
     survey = partitions.reduce(partial(survey_partition, order), merge_surveys)
     if survey is None:

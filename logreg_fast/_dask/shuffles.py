@@ -19,21 +19,25 @@ TASK = re.compile("zpartd|group-(task|simple)shuffle|(shuffle|hash-join)-transfe
 
 def shuffles_of_frame(expression: Any) -> Shuffles:
     """From a lowered expression. A summary that is sent to every partition orders no rows."""
-    found, seen, pending = set(), set(), [expression]
+    found: set[str] = set()
+    seen, pending = set(), [expression]
     while pending:
         step = pending.pop()
-        if STEP.match(step._name) and step.dependencies():
+        if step._name in seen:
+            continue
+        seen.add(step._name)
+        if not (sources := [source for source in step.dependencies() if source.ndim]):
+            found |= shuffles_of_graph(step.__dask_graph__())
+        elif STEP.match(step._name):
             found.add(step._name)
-        elif step._name not in seen:
-            seen.add(step._name)
-            sources = [source for source in step.dependencies() if source.ndim]
+        else:
             pending += [source for source in sources if source.npartitions > 1] or sources
     return frozenset(found)
 
 
-def shuffles_of_array(array: Any) -> Shuffles:
-    """An array that was made from a frame has only its tasks to show for it."""
-    return frozenset(filter(TASK.search, map(get_name_from_key, array.__dask_graph__())))
+def shuffles_of_graph(graph: Any) -> Shuffles:
+    """A frame that has become an array or delayed objects has only its tasks to show for it."""
+    return frozenset(filter(TASK.search, map(get_name_from_key, graph)))
 
 
 def refuse_unmatched(shuffles: dict[str, Shuffles]) -> None:
