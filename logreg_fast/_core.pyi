@@ -104,16 +104,21 @@ class RowCosts(TypedDict):
     gram: float
     exact_gram: float
     fill: float
+    bytes: float
 
 @type_check_only
 class Sums(Protocol):
-    def loss_gradient(self, w: _Floats, /) -> tuple[float, _Floats]: ...
+    def null_loss(self) -> float: ...
+    def loss_gradient(self, w: _Floats, damping: float, /) -> tuple[float, _Floats]: ...
     def hessian_product(self, v: _Floats, /) -> _Floats: ...
     def hessian(self, detail: int, /) -> _Floats: ...
-    def largest_drift(self, moves: _Floats, faint: float, /) -> float: ...
+    def audit_rows(self, moves: _Floats, faint: float, /) -> tuple[float, float, float]: ...
     def firth_gradient(self, w_and_root: _Floats, /) -> tuple[float, _Floats]: ...
 
 class Objective:
+    damping: float
+    @property
+    def known_null_loss(self) -> float: ...
     @property
     def n_scores(self) -> int: ...
     @property
@@ -128,7 +133,7 @@ class Objective:
     def loss_gradient(self, w: _Floats) -> tuple[float, _Floats]: ...
     def hessian_product(self, v: _Floats) -> _Floats: ...
     def hessian(self, detail: int = ..., rows: float = ..., single: bool = False) -> _Floats: ...
-    def largest_drift(self, moves: _Floats, faint: float) -> float: ...
+    def audit_rows(self, moves: _Floats, faint: float) -> tuple[float, float, float]: ...
     def firth_gradient(self, w_and_root: _Floats) -> tuple[float, _Floats]: ...
 
 class LocalObjective(Objective):
@@ -167,13 +172,28 @@ def predict(
 
 # src/newton
 
-class Status(IntEnum):
-    CONVERGED = 0
-    DRIFTING = 1
-    OUT_OF_ITERATIONS = 2
-    STALLED = 3
-    NOT_FINITE = 4
-    RUNNING = 5
+class Verdict(IntEnum):
+    DUALITY_GAP = 0
+    DECREMENT = 1
+    LAST_STEP = 2
+    ROUGH_ENOUGH = 3
+    NO_LOSS = 4
+    ROUNDING = 5
+    DRIFTING = 6
+    OUT_OF_ITERATIONS = 7
+    STALLED = 8
+    NOT_FINITE = 9
+    STEP = 10
+    FINISH = 11
+    CHASE = 12
+    AUDIT = 13
+    REFRESH = 14
+    INSIST = 15
+    REFINE = 16
+    DAMP = 17
+
+def is_beneath_audit(step: float, displacement: float = 0) -> bool: ...
+def verdict_on(evidence: dict[str, Any], settings: dict[str, Any]) -> tuple[Verdict, bool]: ...
 
 class Penalty:
     def __init__(
@@ -196,7 +216,9 @@ class Solver:
     @property
     def penalty(self) -> Penalty: ...
     @property
-    def status(self) -> int: ...
+    def verdict(self) -> int: ...
+    @property
+    def work(self) -> tuple[int, int, int]: ...
     @property
     def n_iter(self) -> int: ...
     @property
@@ -212,7 +234,7 @@ class Solver:
         max_iter: int,
         persist: bool = False,
         resume: bool = False,
-        slack: float = 0,
+        absolute_tol: float = 0,
     ) -> _Floats: ...
 
 def minimise_each(

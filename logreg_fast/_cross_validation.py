@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from ._checks import Floats, Mask, listing
 from ._continuation import Grid, walk
 from ._data import LocalData, read_data, require_local
-from ._estimate import CONVERGED
 from ._extension import Extension
 from ._folds import Fold, read_folds
 from ._jobs import Job, run_jobs
@@ -22,7 +21,7 @@ from ._penalty import PenaltyShape, read_penalty_shape
 from ._progress import progress_bar
 from ._response import Response
 from ._scoring import HeldOut, Scorer, check_scoring, read_scoring
-from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
+from ._solve import CONVERGED, DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
 
 
 @dataclass(frozen=True, eq=False)

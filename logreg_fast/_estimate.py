@@ -12,10 +12,8 @@ from ._native import core
 from ._penalty import Penalty
 from ._reductions import solve
 from ._separation import Separation
-from ._solve import Settings, Solution, run
+from ._solve import CONVERGED, DRIFTING, Settings, Solution, run
 
-CONVERGED, DRIFTING = core.Status.CONVERGED, core.Status.DRIFTING
-OUT_OF_ITERATIONS, STALLED = core.Status.OUT_OF_ITERATIONS, core.Status.STALLED
 WARY_TOL = 1e-12  # with less, separated rows' losses would sink into rounding error unseen
 MANY_PARAMETERS = 400  # with fewer, the 30 Hessians that it takes to drift are cheap
 FEW_ENTRIES = 10  # times the Hessian's size; with more, a pass is dear beside a factorisation
@@ -94,7 +92,9 @@ def _continue(
 ) -> Solution:
     budget = replace(settings, max_iter=settings.max_iter - previous.n_iter)
     solution = solve(data, penalty, budget, start)
-    return replace(solution, n_iter=previous.n_iter + solution.n_iter)
+    solution.n_iter += previous.n_iter
+    solution.work = solution.work.plus(previous.work)
+    return solution
 
 
 def _estimate_undiagnosed(data: Data, penalty: Penalty, solution: Solution) -> Estimate:

@@ -6,12 +6,12 @@ from numpy.typing import ArrayLike
 
 from ._checks import Floats, flag, non_negative
 from ._data import Data, read_data
-from ._estimate import CONVERGED, Estimate, estimate, estimate_firth
+from ._estimate import Estimate, estimate, estimate_firth
 from ._model import Model
 from ._penalty import Penalty, read_penalty_shape
 from ._progress import convergence_bar
 from ._report import report
-from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
+from ._solve import CONVERGED, DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
 from ._start import read_start
 
 

@@ -6,15 +6,13 @@ import numpy as np
 
 from ._checks import Floats, Mask
 from ._data import Data, LocalData, at_centre
-from ._native import core
 from ._pairs import OVERLAPPING, Pairs
 from ._penalty import Penalty, slot_spreads, slots_of
 from ._programme import Programme, UndecidedError
 from ._reductions import solve
 from ._separation import Separation, free_cone, uncentred
-from ._solve import Settings, Solution
+from ._solve import CONVERGED, DRIFTING, OUT_OF_ITERATIONS, Settings, Solution
 
-CONVERGED, DRIFTING = core.Status.CONVERGED, core.Status.DRIFTING
 LIMIT_MARGIN = 40.0  # beyond which a probability rounds to 1
 MAX_ROUNDS = 30  # each sees pairs whose values are some 1e5 times smaller than the last one saw
 RIDGE = 1e-5  # on standardised columns: it lets separated margins reach about 10
@@ -63,7 +61,7 @@ class Limit:
     def _is_final(self, solution: Solution) -> bool:
         if solution.status == CONVERGED:
             return solution.full_rank or not self.penalty.smooth
-        return solution.status == core.Status.OUT_OF_ITERATIONS
+        return solution.status == OUT_OF_ITERATIONS
 
     def _search(
         self, known: Separation, w: Floats, bound: float, drifting: bool

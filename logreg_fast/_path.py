@@ -19,12 +19,12 @@ from ._checks import (
 )
 from ._continuation import Grid, walk
 from ._data import Data, at_centre, read_data
-from ._estimate import CONVERGED, estimate
+from ._estimate import estimate
 from ._model import Model
 from ._penalty import PenaltyShape, read_penalty_shape
 from ._progress import progress_bar
 from ._report import report
-from ._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
+from ._solve import CONVERGED, DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
 from ._warnings import ConvergenceWarning, warn
 from ._working_set import steepest_slopes
 

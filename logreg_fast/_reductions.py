@@ -9,7 +9,7 @@ from ._data import Data, LocalData, at_centre, gram
 from ._features import csr_of, design_of
 from ._native import core
 from ._penalty import Penalty
-from ._solve import Settings, Solution, run
+from ._solve import Settings, Solution, Work, run
 from ._working_set import WorkingSet, suits_working_set
 
 SMALL = 50_000  # entries of X, below which no reduction repays its overhead
@@ -28,13 +28,14 @@ def solve(
         return WorkingSet(data, penalty).solve(penalty, settings, start)
     if data.has_rare_columns and (solution := solve_merged(data, penalty, settings, start)):
         return solution
-    finds_start = start is None and penalty.frozen is None and settings.max_iter > 0
-    if finds_start:
-        start = row_space_start(data, penalty)
     objective = data.objective(penalty.intercept)
-    if finds_start and start is None:
-        start = sample_start(data, objective, penalty)
-    return run(penalty.solver(objective), data, settings, start)
+    guess = None
+    if start is None and penalty.frozen is None and settings.max_iter > 0:
+        guess = row_space_start(data, penalty) or sample_start(data, objective, penalty)
+    solution = run(penalty.solver(objective), data, settings, guess.w if guess else start)
+    if guess:
+        solution.work = solution.work.plus(guess.work)
+    return solution
 
 
 def is_plain_ridge(penalty: Penalty) -> bool:
@@ -60,12 +61,13 @@ def solve_merged(
     w = np.empty((data.n_scores, data.n_columns + 1))
     w[:, 0] = solution.w[:, 0]
     np.multiply(solution.w.take(targets + 1, axis=1), loadings, out=w[:, 1:])
-    return replace(solution, w=w, full_rank=False)
+    work = Work().plus(solution.work, width / data.n_columns)
+    return replace(solution, w=w, full_rank=False, work=work)
 
 
 def sample_start(
     data: LocalData, objective: "core.LocalObjective", penalty: Penalty
-) -> Floats | None:
+) -> Solution | None:
     """The fit to a sample of the rows, in which rare classes are well represented."""
     wanted = max(ROWS_PER_PARAMETER * objective.size, 1000, data.n_rows / 12)
     if wanted > data.n_rows / 4 or data.n_rows * data.n_columns <= core.SMALL_SIZE:
@@ -77,12 +79,15 @@ def sample_start(
         return None
     # The sample's own minimum is off by about size / 2 rows' worth of loss, so stop well short of
     # it. That also keeps a level that is separated in the sample from running away.
-    row_weight = objective.total_weight / len(rows)
-    w = _start_from(sample, penalty, Settings(max_iter=50, slack=objective.size * row_weight))
-    return w if w is None or centred is None else at_centre(w, -objective.centre)
+    enough = objective.size * objective.total_weight / len(rows)
+    rough = Settings(max_iter=50, absolute_tol=enough)
+    guess = _start_from(sample, penalty, rough, len(rows) / data.n_rows)
+    if guess and centred is not None:
+        guess.w = at_centre(guess.w, -objective.centre)
+    return guess
 
 
-def row_space_start(data: LocalData, penalty: Penalty) -> Floats | None:
+def row_space_start(data: LocalData, penalty: Penalty) -> Solution | None:
     """A ridge fit lies in the span of the rows, so with few rows solve it there."""
     n, p = data.n_rows, data.n_columns
     few_rows = n <= min(p / 2, MAX_ROW_SPACE) and n * n <= 200 * p  # to factor X X' takes n ** 3
@@ -96,19 +101,24 @@ def row_space_start(data: LocalData, penalty: Penalty) -> Floats | None:
     root = core.cholesky(products, data.n_threads)
     kept = np.flatnonzero(root.diagonal())
     reduced = LocalData(root[kept].T, data.response, None, data.n_threads)
-    w = _start_from(reduced, penalty, Settings(tol=1e-14))
-    if w is None or not len(kept):
+    guess = _start_from(reduced, penalty, Settings(tol=1e-14), n / p)
+    if guess is None or not len(kept):
         return None
     mixtures = np.zeros((data.n_scores, data.n_rows + 1))
-    for mixture, coordinates in zip(mixtures, w[:, 1:], strict=True):
+    for mixture, coordinates in zip(mixtures, guess.w[:, 1:], strict=True):
         mixture[1 + kept] = solve_triangular(root[np.ix_(kept, kept)], coordinates)
     coef, _ = core.predict(design_of(data.X.T), mixtures, None, core.Output.SCORES, data.n_threads)
-    return np.ascontiguousarray(np.column_stack([w[:, 0], coef.reshape(data.n_columns, -1).T]))
+    guess.w = np.ascontiguousarray(np.column_stack([guess.w[:, 0], coef.reshape(p, -1).T]))
+    return guess
 
 
-def _start_from(data: LocalData, penalty: Penalty, settings: Settings) -> Floats | None:
-    """Bad values are left for the whole problem to find, since it can say where they are."""
+def _start_from(
+    data: LocalData, penalty: Penalty, settings: Settings, share: float
+) -> Solution | None:
+    """Solve a problem of `share` times the size. Bad values are left for the whole one to name."""
     try:
-        return solve(data, penalty, settings).w
+        solution = solve(data, penalty, settings)
     except ValueError:
         return None
+    solution.work = Work().plus(solution.work, share)
+    return solution

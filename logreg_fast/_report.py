@@ -4,9 +4,10 @@ import numpy as np
 
 from ._checks import Floats, Mask, column_label, counted, listing
 from ._data import Data
-from ._estimate import CONVERGED, DRIFTING, OUT_OF_ITERATIONS, STALLED, Estimate
+from ._estimate import Estimate
 from ._native import core
 from ._penalty import slot_spreads
+from ._solve import CONVERGED, DRIFTING, OUT_OF_ITERATIONS, STALLED
 from ._warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
 
 

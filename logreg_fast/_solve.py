@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +15,19 @@ from ._penalty import Penalty, slots_of
 DEFAULT_TOL = 1e-9
 DEFAULT_MAX_ITER = 1000
 LEAST_TOL = 1e-15  # the objective's own rounding error
-STATUSES = tuple(core.Status)
+
+
+class Status(Enum):
+    """What the reason for stopping, a `core.Verdict`, comes to."""
+
+    CONVERGED = auto()
+    DRIFTING = auto()
+    OUT_OF_ITERATIONS = auto()
+    STALLED = auto()
+
+
+CONVERGED, DRIFTING, OUT_OF_ITERATIONS, STALLED = Status
+ENDINGS = {int(r): (Status.__members__.get(r.name, CONVERGED), r) for r in core.Verdict}
 
 
 @dataclass(slots=True)
@@ -21,7 +35,7 @@ class Settings:
     tol: float = DEFAULT_TOL
     max_iter: int = DEFAULT_MAX_ITER
     persist: bool = True  # follow drifting scores, rather than stop so that they can be diagnosed
-    slack: float = 0.0  # an absolute excess that will do
+    absolute_tol: float = 0.0  # a suboptimality that will do
     on_step: Callable[[float], object] | None = None
 
 
@@ -30,16 +44,30 @@ def read_settings(tol: float, max_iter: int) -> Settings:
     return Settings(tol, min(whole_number(max_iter, "max_iter", 0), 2**31))
 
 
+class Work(NamedTuple):
+    """Counts that bound a fit's time without a clock."""
+
+    passes: float = 0.0
+    products: float = 0.0  # of the Hessian and a vector
+    hessians: float = 0.0
+
+    def plus(self, other: "Work", share: float = 1.0) -> "Work":
+        """With that on a problem whose size is `share` of this one's."""
+        return Work(*(own + share * more for own, more in zip(self, other, strict=True)))
+
+
 @dataclass(slots=True)
 class Solution:
     """`w` has a row for each score, intercept first."""
 
     w: Floats
     loss: float  # without penalties
-    status: "core.Status"
+    status: Status
     n_iter: int
     bound: float  # on the objective's excess over its minimum
     full_rank: bool  # proved so, that is
+    reason: "core.Verdict"
+    work: Work
 
     def widened(self, columns: Indices, n_columns: int) -> "Solution":
         """From a problem on `columns`, with zeros for the others."""
@@ -58,13 +86,13 @@ def run(
     solver.on_step = settings.on_step
     try:
         w = solver.minimise(
-            start, settings.tol, settings.max_iter, settings.persist, resume, settings.slack
+            start, settings.tol, settings.max_iter, settings.persist, resume, settings.absolute_tol
         )
     except OverflowError:
         data.refuse_overflow()
-    return Solution(
-        w, solver.loss, STATUSES[solver.status], solver.n_iter, solver.bound, solver.full_rank
-    )
+    status, reason = ENDINGS[solver.verdict]
+    summary = solver.n_iter, solver.bound, solver.full_rank
+    return Solution(w, solver.loss, status, *summary, reason, Work._make(solver.work))
 
 
 class WarmSolver:

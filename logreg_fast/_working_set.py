@@ -9,7 +9,7 @@ from ._data import LocalData
 from ._features import design_of
 from ._native import core
 from ._penalty import Penalty, slots_of
-from ._solve import Settings, Solution, WarmSolver
+from ._solve import CONVERGED, Settings, Solution, WarmSolver, Work
 
 FEW_PARAMETERS = 256  # with many rows, this many cost less to keep than to choose among
 LEAST_GROWTH = 50  # columns
@@ -60,22 +60,25 @@ class WorkingSet:
         w = self.whole.null_model() * penalty.intercept if start is None else start
         if self.steepest is None:
             self._measure(penalty, self.data.scores(w, self.data.response.offset))
-        n_iter, pressing = 0, self._count_pressing(penalty)
+        n_iter, work, pressing = 0, Work(), self._count_pressing(penalty)
         while True:
             rough = (pressing or self.solver is None) and self._admit(penalty, w, pressing)
-            slack = max(settings.slack, ROUGH * self.loss * rough)
-            budget = replace(settings, slack=slack, max_iter=settings.max_iter - n_iter)
+            enough = max(settings.absolute_tol, ROUGH * self.loss * rough)
+            budget = replace(settings, absolute_tol=enough, max_iter=settings.max_iter - n_iter)
             assert self.solver is not None
             solution = self.solver.solve(
                 penalty.take_columns(self.columns), budget, w.take(slots_of(self.columns), axis=1)
             )
-            if self.chosen.n_columns < self.data.n_columns:
+            share = self.chosen.n_columns / self.data.n_columns
+            work = work.plus(solution.work, share)
+            if share < 1:
+                work = work.plus(Work(passes=1))
                 self._measure(penalty, self.chosen.scores(solution.w, self.data.response.offset))
             solution = solution.widened(self.columns, self.data.n_columns)
             w, n_iter = solution.w, n_iter + solution.n_iter
             pressing = self._count_pressing(penalty)
-            if not (rough or pressing) or solution.status != core.Status.CONVERGED:
-                return replace(solution, n_iter=n_iter)
+            if not (rough or pressing) or solution.status != CONVERGED:
+                return replace(solution, n_iter=n_iter, work=work)
 
     def _measure(self, penalty: Penalty, scores: Floats) -> None:
         self.loss, gradient = self.whole.loss_gradient_at_scores(scores)

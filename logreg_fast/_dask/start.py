@@ -6,10 +6,9 @@ import numpy as np
 
 from .._checks import Floats
 from .._data import Data, LocalData
-from .._native import core
 from .._penalty import Penalty
 from .._reductions import solve
-from .._solve import Settings
+from .._solve import CONVERGED, Settings
 
 LEAST_ROWS_PER_PARAMETER = 20  # in a partition whose own fit is worth starting from
 
@@ -43,6 +42,6 @@ def _own_fit(
         solution = solve(part, penalty, Settings(tol=1e-7, max_iter=50, persist=False))
     except ValueError:  # the whole fit will meet it too, and can say in which row
         return None
-    if solution.status != core.Status.CONVERGED:
+    if solution.status != CONVERGED:
         return None
     return solution.w * share, share, class_weights

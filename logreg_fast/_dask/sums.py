@@ -1,29 +1,33 @@
 """The objective's methods, each as at most one round. Workers keep nothing between rounds."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._checks import Floats
-from .._data import Data, LocalData
+from .._data import LocalData
 from .._native import core
 
+if TYPE_CHECKING:
+    from .data import DaskData
+
 MAX_EAGER_HESSIAN = 64  # parameters; up to here it costs less to send one unasked than to ask
-NEGLIGIBLE_DRIFT = 0.03  # the Newton loop treats any less alike
-NEGLIGIBLE_TRAVEL = 3.0  # since the Hessian was taken; the drift ignores any less
 
 
 class Sums:
     """What a `core.RemoteObjective` calls. No column strays further than `reach` from `centre`."""
 
-    def __init__(self, data: Data, centre: Floats, reach: Floats) -> None:
+    def __init__(self, data: "DaskData", centre: Floats, reach: Floats) -> None:
         self.data, self.centre, self.reach = data, centre, reach
-        self.w = np.zeros(0)  # where the last evaluation was
+        self.point = centre, np.zeros(0), 0.0  # of the last evaluation: centre, w and damping
         self.known_hessian: Floats | None = None
 
-    def loss_gradient(self, w: Floats) -> tuple[float, Floats]:
-        self.w = w
-        loss, gradient, *hessian = self.data.total(_evaluate, self.centre, w)
+    def null_loss(self) -> float:
+        return float(self.data.null.known_null_loss)
+
+    def loss_gradient(self, w: Floats, damping: float) -> tuple[float, Floats]:
+        self.point = self.centre, w, damping
+        loss, gradient, *hessian = self.data.total(_evaluate, *self.point)
         self.known_hessian = hessian[0] if hessian else None
         return loss, gradient
 
@@ -42,32 +46,38 @@ class Sums:
         """From the rows, since the solver asks for what a known Hessian has lost in rounding."""
         return self._ask("hessian_product", v)
 
-    def largest_drift(self, moves: Floats, faint: float) -> float:
-        """The drift, or a bound on it where that is small enough to say as much."""
-        sizes = np.abs(moves).reshape(2, self.data.n_scores, -1)
+    def audit_rows(self, moves: Floats, faint: float) -> tuple[float, float, float]:
+        """Without a round, if the columns' ranges show that no row moves far enough to matter."""
+        sizes = np.abs(moves).reshape(-1, self.data.n_scores, len(self.centre) + 1)
         with np.errstate(invalid="ignore", over="ignore"):
             bounds = (sizes[..., 0] + (sizes[..., 1:] * self.reach).sum(axis=2)).max(axis=1)
-        ahead, behind = bounds * min(self.data.n_scores, 2)  # differences between classes drift
-        if ahead < NEGLIGIBLE_DRIFT and behind < NEGLIGIBLE_TRAVEL:
-            return float(ahead)
-        return float(self._ask("largest_drift", moves, faint, combine=np.maximum))
+        bounds *= min(self.data.n_scores, 2)  # it is differences between classes that drift
+        if core.is_beneath_audit(*bounds[:2]):
+            return bounds[0], bounds[0], 0.0
+        audits = self._ask("audit_rows", moves, faint, combine=np.append)
+        return np.max(audits[0]), np.max(audits[1]), np.sum(audits[2])
 
     def firth_gradient(self, w_and_root: Floats) -> tuple[float, Floats]:
         n_loose, gradient = self._ask("firth_gradient", w_and_root)
         return n_loose, gradient
 
     def _ask(self, method: str, *args: Any, combine: Any = np.add) -> Floats:
-        return self.data.total(_answer, self.centre, self.w, method, args, combine=combine)
+        answer: Floats = self.data.total(_answer, self.point, method, args, combine=combine)
+        return answer
 
 
-def _evaluate(part: LocalData, centre: Floats, w: Floats) -> tuple[Any, ...]:
+def _evaluated(
+    part: LocalData, centre: Floats, w: Floats, damping: float
+) -> tuple["core.Objective", tuple[float, Floats]]:
     objective = part.objective_about(centre)
-    result = objective.loss_gradient(w)
-    return (*result, objective.hessian()) if len(w) <= MAX_EAGER_HESSIAN else result
+    objective.damping = damping
+    return objective, objective.loss_gradient(w)
 
 
-def _answer(part: LocalData, centre: Floats, w: Floats, method: str, args: Any) -> Floats:
-    objective = part.objective_about(centre)
-    objective.loss_gradient(w)
-    result: Floats = getattr(objective, method)(*args)
-    return result
+def _evaluate(part: LocalData, *point: Any) -> tuple[Any, ...]:
+    objective, result = _evaluated(part, *point)
+    return (*result, objective.hessian()) if objective.size <= MAX_EAGER_HESSIAN else result
+
+
+def _answer(part: LocalData, point: tuple[Any, ...], method: str, args: Any) -> Any:
+    return getattr(_evaluated(part, *point)[0], method)(*args)

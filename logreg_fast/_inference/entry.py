@@ -8,13 +8,13 @@ from scipy.special import erfinv, stdtrit
 
 from .._checks import Floats, Mask, check_aligned, flag, listing, non_negative
 from .._data import Data, LocalData, read_data, refuse_large_hessian
-from .._estimate import CONVERGED, Estimate, estimate, estimate_firth
+from .._estimate import Estimate, estimate, estimate_firth
 from .._features import is_dask
 from .._fit import model_of
 from .._native import core
 from .._penalty import Penalty
 from .._report import report
-from .._solve import DEFAULT_MAX_ITER, LEAST_TOL, Settings, read_settings
+from .._solve import CONVERGED, DEFAULT_MAX_ITER, LEAST_TOL, Settings, read_settings
 from .._warnings import warn
 from .columns import spans_constant
 from .effects import Uncertainty, uncertainty_of, wald

@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 from .._checks import Floats, Mask
 from .._data import at_centre
-from .._estimate import CONVERGED
 from .._native import core
 from .._penalty import Penalty
-from .._solve import LEAST_TOL, Settings, run
+from .._solve import CONVERGED, LEAST_TOL, Settings, run
 from .coordinates import Coordinates
 from .problem import Problem
 
 # An excess loss e moves a limit by about e / 2 standard errors.
-REFIT = Settings(tol=10 * LEAST_TOL, slack=1e-9)
-SCOUT = Settings(tol=10 * LEAST_TOL, max_iter=100, slack=1e-4)  # enough to tell peaks apart
+REFIT = Settings(tol=10 * LEAST_TOL, absolute_tol=1e-9)
+SCOUT = Settings(tol=10 * LEAST_TOL, max_iter=100, absolute_tol=1e-4)  # to tell peaks apart
 DISTINCT = 1e-6  # the least difference in loss between two peaks, rounding error apart
 
 

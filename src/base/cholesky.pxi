@@ -9,6 +9,10 @@ cdef enum:
 
 # A pivot is rounding error if it is below this share of the terms that cancelled to give it.
 cdef double DEPENDENT = 1e-13
+# A squared slope is rounding error below these shares of the same terms, times the objective or
+# the decrement. Both are a few epsilon squared; the second allows for ill-conditioned columns.
+cdef double SLOPE_NOISE = 1e-30
+cdef double SOLVE_NOISE = 1e-18
 
 
 cdef struct Factor:
@@ -21,7 +25,6 @@ cdef struct Factor:
     double resolution  # DEPENDENT, unless the matrix is known more or less exactly than is usual
     double least_pivot  # the least such share among the columns; 0 if one is in doubt
     double scale  # of the objective whose slopes are solved for
-    bint blind  # a solve met a real slope at a pivot in doubt
 
 
 cdef inline Index factor_room(Index size) noexcept nogil:
@@ -38,11 +41,12 @@ cdef Factor place_factor(double* room, Index size) noexcept nogil:
     clear(room + 3 * stride, size)
     return Factor(
         matrix(room + 5 * stride, size, size, stride), room, room + stride, room + 2 * stride,
-        room + 3 * stride, room + 4 * stride, DEPENDENT, 0, 0, False,
+        room + 3 * stride, room + 4 * stride, DEPENDENT, 0, 0,
     )
 
 
-cdef void solve_lower(Factor* factor, double* x) noexcept nogil:
+cdef bint solve_lower(Factor* factor, double* x) noexcept nogil:
+    cdef bint blind = False
     cdef Index j, k, size = factor.upper.rows
     cdef double total
     for j in range(size):
@@ -51,17 +55,17 @@ cdef void solve_lower(Factor* factor, double* x) noexcept nogil:
             total -= row_of(factor.upper, k)[j] * x[k]
         if factor.doubts[j] and is_noise(factor, total, x, j):
             total = 0
+        blind |= factor.doubts[j] != 0 and total != 0
         x[j] = total * factor.inverse_pivots[j]
         if size > SCALAR_SIZE:
             add_scaled(x + j + 1, -x[j], row_of(factor.upper, j) + j + 1, size - j - 1)
+    return blind
 
 
 cdef bint is_noise(Factor* factor, double slope, const double* solved, Index j) noexcept nogil:
     """Whether rounding error, in the gradient or in the solve so far, explains column j's slope."""
-    cdef double allowance = 1e-26 * factor.scale + 1e-16 * dot(solved, solved, j)
-    cdef bint explained = slope * slope <= allowance * factor.doubts[j]
-    factor.blind |= not explained
-    return explained
+    cdef double allowance = SLOPE_NOISE * factor.scale + SOLVE_NOISE * dot(solved, solved, j)
+    return slope * slope <= allowance * factor.doubts[j]
 
 
 cdef void solve_upper(Factor* factor, double* x, Index size) noexcept nogil:
@@ -77,10 +81,12 @@ cdef void solve_upper(Factor* factor, double* x, Index size) noexcept nogil:
                 x[k] -= row_of(factor.upper, k)[j] * total
 
 
-cdef void solve(Factor* factor, double* x) noexcept nogil:
-    """Solve in place, with zeros for the dependent columns."""
-    solve_lower(factor, x)
+cdef bint solve(Factor* factor, double* x) noexcept nogil:
+    """In place, with zeros for dependent columns. Return whether it met a real slope at a pivot
+    that is in doubt."""
+    cdef bint blind = solve_lower(factor, x)
     solve_upper(factor, x, factor.upper.rows)
+    return blind
 
 
 cdef void regress_on_earlier(Factor* factor, Index j, double* out) noexcept nogil:
@@ -96,7 +102,7 @@ cdef double cancelled_in_pivot(Factor* factor, Index j, double suspect) noexcept
     cdef Index k
     # A rare level that completes a set of common ones has a small norm but their rounding error.
     cdef bint small = share < suspect and (share > DEPENDENT or factor.ridges[j] > 0)
-    if small or factor.resolution < DEPENDENT:
+    if small:
         regress_on_earlier(factor, j, factor.spare)
         for k in range(j):
             size += fabs(factor.spare[k]) * factor.norms[k]
@@ -224,8 +230,7 @@ cdef class Cholesky(Task):
             row_range(right, self.first, depth),
         )
         cdef double cancelled = cancelled_in_pivot(factor, j, self.suspect)
-        cdef double noise = cancelled * factor.resolution
-        self.refine_row(factor, j, cancelled)
+        cdef double noise = self.refine_row(factor, j, cancelled)
         cdef bint clear_of_noise = row[0] > noise
         factor.least_pivot = min(factor.least_pivot, row[0] / cancelled if clear_of_noise else 0)
         factor.doubts[j] = 0 if clear_of_noise else cancelled
@@ -239,9 +244,9 @@ cdef class Cholesky(Task):
             row[k] *= inverse
         return 0
 
-    cdef int refine_row(self, Factor* factor, Index j, double cancelled) except -1 nogil:
-        """Measure row j again, if there is a way and its pivot needs that."""
-        return 0
+    cdef double refine_row(self, Factor* factor, Index j, double cancelled) except -1 nogil:
+        """Measure row j again, if there is a way and a need. Return its pivot's rounding error."""
+        return cancelled * factor.resolution
 
 
 cdef class Solves(Task):

@@ -101,7 +101,7 @@ cdef class DenseDesign(Design):
         cdef double products = self.packed_gram_cost()
         return RowCosts(
             reading + 0.7 * p * n_scores / LANES, packing, packing + products,
-            packing + 2 * products, 1,
+            packing + 2 * products, 1, row_bytes,
         )
 
     cdef Index block_rows(self, Index n_scores) noexcept nogil:

@@ -28,6 +28,7 @@ cdef struct RowCosts:  # rough nanoseconds for one row on one thread; only their
     double gram  # in float32, where that is cheaper
     double exact_gram
     double fill  # not a cost: the share of the row that is stored
+    double bytes
 
 cdef enum:
     MAX_SAMPLE = 2 * MAX_BLOCK
@@ -108,7 +109,7 @@ cdef class Design(Owner):
                 rows[k] = rows[k] + 1 if rows[k] + 1 < self.n_rows else 0
 
     cdef RowCosts costs(self, Index n_scores) noexcept nogil:
-        return RowCosts(0, 0, 0, 0, 1)
+        return RowCosts(0, 0, 0, 0, 1, 0)
 
     cdef Index block_rows(self, Index n_scores) noexcept nogil:
         return MAX_BLOCK

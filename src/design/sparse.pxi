@@ -98,7 +98,7 @@ cdef class SparseDesign(Design):
             8 + 1.1 * entries * registers, 8 + 1.2 * entries,
             min(self.pairs_cost(), self.packed_cost(True)),
             min(self.pairs_cost(), self.packed_cost(False)),
-            (entries + 1) / (self.n_columns + 1),
+            (entries + 1) / (self.n_columns + 1), entries * (8 if self.x.single else 12),
         )
 
     cdef Index block_room(self, Index n_scores) noexcept nogil:

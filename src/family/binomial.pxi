@@ -54,10 +54,13 @@ cdef class Binomial(Family):
         cdef double* z = row_of(scores, 0)
         cdef double[MAX_BLOCK] odds  # of the less likely outcome
         cdef double[MAX_BLOCK] losses
+        cdef double[MAX_BLOCK] floors
         cdef double likelier, against, residual, least = self.least_curvature
         cdef Index i
         for i in range(scores.columns):
             odds[i] = exp_negative(-fabs(z[i]))
+        if self.damping:
+            self.write_damping(weights, y, z, scores.columns, floors)
         for i in range(scores.columns):
             likelier = 1 / (1 + odds[i])
             against = 1 - y[i] if z[i] > 0 else y[i]
@@ -65,7 +68,19 @@ cdef class Binomial(Family):
             losses[i] = against * fabs(z[i])
             curvature[i] = weights[i] * max(odds[i] * likelier * likelier, least * residual)
             z[i] = weights[i] * (residual if z[i] > 0 else -residual)
+        if self.damping:
+            for i in range(scores.columns):
+                curvature[i] = max(curvature[i], floors[i])
         return self.sum_losses(first, losses, odds, scores.columns)
+
+    cdef void write_damping(
+        self, const double* weights, const double* y, const double* z, Index count, double* out
+    ) noexcept nogil:
+        cdef Index i
+        for i in range(count):
+            out[i] = weights[i] * damped(
+                fabs(z[i]), 1 - y[i] if z[i] > 0 else y[i], self.damping / (weights[i] + 1e-300)
+            )
 
     cdef void apply_curvature(self, Index first, Matrix scores) noexcept nogil:
         multiply_each(row_of(scores, 0), self.cache + first, scores.columns)

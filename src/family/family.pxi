@@ -1,5 +1,18 @@
 # A family turns a block's scores into loss and residuals, and remembers each row's curvature.
 
+from libc.math cimport NAN, log
+
+cdef double DAMPED_MARGIN = 8  # nearer rows have curvature enough of their own
+
+
+cdef inline double damped(double margin, double wrong, double barrier) noexcept nogil:
+    """The least IRLS weight, under damping, of a row this far from having any.
+
+    Its `wrong` share gets wrong / margin, under which Newton's step just brings it back. The rest
+    gets barrier / margin^2, but no more than a bound on its loss would (Jaakkola and Jordan 2000).
+    """
+    return max(wrong, min(barrier / margin, 1.0)) / margin if margin > DAMPED_MARGIN else 0
+
 
 cdef class Family(Owner):
     cdef readonly Index n_rows, n_scores
@@ -12,6 +25,7 @@ cdef class Family(Owner):
     # While fitting, a row counts as at least this curved for each unit of its residual. Otherwise
     # a row far on the wrong side would pull with no curvature to scale the step.
     cdef double least_curvature
+    cdef double damping  # see `damped`
 
     cdef int set_up(self, Index n_rows, Index n_classes, weights, offset) except -1:
         self.keep((weights, offset))
@@ -59,6 +73,14 @@ cdef class Family(Owner):
         for i in range(self.n_rows if self.offset else 0):
             total += self.offset[i * self.n_scores + k] * (self.weights[i] if self.weights else 1)
         return total / self.total_weight()
+
+    cdef double null_loss(self) noexcept nogil:
+        """The entropy of the classes' weights; NaN with an offset, which needs a pass."""
+        cdef double loss = 0, total = self.total_weight()
+        cdef Index k
+        for k in range(self.n_classes):
+            loss += self.totals[k] * log(total / self.totals[k])
+        return NAN if self.offset else loss
 
     cdef double null_score(self, Index k) noexcept nogil:
         """Score k of the model with only intercepts."""

@@ -70,9 +70,12 @@ cdef class Multinomial(Family):
         cdef double* p
         cdef double* z
         cdef Index i, k, count = scores.columns
+        cdef bint damping = self.damping > 0
         subtract_largest(scores)
         for i in range(count):
             losses[i] = -row_of(scores, labels[i])[i]
+        if self.damping:
+            self.write_damping(first, scores)
         exponentiate(scores, scores, rest)
         for i in range(count):
             others[i] = rest[i] + (1 - row_of(scores, labels[i])[i])
@@ -81,13 +84,41 @@ cdef class Multinomial(Family):
         for k in range(scores.rows):
             p, z = self.probabilities(k, first), row_of(scores, k)
             for i in range(count):
-                p[i] = z[i] * inverse[i]
-                z[i] = weights[i] * p[i]
+                z[i] *= inverse[i]
+                p[i] = max(z[i], p[i]) if damping else z[i]
+                z[i] *= weights[i]
         for i in range(count):
             row_of(scores, labels[i])[i] = -weights[i] * others[i] * inverse[i]
             p = self.probabilities(labels[i], first + i)
             p[0] = max(p[0], self.least_curvature)
+        if damping:
+            self.normalise(first, count)
         return self.sum_losses(first, losses, rest, count)
+
+    cdef void write_damping(self, Index first, Matrix scores) noexcept nogil:
+        """Leave each probability's floor in the cache. The largest of each row's scores is 0."""
+        cdef const double* weights = self.weights_from(first)
+        cdef double* p
+        cdef double* z
+        cdef Index i, k
+        for k in range(scores.rows):
+            p, z = self.probabilities(k, first), row_of(scores, k)
+            for i in range(scores.columns):
+                p[i] = damped(
+                    -z[i], scores.rows * (self.labels[first + i] == k),
+                    scores.rows * self.damping / (weights[i] + 1e-300),
+                ) / scores.rows
+
+    cdef void normalise(self, Index first, Index count) noexcept nogil:
+        cdef double[MAX_BLOCK] totals
+        cdef Index i, k
+        clear(totals, count)
+        for k in range(self.n_scores):
+            add_scaled(totals, 1, self.probabilities(k, first), count)
+        for i in range(count):
+            totals[i] = 1 / totals[i]
+        for k in range(self.n_scores):
+            multiply_each(self.probabilities(k, first), totals, count)
 
     cdef void apply_curvature(self, Index first, Matrix scores) noexcept nogil:
         cdef const double* weights = self.weights_from(first)

@@ -18,7 +18,7 @@ def minimise_each(
     cdef Matrix x = (<DenseDesign>design.keep(DenseDesign(X))).x
     cdef Index i, position = 0
     cdef bint penalised = not solver.penalty.has_unpenalised
-    solver.settings = Settings(tol, 0, max_iter, penalised, False)
+    solver.settings = Settings(tol, 0, max_iter, penalised)
     with nogil:
         for i in range(ranges.shape[0]):
             design.x, design.n_rows = row_range(x, ranges[i, 0], ranges[i, 2]), ranges[i, 2]
@@ -27,7 +27,9 @@ def minimise_each(
             settled[i] = False
             if objective.family.has_every_class():
                 objective.take_stock()
-                solver.run(NULL, &w[i, 0, 0])
-                losses[i], n_iter[i] = solver.loss, solver.n_iter
-                settled[i] = solver.status == CONVERGED and (penalised or solver.proved_full_rank())
+                solver.run(NULL, False, &w[i, 0, 0])
+                losses[i], n_iter[i] = solver.loss, solver.evidence.n_iter
+                settled[i] = solver.verdict < DRIFTING and (
+                    penalised or solver.step.proved_full_rank()
+                )
         objective.family.move(-position, 0)

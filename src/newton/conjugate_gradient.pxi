@@ -45,7 +45,7 @@ cdef class ConjugateGradients(Owner):
                 return count
             combine(self.search, norm / previous, self.search, -1, self.scaled, size)
             self.objective.multiply(self.search, self.product)
-            self.penalty.add_ridge(self.penalty.stiffness, self.search, self.product)
+            self.penalty.add_ridge(self.search, self.product)
             if face:
                 multiply_each(self.product, face, size)
             curvature = dot(self.search, self.product, size)
@@ -65,27 +65,34 @@ cdef class ConjugateGradientStep(Step):
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.solver = ConjugateGradients(objective, penalty)
-        self.costly = True
-        planner.patience = 8
 
-    cdef int begin(self, bint resume) except -1 nogil:
+    cdef Habits habits(self) noexcept nogil:
+        return Habits(4, 0, 8, False, True)
+
+    cdef bint is_costly(self) noexcept nogil:
+        return True
+
+    cdef int begin(self, Point* here, bint resume, bint precise) except -1 nogil:
         self.n_products = 0
-        return Step.begin(self, resume)
+        return Step.begin(self, here, resume, precise)
 
-    cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
-        self.measure_and_review(here.gradient, target, direction)
-        if self.bound <= target and self.metric.rigorous:
+    cdef int propose(
+        self, Point* here, double target, double aim, double* direction, Proposal* known
+    ) except -1 nogil:
+        self.measure_and_review(here, aim, direction, known)
+        if known.duality_gap <= aim:
             clear(direction, self.size)
             return 0
         # Solve more exactly as the quadratic model becomes more exact; but come back, at doubling
         # intervals, so that the planner can buy a better metric.
-        cdef double reduction = min(0.4, 4 * sqrt(self.gap / abs(here.value)))
+        cdef double reduction = min(0.4, 4 * sqrt(known.decrement / abs(here.value)))
         cdef Index count = self.solver.solve(
-            self.metric, here.gradient, NULL, max(reduction, 1e-6), target / 2,
+            self.metric, here.gradient, NULL, max(reduction, 1e-6), aim / 2,
             min(30 + self.n_products, 2000), direction,
         )
         self.n_products += count
-        self.planner.charge(count * (1 + self.metric.passes_to_apply))
-        self.gap = max(0.0, -dot(here.gradient, direction, self.size) / 2)
-        self.bound = max(self.bound, self.gap)
+        self.planner.charge(count * self.metric.passes_to_apply * self.objective.costs.gradient)
+        known.decrement = max(0.0, -dot(here.gradient, direction, self.size) / 2)
+        known.bound = max(known.bound, known.decrement)
+        known.trusted &= self.objective.damping == 0
         return 0

@@ -1,8 +1,9 @@
 # The model with the loss's Hessian as a matrix, kept up to date between renewals by BFGS.
 
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 
 cdef double FACE_RIDGE = 1e-11  # along a flat direction, it sends the step on to the face's edge
+cdef double MAX_GROWTH = 4  # more comes from a row that was passed, whose loss no audit would see
 
 
 cdef class GramQuadratic(Quadratic):
@@ -15,10 +16,14 @@ cdef class GramQuadratic(Quadratic):
     cdef Index* places  # each parameter's place among those, or -1
     cdef double* work
     cdef double* image
+    cdef double* measured  # the diagonal, before any update
+    cdef bint distorted  # updates have raised some of it by more than MAX_GROWTH
+    cdef double scale
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
-        self.factoriser = Factoriser(objective, penalty, planner)
+        self.factoriser = Factoriser(objective, penalty)
         self.work, self.image = self.allocate(self.size), self.allocate(self.size)
+        self.measured = self.allocate(self.size)
         self.members = <Index*>self.allocate(2 * self.size)
         self.places = self.members + self.size
         self.settled, self.max_rounds, self.max_faces = 1e-6, 50, self.size
@@ -26,12 +31,13 @@ cdef class GramQuadratic(Quadratic):
     cdef inline double* row(self, Index j) noexcept nogil:
         return self.hessian.data + j * self.size
 
-    cdef int renew(self) except -1 nogil:
-        cdef bint single = self.planner.request.single
+    cdef int renew(self, double scale) except -1 nogil:
+        cdef bint single = self.planner.current().single
         cdef Index j
-        fetch_curvature(self, self.objective, self.planner.request, &self.hessian)
-        self.flaw, self.factored = SOUND, False
+        fetch_curvature(self, self.objective, self.planner.current(), &self.hessian)
+        self.flaw, self.factored, self.scale, self.distorted = SOUND, False, scale, False
         for j in range(self.size):
+            self.measured[j] = self.row(j)[j]
             if self.penalty.free[j] and self.row(j)[j] + self.penalty.l2[j] == 0:
                 self.flaw = MISSING
             elif single and self.penalty.free[j] and not 1e-30 < self.row(j)[j] < 1e300:
@@ -39,11 +45,11 @@ cdef class GramQuadratic(Quadratic):
         return 0
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
-        if self.planner.sharp:
+        if self.planner.current().refined:
             self.objective.multiply(v, out)
         else:
             self.multiply_loss(v, out)
-        self.penalty.add_ridge(self.penalty.stiffness, v, out)
+        self.penalty.add_ridge(v, out)
         return 0
 
     cdef void multiply_loss(self, const double* v, double* out) noexcept nogil:
@@ -68,6 +74,22 @@ cdef class GramQuadratic(Quadratic):
             for j in range(self.size):
                 add_scaled(self.row(j), change[j] / seen, change, self.size)
                 add_scaled(self.row(j), -self.image[j] / expected, self.image, self.size)
+                self.distorted |= self.row(j)[j] > MAX_GROWTH * self.measured[j]
+
+    cdef double bound(self, Point* here, double decrement) noexcept nogil:
+        return MAX_INFLATION * decrement
+
+    cdef double rounding(self, const double* w) noexcept nogil:
+        cdef double total = 0
+        cdef Index j
+        for j in range(self.size):
+            total += w[j] * w[j] * self.measured[j]
+        return EPSILON * sqrt(total)
+
+    cdef void write_probe(self, double* out) noexcept nogil:
+        cdef Index j
+        for j in range(self.size):
+            out[j] = random_sign(j) / sqrt(self.measured[j]) if self.measured[j] > 0 else 0
 
     cdef double sweep(self, double* w, double* gradient, bint briefly) except? -1 nogil:
         """Unless `briefly`, go on a while, to spare the faces some of their changes."""
@@ -97,7 +119,7 @@ cdef class GramQuadratic(Quadratic):
             slope = gradient[j] - mean * gradient[first]
             if self.stays(j, w[j], slope):
                 continue
-            curvature = self.penalty.stiffness[j] + max(
+            curvature = self.penalty.l2[j] + max(
                 self.row(j)[j] - mean * ones[j], 1e-12 * self.row(j)[j]
             )
             new = self.penalty.best_coordinate(j, w[j], slope, curvature)
@@ -107,7 +129,7 @@ cdef class GramQuadratic(Quadratic):
                 w[j] = new
                 shift -= mean * move
                 add_scaled(gradient, move, self.row(j), self.size)
-                gradient[j] += self.penalty.stiffness[j] * move
+                gradient[j] += self.penalty.l2[j] * move
         w[first] += shift  # this could wait, since it changes no centred column's slope
         add_scaled(gradient, shift, ones, self.size)
         return total
@@ -120,23 +142,23 @@ cdef class GramQuadratic(Quadratic):
             self.refactor(face)
         for a in range(self.factor.upper.rows):
             self.work[a] = -slopes[self.members[a]]
-        self.blind = self.factoriser.solve(&self.factor, self.work)
+        cdef bint blind = solve(&self.factor, self.work)
         clear(out, self.size)
         for a in range(self.factor.upper.rows):
             out[self.members[a]] += self.work[a]
-        self.planner.spent += 0.1 * self.size * self.factor.upper.rows
-        return 0
+        self.planner.charge(0.1 * self.size * self.factor.upper.rows)
+        return blind
 
     cdef inline bint belongs(self, Index j, const double* face) noexcept nogil:
         """On the face, and not the first class's share of a column that the loss cannot pin."""
         return face[j] and not (
             j < self.objective.width < self.size
-            and self.penalty.floating[j] and self.penalty.stiffness[j] == 0
+            and self.penalty.floating[j] and self.penalty.l2[j] == 0
         )
 
     cdef inline double ridged(self, Index j) noexcept nogil:
-        cdef double ridge = 0 if self.planner.sharp else FACE_RIDGE
-        return self.row(j)[j] * (1 + ridge) + self.penalty.stiffness[j]
+        cdef double ridge = 0 if self.planner.current().refined else FACE_RIDGE
+        return self.row(j)[j] * (1 + ridge) + self.penalty.l2[j]
 
     cdef int refactor(self, const double* face) except -1 nogil:
         cdef Index a, b, count = 0
@@ -154,11 +176,13 @@ cdef class GramQuadratic(Quadratic):
                 row[b] = self.row(self.members[a])[self.members[b]]
             row[a] = self.ridged(self.members[a])
         fill(self.factor.ridges, 1, count)
-        self.factor.resolution = 2 * FACE_RIDGE
-        self.factoriser.factorise_hessian(&self.factor, self.members)
-        self.planner.spent += cholesky_cost(count)
-        if self.planner.request.single or self.planner.request.rows < INFINITY:
-            self.flaw = self.flaw or find_flaw(&self.factor, self.planner.request.single)
+        self.factor.resolution = DEPENDENT if self.planner.current().refined else 2 * FACE_RIDGE
+        self.factoriser.factorise_hessian(
+            &self.factor, self.members, self.planner.current().refined, self.scale
+        )
+        self.planner.charge(cholesky_cost(count))
+        if self.planner.current().single or self.planner.current().rows < INFINITY:
+            self.flaw = self.flaw or find_flaw(&self.factor, self.planner.current().single)
         self.factored = True
         return 0
 
@@ -176,7 +200,7 @@ cdef class GramQuadratic(Quadratic):
         for j in range(self.size):
             if self.places[j] < 0 and self.belongs(j, face):
                 count = self.factor.upper.rows
-                if count == self.capacity or self.planner.sharp:
+                if count == self.capacity or self.planner.current().refined:
                     return False
                 for a in range(count):
                     self.work[a] = self.row(j)[self.members[a]]

@@ -8,26 +8,27 @@ cdef struct Probe:
     double slope
 
 
+cdef double FLAT_SLOPE = 1e-20  # relative to the objective; no change in value can confirm it
+
+
 cdef class LineSearch:
     cdef Objective objective
     cdef Penalty penalty
-    cdef Planner planner
     cdef Point* here
     cdef Point* trial
     cdef const double* direction
     cdef double kinks  # the L1 penalty's change over a whole step
     cdef Probe last  # at `trial`
 
-    def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
-        self.objective, self.penalty, self.planner = objective, penalty, planner
+    def __cinit__(self, Objective objective, Penalty penalty):
+        self.objective, self.penalty = objective, penalty
 
     cdef int evaluate(self, Point* point) except -1 nogil:
         point.value = self.objective.evaluate(point.w, point.gradient)
         point.value += self.penalty.value(point.w)
         if not all_finite(point.gradient, self.objective.size):
             point.value = INFINITY
-        self.penalty.add_ridge(self.penalty.l2, point.w, point.gradient)
-        self.planner.charge(1)
+        self.penalty.add_ridge(point.w, point.gradient)
         return self.objective.team.check_signals() if self.objective.costs.gradient > 1e4 else 0
 
     cdef inline double slope_at(self, Point* point) noexcept nogil:
@@ -39,11 +40,16 @@ cdef class LineSearch:
         self.last = Probe(length, self.trial.value - self.here.value, self.slope_at(self.trial))
         return &self.last
 
-    cdef int search(self, double length, bint thorough) except -1 nogil:
-        """Backtrack to a sufficient decrease, and return whether `trial` has one.
+    cdef double search(
+        self, Point* here, const double* direction, double length, Point* trial, double noise,
+        bint thorough, bint damped,
+    ) except -1 nogil:
+        """Backtrack to a sufficient decrease at `trial`, and return its length; 0 if there is none.
 
-        If `thorough`, the direction was dear enough to be worth more tries at its length.
+        `noise` is the objective's rounding error, beyond the usual. If `thorough`, the direction
+        was dear enough to be worth more tries at its length. If `damped`, it keeps clear of walls.
         """
+        self.here, self.direction, self.trial = here, direction, trial
         self.kinks = self.penalty.l1_change(self.here.w, self.direction)
         cdef double slope = self.slope_at(self.here)
         cdef double scale = fabs(self.here.value)
@@ -53,15 +59,15 @@ cdef class LineSearch:
             if near.change <= 1e-4 * length * slope < 0:
                 break
             # Near the minimum a change in value is rounding error, but the slope is not yet.
-            if near.change <= 1e-9 * scale and (
-                near.slope <= -0.1 * slope or -slope < 1e-20 * scale
+            if near.change <= 1e-9 * scale + 4 * noise and (
+                near.slope <= -0.1 * slope or -slope < FLAT_SLOPE * scale
             ):
-                return True
+                return length
             far = near
             length *= max(0.02, min(0.5, slope * length / (2 * (slope * length - near.change))))
             if not -slope * length > 1e-17 * scale:
-                return False
-        if 0 < far.slope < INFINITY and near.slope < 0.6 * slope:
+                return 0
+        if 0 < far.slope < INFINITY and not damped and near.slope < 0.6 * slope:
             self.find_wall(near, far, 0.6 * slope)
         elif length >= 1 and near.slope < (0.2 if thorough else 0.9) * slope:
             # Newton's step falls short far from the minimum, or where the curvature is too faint
@@ -69,7 +75,7 @@ cdef class LineSearch:
             length *= 1.25 * slope / min(slope - near.slope, slope / 1000)
             if not self.try_length(length).change < near.change:
                 self.try_length(near.length)
-        return True
+        return self.last.length
 
     cdef int find_wall(self, Probe near, Probe far, double steep) except -1 nogil:
         """The objective falls straight until a few rows cross over, about where tangents meet."""

@@ -1,25 +1,17 @@
-# The one Newton loop: propose a step, judge whether to stop, search along the step.
+# The one Newton loop: propose a step, judge the evidence, and do as the verdict says.
 
-from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
 
-cpdef enum Status:
-    CONVERGED
-    DRIFTING  # the objective has settled but some scores have not, as under separation
-    OUT_OF_ITERATIONS
-    STALLED
-    NOT_FINITE  # at the start
-    RUNNING
+cdef double FINISHING_AIM = 1e-14  # relative; how exactly steps are solved for, where that is cheap
+cdef double NEARLY_DONE = 1e-6  # a relative bound, from which L-BFGS is given the last word
 
-cdef struct Settings:
-    double tol
-    double slack  # an absolute excess that will do, for a fit that only starts another
-    Index max_iter
-    bint persist  # follow drifting scores to the end
-    bint resume  # a proximal step keeps its curvature from the last run
+# Newton's step moves a drifting predictor by only 1, and it may need 750, so the step is stretched.
+cdef double FIRST_LEAP = 70
+cdef double LEAP_DECAY = 0.92  # so that the leaps add up to under 900
 
-cdef double ROUNDING_LEVEL = 1e-19  # a relative excess at which coefficients are good to 1e-9
-cdef int MAX_FINISHING_STEPS = 4
-cdef double SETTLED_DRIFT = 0.03  # less than a separated row moves, even with aged curvature
+cdef double DISCRIMINANT_ROWS = 40  # for each parameter, in the Hessian behind a first step
+cdef double MOST_EXPLAINED = 0.8  # a share of variance that only columns far from normal give
+cdef double LEAST_UNEXPLAINED = 0.4
 
 
 cdef class Solver(Owner):
@@ -31,21 +23,18 @@ cdef class Solver(Owner):
     cdef Step step
     cdef QuasiNewtonStep history  # the step, if that is its kind, or was
     cdef LineSearch line
+    cdef Damper damper
     cdef Settings settings
+    cdef Evidence evidence
     cdef Index size
     cdef Point here, trial
     cdef double* direction
-    cdef double* travelled  # since the curvature was taken; follows `direction` in memory
-    cdef double last_gap
-    cdef int finishing_steps
-    cdef bint steady  # the last step was whole, and the one before it did well
+    cdef double* anchor  # where the curvature was taken
+    cdef Buffer audited
     cdef bint cold  # the start was the null model
-    cdef double leap  # Newton's step moves a drifting score by only 1, and it may need 750
-    cdef bint chasing  # only drifting scores are keeping the loop going
-    cdef double settled_value  # the objective when its bound was last within the target
+    cdef double leap
     cdef public object on_step
-    cdef readonly int status  # a Status
-    cdef readonly Index n_iter
+    cdef readonly int verdict
     cdef readonly double loss
 
     def __init__(self, Objective objective not None, Penalty penalty not None):
@@ -58,52 +47,59 @@ cdef class Solver(Owner):
         else:
             self.step = ConjugateGradientStep(objective, penalty, self.planner)
         self.direction = self.allocate(6 * self.size)
-        self.travelled = self.direction + self.size
+        self.anchor = self.direction + self.size
         self.here = Point(self.direction + 2 * self.size, self.direction + 3 * self.size, 0)
         self.trial = Point(self.direction + 4 * self.size, self.direction + 5 * self.size, 0)
-        clear(self.travelled, self.size)
-        self.line = LineSearch(objective, penalty, self.planner)
-        self.line.here, self.line.trial = &self.here, &self.trial
-        self.line.direction = self.direction
+        self.line = LineSearch(objective, penalty)
+        self.loss = INFINITY
 
     def minimise(
         self, start, double tol, Index max_iter, bint persist=False, bint resume=False,
-        double slack=0,
+        double absolute_tol=0,
     ):
         """Return the minimiser, a row for each score, with its intercept at zero.
 
-        So is `start`'s; None starts from the model with only intercepts.
+        So is `start`'s. It is used unless the model with only intercepts is better or, if `resume`,
+        the last minimiser is. `resume` also lets a proximal step keep its curvature.
         """
         cdef const double* first = doubles_of(start, self.size)
         result = new_array(self.objective.n_scores, self.objective.width)
         cdef double* out = doubles_of(result, self.size)
-        self.settings = Settings(tol, slack, max_iter, persist, resume)
+        self.settings = Settings(tol, absolute_tol, max_iter, persist)
         with nogil:
-            self.run(first, out)
-        if self.status == NOT_FINITE:
+            self.run(first, resume, out)
+        if self.verdict == NOT_FINITE:
             raise OverflowError("the objective is not finite at the start")
         return result
 
     @property
     def full_rank(self):
         """Whether the last Hessian proved that no free parameter depends on the others."""
-        return self.proved_full_rank()
+        return self.step.proved_full_rank()
 
     @property
     def bound(self):
-        return self.step.bound
+        return self.evidence.step.bound
 
-    cdef bint proved_full_rank(self) noexcept nogil:
-        return self.step.metric is not None and self.step.metric.full_rank
+    @property
+    def n_iter(self):
+        return self.evidence.n_iter
 
-    cdef int run(self, const double* start, double* out) except -1 nogil:
-        self.begin(start)
-        while self.status == RUNNING:
-            self.iterate()
-            if self.status == RUNNING and self.history is not None:
-                self.review_step()
-        if self.status == CONVERGED and self.step.sure:
-            self.take_last_step()
+    @property
+    def work(self):
+        """The passes, Hessian products and Hessians of the last run."""
+        cdef Work work = self.objective.work
+        return work.passes, work.products, work.hessians
+
+    cdef int run(self, const double* start, bint resume, double* out) except -1 nogil:
+        cdef Verdict verdict = STEP if self.begin(start, resume) else NOT_FINITE
+        while verdict >= STEP:
+            verdict = self.iterate()
+        if takes_last_step(&self.evidence, verdict):
+            self.penalty.move(self.here.w, 1, self.direction, self.trial.w)
+            self.trial.value = self.here.value - self.evidence.step.decrement
+            self.here, self.trial = self.trial, self.here
+        self.verdict = verdict
         self.loss = self.here.value - self.penalty.value(self.here.w)
         self.penalty.recentre(self.here.w)
         copy(out, self.here.w, self.size)
@@ -111,46 +107,167 @@ cdef class Solver(Owner):
         self.penalty.recentre(out)
         return 0
 
-    cdef int begin(self, const double* start) except -1 nogil:
-        cdef Index k, width = self.objective.width
-        clear(self.direction, self.size)
-        if start:
-            copy(self.trial.w, start, self.size)
-            self.objective.shift_intercepts(self.trial.w, 1)
-        else:
-            clear(self.trial.w, self.size)
-            for k in range(self.objective.n_scores):
-                if self.penalty.free[k * width]:
-                    self.trial.w[k * width] = self.objective.null_score(k)
-        self.penalty.recentre(self.trial.w)
-        self.penalty.move(self.trial.w, 0, self.direction, self.here.w)
-        self.planner.needs_full = (
-            self.penalty.smooth and self.penalty.has_unpenalised and self.settings.slack == 0
-            and self.planner.can_factor(FULL)
-        )
-        self.n_iter = self.finishing_steps = self.chasing = self.steady = 0
-        self.last_gap, self.settled_value, self.leap = 0, -INFINITY, 70
+    cdef int begin(self, const double* start, bint resume) except -1 nogil:
+        """Return whether the objective is finite at the start."""
+        self.objective.work = Work(0, 0, 0)
+        self.objective.damping, self.damper, self.leap = 0, Damper(0, 0), FIRST_LEAP
+        self.choose_start(start, resume)
+        if not isfinite(self.here.value):
+            return False
         if self.history is not None and self.step is not self.history:
             self.change_step(self.history)
+        self.step.begin(&self.here, resume, self.settings.absolute_tol == 0)
+        self.evidence.row_weight = self.objective.total_weight / self.objective.costs.n_rows
+        self.evidence.has_unpenalised = self.penalty.has_unpenalised
+        self.evidence.steps_are_cheap = self.planner.exact_is_cheap()
+        self.evidence.n_iter = self.evidence.n_finishing = self.evidence.steady = 0
+        self.evidence.last_decrement, self.evidence.settled_value = 0, -INFINITY
+        return True
+
+    cdef int choose_start(self, const double* start, bint resume) except -1 nogil:
+        """Evaluate `start`, and go to its rival instead if that is lower."""
+        cdef double rival = INFINITY
         self.cold = not start and self.penalty.free[0]
+        if not start:
+            self.write_null_model(self.here.w)
+            return self.line.evaluate(&self.here)
+        if resume and self.loss < INFINITY:  # no worse than the null model was, at its strength
+            copy(self.trial.w, self.here.w, self.size)
+            rival = self.loss + self.penalty.value(self.here.w)
+        if not self.penalty.holds_nonzero(start) and self.objective.is_convex():
+            self.write_null_model(self.here.w)
+            self.here.value = self.objective.null_loss() if self.penalty.has_null_model() else NAN
+            if not isfinite(self.here.value):
+                self.line.evaluate(&self.here)
+            if self.here.value < rival:
+                copy(self.trial.w, self.here.w, self.size)
+                rival = self.here.value
+        copy(self.here.w, start, self.size)
+        self.objective.shift_intercepts(self.here.w, 1)
+        self.penalty.make_feasible(self.here.w)
         self.line.evaluate(&self.here)
-        self.status = RUNNING if isfinite(self.here.value) else NOT_FINITE
-        if self.status == RUNNING:
-            self.step.begin(self.settings.resume)
+        if rival < INFINITY and not self.here.value <= rival:
+            self.here, self.trial = self.trial, self.here
+            self.line.evaluate(&self.here)
         return 0
 
-    cdef int review_step(self) except -1 nogil:
-        """Near separation, damped steps from Hessian products make headway where L-BFGS cannot.
+    cdef void write_null_model(self, double* w) noexcept nogil:
+        cdef Index k, width = self.objective.width
+        clear(w, self.size)
+        for k in range(self.objective.n_scores):
+            if self.penalty.free[k * width]:
+                w[k * width] = self.objective.null_score(k)
+        self.penalty.make_feasible(w)
 
-        They see faint rows poorly, so with a full Hessian L-BFGS still has the last word.
+    cdef Verdict iterate(self) except NOT_FINITE nogil:
+        cdef Evidence* e = &self.evidence
+        self.propose()
+        if not e.stuck and self.objective.guard_against(self.direction):
+            self.line.evaluate(&self.here)
+            return STEP
+        cdef Verdict verdict = judge(e, &self.settings)
+        if verdict == AUDIT:
+            self.audit()
+            verdict = judge(e, &self.settings)
+        if verdict == CHASE:
+            e.settled_value = e.value
+        if verdict in (STEP, FINISH, CHASE) and not self.advance(verdict):
+            e.stuck = True
+            verdict = judge(e, &self.settings)
+        self.improve_curvature(verdict)
+        return verdict
+
+    cdef int propose(self) except -1 nogil:
+        """Find a direction, and gather the evidence."""
+        cdef Evidence* e = &self.evidence
+        e.value = self.here.value
+        cdef double target = target_of(e, &self.settings), aim = target
+        if finishes(e, &self.settings):
+            aim = min(target, FINISHING_AIM * fabs(e.value))
+        self.step.propose(&self.here, target, aim, self.direction, &e.step)
+        e.audit, e.stuck = Audit(NAN, NAN, NAN), not all_finite(self.direction, self.size)
+        if e.stuck:
+            e.step.decrement = e.step.bound = INFINITY
+        if e.step.fresh:
+            copy(self.anchor, self.here.w, self.size)
+        e.can_insist, e.can_refine = self.planner.can_insist(), self.planner.can_refine()
+        e.can_damp = self.damper.strength < fabs(e.value)
+        if self.on_step is not None:
+            with gil:
+                self.on_step(e.step.bound / target if target else 0)
+        return 0
+
+    cdef int audit(self) except -1 nogil:
+        cdef Evidence* e = &self.evidence
+        cdef double faint = faint_weight(e, &self.settings)
+        if e.step.fresh or e.step.duality_gap <= target_of(e, &self.settings):
+            return self.objective.audit(self.direction, False, faint, &e.audit)
+        cdef double* moves = reserve(self, &self.audited, 3 * self.size)
+        copy(moves, self.direction, self.size)
+        combine(moves + self.size, 1, self.here.w, -1, self.anchor, self.size)
+        self.step.write_probe(moves + 2 * self.size)
+        return self.objective.audit(moves, True, faint, &e.audit)
+
+    cdef int advance(self, Verdict verdict) except -1 nogil:
+        """Search along the direction, and return whether that found a better point."""
+        cdef Evidence* e = &self.evidence
+        cdef double decrement = e.step.decrement
+        if verdict == CHASE:
+            self.planner.insist()
+        self.objective.damping = relaxed(self.damper, decrement, target_of(e, &self.settings))
+        cdef double length = self.line.search(
+            &self.here, self.direction, self.first_length(verdict), &self.trial,
+            e.step.rounding * sqrt(e.row_weight), self.step.is_costly(), self.damper.strength > 0,
+        )
+        if length == 0:
+            self.objective.damping = self.damper.strength
+            self.line.evaluate(&self.here)
+            return False
+        e.steady = length == 1 and not 0 < e.last_decrement < STEADY_FALL * decrement
+        e.last_decrement = decrement
+        e.n_iter += 1
+        e.n_finishing += verdict == FINISH
+        self.step.learn(&self.here, &self.trial, length)
+        self.planner.stepped(length)
+        self.here, self.trial = self.trial, self.here
+        self.damper.strength, self.damper.last_length = self.objective.damping, length
+        if self.history is not None:
+            self.review_step()
+        if length < CUT_SHORT and self.step.takes_damping():
+            self.damp(raised(self.damper, decrement, self.here.value))
+        return True
+
+    cdef int improve_curvature(self, Verdict verdict) except -1 nogil:
+        if verdict == DAMP:
+            self.damp(raised(self.damper, INFINITY, self.here.value))
+        elif verdict == REFRESH and self.damper.strength:
+            self.damp(0)
+        if verdict == DAMP or verdict == REFRESH:
+            self.planner.expire()
+        elif verdict == INSIST:
+            self.planner.insist()
+        elif verdict == REFINE:
+            self.planner.refine()
+        return 0
+
+    cdef int damp(self, double strength) except -1 nogil:
+        self.damper.strength = self.objective.damping = strength
+        return self.line.evaluate(&self.here)
+
+    cdef int review_step(self) except -1 nogil:
+        """Where L-BFGS keeps being cut short, damped Newton steps make headway.
+
+        If a Hessian for each is too dear, they come from Hessian products. Those see rows of little
+        weight poorly, so with a full Hessian L-BFGS still has the last word.
         """
-        cdef bint nearly_done = self.step.bound < 1e-6 * fabs(self.here.value)
-        if self.step is self.history and self.history.is_struggling():
+        cdef bint nearly_done = self.evidence.step.bound < NEARLY_DONE * fabs(self.here.value)
+        if self.step is not self.history:
+            if nearly_done and self.planner.current().detail == FULL:
+                self.change_step(self.history)
+                self.planner.insist()
+        elif self.history.is_struggling() and not self.planner.is_insisting():
             with gil:
                 self.change_step(ConjugateGradientStep(self.objective, self.penalty, self.planner))
-        elif self.step is not self.history and nearly_done and self.planner.request.detail == FULL:
-            self.change_step(self.history)
-            self.history.trouble, self.planner.expired = -INFINITY, True
         return 0
 
     cdef int change_step(self, Step step) except -1 with gil:
@@ -158,159 +275,22 @@ cdef class Solver(Owner):
         self.step = step
         return 0
 
-    cdef int iterate(self) except -1 nogil:
-        cdef double scale = fabs(self.here.value)
-        cdef double target = max(self.settings.tol * scale, self.settings.slack)
-        cdef double aim = min(target, 1e-14 * scale) if self.is_finishing() else target
-        self.planner.scale, self.planner.blind = scale, False
-        self.step.propose(&self.here, aim, self.direction)
-        if not all_finite(self.direction, self.size):
-            self.step.gap = self.step.bound = INFINITY
-            return self.recover(target)
-        if self.objective.guard_against(self.direction):
-            return self.line.evaluate(&self.here)
-        if self.planner.blind and self.needs_every_pivot(scale) and self.planner.sharpen():
-            return 0
-        if self.planner.fresh:
-            clear(self.travelled, self.size)
-        if self.on_step is not None:
-            with gil:
-                self.on_step(self.step.bound / target if target else 0)
-        if self.judge(scale, target) or self.status != RUNNING:
-            return 0
-        if self.n_iter >= self.settings.max_iter:
-            self.status = CONVERGED if self.step.bound <= target else OUT_OF_ITERATIONS
-            self.step.sure = False
-        elif self.line.search(self.first_length(scale), self.step.costly):
-            self.advance(self.line.last.length)
-        else:
-            self.recover(target)
-        return 0
-
-    cdef int advance(self, double length) except -1 nogil:
-        self.steady = length == 1 and not 0 < self.last_gap < 10 * self.step.gap
-        self.last_gap, self.chasing = self.step.gap, False
-        self.step.learn(&self.here, &self.trial, length)
-        self.planner.stepped(length)
-        add_scaled(self.travelled, length, self.direction, self.size)
-        self.here, self.trial = self.trial, self.here
-        self.n_iter += 1
-        return 0
-
-    cdef inline bint needs_every_pivot(self, double scale) noexcept nogil:
-        """Early steps and rough fits have enough to gain in the directions that they can see."""
-        return self.settings.slack == 0 and (self.step.gap < 1e-4 * scale or self.n_iter >= 20)
-
-    cdef inline bint is_finishing(self) noexcept nogil:
-        """Whether to go on past the target, to rounding level."""
-        return self.settings.slack == 0 and self.planner.exact_is_cheap
-
-    cdef int judge(self, double scale, double target) except -1 nogil:
-        """Set the status if it is time to stop. Return 1 if the step must be proposed again."""
-        cdef double one_row = self.objective.total_weight / self.objective.costs.n_rows
-        cdef double faint = sqrt(target * one_row) / 8  # the curvature of a row that could hide it
-        cdef bint finishing = self.is_finishing()
-        # A relative tolerance would chase forever an objective that is heading for zero.
-        if scale <= 1e-24 * one_row:
-            self.status, self.step.sure = CONVERGED, False
-        elif scale < 1e-4 * one_row and self.penalty.has_unpenalised and not self.settings.persist:
-            self.status = DRIFTING
-        elif MAX_INFLATION * self.step.gap <= self.settings.slack > 0:
-            self.status = CONVERGED
-        elif self.step.bound <= target and not (finishing and self.could_finish_better(scale)):
-            return self.confirm(max(4 * self.step.bound, faint), target)
-        elif not finishing and self.last_step_suffices(target):
-            if self.drift(max(8 * self.step.gap, faint)) < SETTLED_DRIFT:
-                self.status, self.step.sure = CONVERGED, True
-        return 0
-
-    cdef bint could_finish_better(self, double scale) noexcept nogil:
-        """Whether a last, unchecked step would fall short of rounding level at this rate."""
-        cdef double gap = self.step.gap
-        self.finishing_steps += 1
-        return self.finishing_steps <= MAX_FINISHING_STEPS and (
-            gap * (gap / self.last_gap if self.last_gap > gap else 1) > ROUNDING_LEVEL * scale
-        )
-
-    cdef bint last_step_suffices(self, double target) noexcept nogil:
-        """Whether this step would meet the bound, even at a sixth of the last one's rate."""
-        return (
-            self.step.second_order and self.steady and self.step.gap <= 2 * target
-            and 6 * self.step.bound * self.step.gap < target * self.last_gap
-        )
-
-    cdef double drift(self, double faint) except -1 nogil:
-        if self.step.metric is not None and self.step.metric.rigorous:
-            return 0
-        return self.objective.drift(self.direction, faint)
-
-    cdef int confirm(self, double faint, double target) except -1 nogil:
-        """Set the status, unless the point needs more steps or (return 1) a better Hessian.
-
-        A small decrement proves a small gap only if the curvature holds over the step. It does not
-        for a row whose score still moves by about 1: one that is separated, or whose extreme value
-        hides the other rows' pull on its column. Nor does it if the curvature is out of date.
-        """
-        if not self.step.vouches():
-            return 1
-        cdef double proven = self.penalty.ridge_bound(self.here.gradient)
-        cdef double drift = self.drift(faint) if proven > target or self.step.second_order else 0
-        self.settled_value = self.here.value
-        if proven <= target and drift >= SETTLED_DRIFT:  # the point will do, but not the step
-            self.status, self.step.sure = CONVERGED, False
-            return 0
-        if drift == INFINITY and proven < 100 * target:  # a few more steps cost less than a Hessian
-            return 0
-        if drift == INFINITY:
-            clear(self.travelled, self.size)
-            self.planner.expired = True
-            return 1
-        if drift < SETTLED_DRIFT:
-            self.status = CONVERGED
-            self.step.sure |= (
-                self.step.second_order and self.steady and 10 * self.step.gap < self.last_gap
-            )
-        elif self.planner.insist():
-            return 1
-        elif drift < 0.3:
-            self.status = CONVERGED
-        elif not self.settings.persist:
-            self.status = DRIFTING
-        self.chasing = self.status == RUNNING
-        return 0
-
-    cdef int recover(self, double target) except -1 nogil:
-        """No step length helped: try better curvature, or accept that rounding error has won."""
-        self.line.evaluate(&self.here)
-        self.step.sure = False
-        if self.step.bound <= target or self.here.value <= self.settled_value + target:
-            self.status = CONVERGED
-        elif self.planner.insist():
-            return 0
-        elif self.step.gap <= target:
-            self.status = CONVERGED
-        elif not self.step.shorten(&self.here):
-            self.status = STALLED
-        return 0
-
-    cdef void take_last_step(self) noexcept nogil:
-        self.penalty.move(self.here.w, 1, self.direction, self.trial.w)
-        self.trial.value = self.here.value - self.step.gap
-        self.here, self.trial = self.trial, self.here
-
-    cdef double first_length(self, double scale) noexcept nogil:
+    cdef double first_length(self, Verdict verdict) noexcept nogil:
+        cdef double decrement = self.evidence.step.decrement, scale = fabs(self.here.value)
+        cdef Request curvature = self.planner.current()
         cdef double explained
-        if self.chasing and self.line.last.length <= 1 and self.step.gap < 1e-20 * scale:
-            self.leap = max(1.0, 0.92 * self.leap)
+        if verdict == CHASE and self.damper.last_length <= 1 and decrement < FLAT_SLOPE * scale:
+            self.leap = max(1.0, LEAP_DECAY * self.leap)
             return self.leap
-        if self.step.gap > 2 * scale:  # a promise of more than there is to gain
-            return 2 * scale / self.step.gap
-        if self.n_iter == 0 and self.cold and self.planner.request.rows >= 40 * self.size * (
-            self.planner.request.detail != MOMENTS
+        if decrement > 2 * scale:  # a promise of more than there is to gain
+            return 2 * scale / decrement
+        if self.evidence.n_iter == 0 and self.cold and (
+            curvature.detail == MOMENTS or curvature.rows >= DISCRIMINANT_ROWS * self.size
         ):
             # From the null model Newton's step is least squares. Discriminant analysis, which is
             # right for normal columns, divides that by the share of variance left unexplained.
-            explained = self.step.gap / self.objective.total_weight
-            explained *= 2.0 / max(1, self.objective.n_scores - 1)
-            return 1 / max(1 - explained, 0.4) if explained < 0.8 else 1
+            explained = 2 * decrement / self.objective.total_weight
+            explained /= max(1, self.objective.n_scores - 1)
+            if explained < MOST_EXPLAINED:
+                return 1 / max(1 - explained, LEAST_UNEXPLAINED)
         return 1

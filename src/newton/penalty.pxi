@@ -11,7 +11,6 @@ cdef class Penalty(Owner):
 
     cdef Index n_scores, width, size
     cdef double* l2
-    cdef double* stiffness  # what a step's model adds to the Hessian's diagonal: at least `l2`
     cdef double* free  # 0 if frozen, else 1
     cdef double* l1  # this and the bounds are NULL if the penalty is smooth
     cdef double* lower
@@ -29,7 +28,7 @@ cdef class Penalty(Owner):
         self.n_scores, self.width, self.size = objective.n_scores, objective.width, objective.size
         self.smooth = l1 is None and lower is None and upper is None
         self.l2 = self.allocate((2 if self.smooth else 5) * self.size + 3 * self.width)
-        self.stiffness, self.free = self.l2, self.l2 + self.size
+        self.free = self.l2 + self.size
         self.floating = self.free + self.size
         self.unbounded = self.floating + self.width
         self.means = self.unbounded + self.width
@@ -74,11 +73,35 @@ cdef class Penalty(Owner):
             copy(out + k * self.width, out, self.width)
         return 0
 
-    cdef void add_ridge(self, const double* strengths, const double* w, double* out) noexcept nogil:
-        """Add `strengths` times `w`, and zero what is frozen."""
+    cdef void add_ridge(self, const double* w, double* out) noexcept nogil:
+        """Add the L2 penalty's gradient at `w`, and zero what is frozen."""
         cdef Index j
         for j in range(self.size):
-            out[j] = (out[j] + strengths[j] * w[j]) * self.free[j]
+            out[j] = (out[j] + self.l2[j] * w[j]) * self.free[j]
+
+    cdef bint holds_nonzero(self, const double* w) noexcept nogil:
+        """Whether a parameter is frozen away from zero."""
+        cdef Index j, count = 0
+        for j in range(self.size):
+            count += (self.free[j] == 0) & (w[j] != 0)
+        return count > 0
+
+    cdef bint has_null_model(self) noexcept nogil:
+        """Whether the intercepts are free, and every coefficient may be zero."""
+        cdef Index j
+        for j in range(self.n_scores):
+            if not self.free[j * self.width]:
+                return False
+        for j in range(0 if self.smooth else self.width):
+            if self.clip(j, 0) != 0:
+                return False
+        return True
+
+    cdef void make_feasible(self, double* w) noexcept nogil:
+        cdef Index j
+        self.recentre(w)
+        for j in range(0 if self.smooth else self.size):
+            w[j] = self.clip(j, w[j]) if self.free[j] else w[j]
 
     cdef double value(self, const double* w) noexcept nogil:
         cdef double[MAX_BLOCK] terms
@@ -128,6 +151,13 @@ cdef class Penalty(Owner):
             elif self.free[j]:
                 out[j] = self.clip(j, out[j])
 
+    cdef inline double violation(self, Index j, double value, double slope) noexcept nogil:
+        """Of the KKT conditions: how fast the objective falls as parameter j moves its best way."""
+        cdef double up = slope + (self.l1[j] if value >= 0 else -self.l1[j])
+        cdef double down = slope + (self.l1[j] if value > 0 else -self.l1[j])
+        cdef double fall = max(-up * (value < self.upper[j]), down * (value > self.lower[j]))
+        return self.free[j] * max(fall, 0.0)
+
     cdef inline double best_coordinate(
         self, Index j, double value, double slope, double curvature
     ) noexcept nogil:
@@ -144,7 +174,7 @@ cdef class Penalty(Owner):
         cdef Index j, k, above, below, count = self.n_scores
         cdef double gain = 0, nearest, sign
         for j in range(self.width if count > 1 else 0):
-            while self.l1[j] > 0 and self.stiffness[j] == 0 and self.unbounded[j]:
+            while self.l1[j] > 0 and self.l2[j] == 0 and self.unbounded[j]:
                 above = below = 0
                 for k from j <= k < self.size by self.width:
                     above += w[k] > 0

@@ -8,6 +8,13 @@ cpdef enum:
 
 cdef double CHEAP = 4e5  # nanoseconds for which nobody would give up an exact Newton step
 cdef double LEAST_ROWS_PER_PARAMETER = 8  # a smaller sample is a poor metric
+cdef double SETBACK = 0.3, WALL = 1e-3  # lengths of steps
+cdef Index MANY_STEPS = 40
+cdef double INSISTING_PASSES = 100  # about what a hard Newton step by conjugate gradients takes
+
+# The memory that curvature may take, where every column is penalised and so none is essential.
+cdef double COPIES_OF_X = 3
+cdef double SPARE_BYTES = 40e6
 
 cdef enum Flaw:  # of a Hessian
     SOUND
@@ -15,56 +22,103 @@ cdef enum Flaw:  # of a Hessian
     SINGULAR  # to the precision that it was computed in
 
 
+cdef struct Habits:  # of a kind of step
+    double eagerness  # passes that a first Hessian is worth
+    double refactorings  # that the steps after it will need
+    double patience  # passes before moments or a pooled block are renewed
+    bint samples_moments
+    bint uses_blocks
+
+
 cdef class Planner:
+    """Its fields are its own. It reads the time spent on passes from the objective's counts."""
+
     cdef Objective objective
+    cdef Penalty penalty
+    cdef Habits habits
     cdef Request request  # the curvature in use
-    cdef double eagerness  # passes that a first Hessian is worth
-    cdef double refactorings  # that the steps after it will need
-    cdef double patience  # passes before moments or a pooled block are renewed
-    cdef bint sample_moments, uses_blocks, pools
-    cdef bint exact_is_cheap
+    cdef bint cheap
     cdef bint needs_full  # only a full Hessian can tell whether the minimum is unique
 
     cdef bint all_rows, exact, insisting  # each, once set, stays set for the run
     cdef bint fresh  # the curvature is that of the current point
     cdef bint expired  # it must be renewed before the next step
-    cdef bint blind  # the step in hand rests on a pivot that is lost in rounding error
-    cdef bint sharp  # such pivots are measured from the rows
-    cdef double scale  # of the objective
-    cdef double spent, spent_at_renewal, spent_at_review
+    cdef Index n_steps, n_setbacks, n_walls
+    cdef double charged  # beside the passes of this run
+    cdef double spent_at_renewal, spent_at_review
     cdef double last_gap, recent_progress, recent_time
 
     def __cinit__(self, Objective objective, Penalty penalty):
-        self.objective = objective
-        self.eagerness = 4
-        self.uses_blocks = objective.n_scores > 1
-        self.pools = self.uses_blocks and not penalty.has_unpenalised
+        self.objective, self.penalty = objective, penalty
         self.take_stock()
 
-    cdef void reset(self) noexcept nogil:
+    cdef void reset(self, Habits habits, bint precise) noexcept nogil:
         self.take_stock()
-        self.all_rows = self.exact = self.insisting = self.sharp = False
-        self.fresh = self.expired = False
-        self.spent = self.spent_at_renewal = self.spent_at_review = 0
+        self.habits = habits
+        self.all_rows = self.exact = self.insisting = self.fresh = self.expired = False
+        self.charged = self.spent_at_renewal = self.spent_at_review = 0
         self.recent_progress = self.recent_time = 0
-        self.request = Request(MOMENTS, 0, False)
+        self.n_steps = self.n_setbacks = self.n_walls = 0
+        self.needs_full = (
+            precise and self.penalty.smooth and self.penalty.has_unpenalised
+            and self.can_factor(FULL)
+        )
+        self.request = Request(MOMENTS, 0, False, False)
         self.request = self.affordable(0)
 
     cdef void resume(self) noexcept nogil:
         """Carry the curvature over to a nearby problem."""
-        self.insisting = self.sharp = self.fresh = False
+        self.insisting = self.fresh = False
+        self.charged = self.spent_at_review  # the objective's counts begin again
         self.last_gap = 0
+        self.n_steps = self.n_setbacks = self.n_walls = 0
+
+    cdef inline void adopt(self, Habits habits) noexcept nogil:
+        self.habits = habits
+
+    cdef inline Request current(self) noexcept nogil:
+        return self.request
+
+    cdef inline bint is_fresh(self) noexcept nogil:
+        return self.fresh
+
+    cdef inline bint is_due(self) noexcept nogil:
+        """Whether the curvature must be renewed, however well it is doing."""
+        return self.expired or (self.insisting and not self.fresh)
+
+    cdef inline bint is_insisting(self) noexcept nogil:
+        return self.insisting
+
+    cdef inline bint exact_is_cheap(self) noexcept nogil:
+        return self.cheap
+
+    cdef inline double spent(self) noexcept nogil:
+        cdef Work work = self.objective.work
+        return self.charged + (work.passes + work.products) * self.objective.costs.gradient
 
     cdef bint favours_history(self) noexcept nogil:
         """Whether L-BFGS's history is cheap beside a pass."""
-        return self.exact_is_cheap or 20.0 * self.objective.size < self.objective.costs.gradient
+        return self.cheap or 20.0 * self.objective.size < self.objective.costs.gradient
+
+    cdef bint affords_insisting(self) noexcept nogil:
+        cdef double cost = self.cost(Request(FULL, INFINITY, False, False))
+        return self.cheap or self.can_factor(FULL) and (
+            cost < INSISTING_PASSES * self.objective.costs.gradient
+        )
 
     cdef inline bint can_factor(self, Detail detail) noexcept nogil:
-        return self.objective.curvature_size(detail) <= <double>MAX_FACTORED * MAX_FACTORED
+        return self.objective.curvature_size(detail) <= <double>MAX_FACTORED * MAX_FACTORED and (
+            self.penalty.has_unpenalised or self.exact and self.insisting
+            or self.memory(detail) <= SPARE_BYTES + COPIES_OF_X * self.objective.costs.bytes
+        )
+
+    cdef double memory(self, Detail detail) noexcept nogil:
+        """In bytes: the curvature and its factor, and two threads' sums."""
+        return 16.0 * (self.objective.curvature_size(detail) + <double>self.objective.width ** 2)
 
     cdef void take_stock(self) noexcept nogil:
-        cdef double step = self.objective.costs.gradient + self.cost(Request(FULL, INFINITY, False))
-        self.exact_is_cheap = step <= CHEAP
+        cdef double hessian = self.cost(Request(FULL, INFINITY, False, False))
+        self.cheap = self.objective.costs.gradient + hessian <= CHEAP
 
     cdef double terms(self, Detail detail) noexcept nogil:
         return self.objective.costs.n_rows * count_terms(detail, self.objective.n_scores)
@@ -90,29 +144,31 @@ cdef class Planner:
 
     cdef Request affordable(self, double remaining) noexcept nogil:
         """The best curvature to buy, if otherwise `remaining` nanoseconds of work are left."""
-        cdef double one_pass = self.objective.costs.gradient
-        cdef double at_once = self.eagerness * one_pass, earned = min(3 * self.spent, remaining / 2)
-        cdef double budget = max(one_pass / 2, min(self.spent / 2, remaining / 6))
+        cdef double one_pass = self.objective.costs.gradient, spent = self.spent()
+        cdef double at_once = self.habits.eagerness * one_pass
+        cdef double earned = min(3 * spent, remaining / 2)
+        cdef double budget = max(one_pass / 2, min(spent / 2, remaining / 6))
+        cdef bint uses_blocks = self.habits.uses_blocks and self.objective.n_scores > 1
         cdef Request request
-        if self.exact_is_cheap:
+        if self.cheap:
             return self.sized(FULL, INFINITY)
         if self.can_factor(FULL):
             request = self.sized(FULL, budget)
             if self.insisting or self.request.detail == FULL or self.cost(request) <= max(
-                at_once, earned - self.refactorings * self.factor_cost(FULL)
+                at_once, earned - self.habits.refactorings * self.factor_cost(FULL)
             ):
                 return request
-        if self.uses_blocks and self.can_factor(BLOCKS):
+        if uses_blocks and self.can_factor(BLOCKS):
             request = self.sized(BLOCKS, budget)
             if self.request.detail == BLOCKS or self.cost(request) <= max(
                 at_once, min(earned, remaining / 4)
             ):
                 return request
-        if self.pools and self.can_factor(POOLED):
+        if uses_blocks and not self.penalty.has_unpenalised and self.can_factor(POOLED):
             request = self.sized(POOLED, max(budget, 1.5 * one_pass))
             if self.request.detail == POOLED or self.cost(request) <= max(at_once, earned):
                 return request
-        return self.sized(MOMENTS, one_pass / 8 if self.sample_moments else INFINITY)
+        return self.sized(MOMENTS, one_pass / 8 if self.habits.samples_moments else INFINITY)
 
     cdef Request sized(self, Detail detail, double budget) noexcept nogil:
         """As many rows as `budget` buys, and no fewer than are of use or are in use."""
@@ -134,30 +190,43 @@ cdef class Planner:
         cdef bint many_terms = self.objective.n_scores >= 4 and detail != POOLED
         if self.all_rows or (rows > 0.6 * terms and not many_terms):
             rows = INFINITY
-        return Request(detail, rows, single)
+        return Request(detail, rows, single, self.request.refined)
 
-    cdef inline void charge(self, double passes) noexcept nogil:
-        self.spent += passes * self.objective.costs.gradient
+    cdef inline void charge(self, double nanoseconds) noexcept nogil:
+        """For work other than passes and renewals."""
+        self.charged += nanoseconds
+
+    cdef inline void note(self, double decrement) noexcept nogil:
+        self.last_gap = decrement
+
+    cdef inline void expire(self) noexcept nogil:
+        self.expired = True
 
     cdef void renewed(self) noexcept nogil:
-        self.spent += self.cost(self.request)
-        self.spent_at_renewal = self.spent_at_review = self.spent
+        self.charged += self.cost(self.request)
+        self.spent_at_renewal = self.spent_at_review = self.spent()
         self.recent_progress *= 0.3  # so that one poor step after it does not decide the pace
         self.recent_time *= 0.3
         self.fresh, self.expired = True, False
 
     cdef void stepped(self, double length) noexcept nogil:
         self.fresh = False
-        if length < 1e-4 and self.request.rows < INFINITY:  # the sample missed rows that matter
-            self.request.rows *= 4
-            self.expired = True
+        self.n_steps += 1
+        self.n_setbacks += length < SETBACK
+        self.n_walls += length < WALL
+        if length < WALL:  # an extreme row matters, which a sample or an old Hessian lacks
+            self.all_rows = self.expired = True
+        if self.n_walls >= 2 and self.can_factor(FULL) or (
+            (self.n_setbacks >= 2 or self.n_steps >= MANY_STEPS) and self.affords_insisting()
+        ):
+            self.insist()
 
     cdef bint review(self, double gap, double bound, double target) noexcept nogil:
         """After a step with the old curvature: should it be renewed, as `request` then says?"""
-        cdef double elapsed = self.spent - self.spent_at_review
-        cdef double age = self.spent - self.spent_at_renewal
-        self.spent_at_review = self.spent
-        if self.expired or (self.insisting and not self.fresh):
+        cdef double spent = self.spent()
+        cdef double elapsed = spent - self.spent_at_review, age = spent - self.spent_at_renewal
+        self.spent_at_review = spent
+        if self.is_due():
             self.request = self.affordable(0)
             return True
         if self.needs_full and self.request.detail != FULL and gap < 1e4 * target:
@@ -177,7 +246,7 @@ cdef class Planner:
         elif request.detail == BLOCKS:
             least_age = 2 * cost
         elif request.detail < BLOCKS:
-            least_age = 2 * cost + self.patience * self.objective.costs.gradient
+            least_age = 2 * cost + self.habits.patience * self.objective.costs.gradient
         if request.detail == FULL and request.rows < INFINITY:
             # A sampled Hessian divides the gap by a share of its rows per parameter at each step.
             afterwards = self.objective.costs.gradient * (
@@ -193,29 +262,28 @@ cdef class Planner:
         """Whether the curvature in use is a full Hessian over every row."""
         return self.request.detail == FULL and self.request.rows == INFINITY
 
-    cdef bint insist(self) noexcept nogil:
-        """Use the best curvature, afresh, at every step from now on. False if that is no change."""
-        if self.insisting or (self.fresh and self.is_whole()):
-            self.insisting = self.all_rows = True
-            return False
-        self.insisting = self.all_rows = True
-        self.fresh = False
-        return True
+    cdef bint can_insist(self) noexcept nogil:
+        return not (self.insisting or (self.fresh and self.is_whole()))
 
-    cdef bint sharpen(self) noexcept nogil:
-        """Insist, and measure the pivots in doubt from the rows. False if that is no change."""
-        if self.sharp:
-            return False
-        self.sharp = self.insisting = self.all_rows = self.exact = self.expired = True
+    cdef void insist(self) noexcept nogil:
+        """Use the best curvature, afresh, at every step from now on."""
+        self.fresh &= not self.can_insist()
+        self.insisting = self.all_rows = True
+
+    cdef bint can_refine(self) noexcept nogil:
+        return not self.request.refined
+
+    cdef void refine(self) noexcept nogil:
+        """Insist, and measure from the rows the pivots that are in doubt."""
+        self.request.refined = self.insisting = self.all_rows = self.exact = self.expired = True
         self.fresh, self.request = False, self.sized(FULL, INFINITY)
-        return True
 
     cdef bint remedy(self, Flaw flaw) noexcept nogil:
         """Ask for more rows or more precision, if either could mend the flaw."""
         cdef bint sampled = self.request.rows < INFINITY
         if flaw == SOUND or not (sampled or self.request.single):
             return False
-        self.spent += self.cost(self.request)
+        self.charged += self.cost(self.request)
         if sampled and (flaw == MISSING or not self.request.single):
             self.all_rows = True
             self.request.rows = INFINITY

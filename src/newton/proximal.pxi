@@ -3,6 +3,9 @@
 
 from libc.math cimport INFINITY, copysign, fabs
 
+# Not proved: a search of the model that has not settled may have found only this part of its gain.
+cdef double UNSETTLED = 10
+
 
 cdef class ProximalStep(Step):
     cdef Quadratic model  # one of the next two
@@ -17,7 +20,8 @@ cdef class ProximalStep(Step):
     cdef double* image
     cdef bint unblocked  # the last face's Newton step was taken whole
     cdef bint trusts_sweeps
-    cdef bint swept_only  # the last proposal looked at no face
+    cdef bint blind  # see Proposal
+    cdef double gain  # in the model, so far
     cdef double reduction  # of a face's gap, that is worth iterating for
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
@@ -25,25 +29,23 @@ cdef class ProximalStep(Step):
         self.gradient, self.face = self.w + self.size, self.w + 2 * self.size
         self.slopes, self.newton = self.w + 3 * self.size, self.w + 4 * self.size
         self.move, self.image = self.w + 5 * self.size, self.w + 6 * self.size
-        # Sweeps over the rows need them in this process, and are cautious with several classes.
-        planner.eagerness = 20 if objective.n_scores == 1 else 45
-        if not isinstance(objective, LocalObjective):
-            planner.eagerness = INFINITY
-        planner.uses_blocks = planner.pools = False
-        planner.refactorings = 4
 
-    cdef int begin(self, bint resume) except -1 nogil:
+    cdef Habits habits(self) noexcept nogil:
+        """Sweeps over the rows need them in this process, and are cautious with several classes."""
+        cdef double eagerness = 20 if self.objective.n_scores == 1 else 45
+        return Habits(eagerness if self.objective.is_local() else INFINITY, 4, 0, False, False)
+
+    cdef int begin(self, Point* here, bint resume, bint precise) except -1 nogil:
         if resume and self.model is not None:
-            self.damper.set_strength(0)
             self.planner.resume()
             if self.model is self.gram:
                 self.gram.factored = False  # it holds the old L2 penalty
             return 0
         self.trusts_sweeps = True
-        return Step.begin(self, resume)
+        return Step.begin(self, here, resume, precise)
 
-    cdef int renew(self) except -1 nogil:
-        cdef bint full = self.planner.request.detail == FULL
+    cdef int renew(self, Point* here) except -1 nogil:
+        cdef bint full = self.planner.current().detail == FULL
         if self.model is None or (self.model is self.gram) != full:
             with gil:
                 parts = self.objective, self.penalty, self.planner
@@ -51,82 +53,83 @@ cdef class ProximalStep(Step):
                     self.model = self.gram = GramQuadratic(*parts)
                 else:
                     self.model = self.rows = RowQuadratic(*parts)
-        self.model.renew()
+        self.model.renew(here.value)
         while self.planner.remedy(self.model.flaw):
-            self.model.renew()
+            self.model.renew(here.value)
         self.planner.renewed()
+        self.damped = self.objective.damping > 0
         return 0
 
     cdef int learn(self, Point* old, Point* new, double length) except -1 nogil:
-        if self.model is self.gram:
+        if self.model is self.gram and not self.planner.is_insisting():
             self.gram.learn(old, new)
-        return Step.learn(self, old, new, length)
+        return 0
 
-    cdef int shorten(self, Point* here) except -1 nogil:
-        cdef bint can_stiffen = self.damper.strength < 1
-        self.damper.stiffen(self.w, here.w, 2e3 * self.gap, here.w)
-        if self.model is self.gram:
-            self.gram.factored = False
-        return can_stiffen
+    cdef void write_probe(self, double* out) noexcept nogil:
+        self.model.write_probe(out)
 
-    cdef bint is_reliable(self) noexcept nogil:
-        """With few rows some directions are flat, but old or updated curvature hides that."""
-        return Step.is_reliable(self) and (
-            self.planner.fresh or self.planner.terms(BLOCKS) > 2 * self.size
-        )
+    cdef bint takes_damping(self) noexcept nogil:
+        return self.model is self.rows or self.planner.is_due()
 
-    cdef bint vouches(self) noexcept nogil:
-        self.trusts_sweeps &= not self.swept_only
-        return not self.swept_only and Step.vouches(self)
-
-    cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
-        if self.model is self.rows and not self.planner.fresh:
-            self.rows.renew()
-        elif self.planner.expired:
-            self.renew()
-        self.planner.expired = False
-        self.minimise_model(here, target)
-        cdef bint renewing = self.planner.review(self.gap, self.bound, target)
-        if renewing and self.planner.request.detail == FULL:
-            self.renew()
-            self.minimise_model(here, target)
+    cdef int propose(
+        self, Point* here, double target, double aim, double* direction, Proposal* known
+    ) except -1 nogil:
+        if self.planner.is_due():
+            self.planner.review(0, 0, aim)
+            self.renew(here)
+        elif self.model is self.rows and not self.planner.is_fresh():
+            self.rows.renew(here.value)
+            self.damped = self.objective.damping > 0
+        self.minimise_model(here, target, aim, known)
+        if self.planner.review(known.decrement, known.bound, aim) and (
+            self.planner.current().detail == FULL
+        ):
+            self.renew(here)
+            self.minimise_model(here, target, aim, known)
         while self.planner.remedy(self.model.flaw):
-            self.renew()
-            self.minimise_model(here, target)
-        self.planner.last_gap = self.gap
-        self.planner.fresh |= self.model is self.rows
-        self.second_order = self.is_reliable()
-        self.sure = self.model is self.rows or self.planner.is_whole()
+            self.renew(here)
+            self.minimise_model(here, target, aim, known)
+        self.planner.note(known.decrement)
+        known.duality_gap, known.rounding = INFINITY, self.model.rounding(here.w)
+        known.fresh = self.model is self.rows or self.planner.is_fresh()
+        known.exact = self.model is self.rows or self.planner.is_whole()
+        # With few rows some directions are flat, but old or updated curvature hides that.
+        known.second_order = known.trusted = not self.damped and (
+            known.fresh or self.planner.terms(BLOCKS) > 2 * self.size and not self.gram.distorted
+        )
         combine(direction, 1, self.w, -1, here.w, self.size)
         return 0
 
-    cdef int minimise_model(self, Point* here, double target) except -1 nogil:
+    cdef int minimise_model(
+        self, Point* here, double target, double aim, Proposal* known
+    ) except -1 nogil:
         cdef double decrease, swept
-        cdef bint settled = False, dear = self.model is self.rows or self.planner.sharp
+        cdef bint settled = False, dear = self.model is self.rows or self.planner.current().refined
         cdef Index _
         copy(self.w, here.w, self.size)
         copy(self.gradient, here.gradient, self.size)
-        self.gap = swept = self.model.sweep(self.w, self.gradient, False)
+        self.blind = False
+        self.gain = swept = self.model.sweep(self.w, self.gradient, False)
         # Sweeps that settle at once may yet hide a slow direction, so the last step needs faces.
-        self.swept_only = self.model.swept_well and self.trusts_sweeps and swept > 2 * target
+        cdef bint swept_only = self.model.swept_well and self.trusts_sweeps and swept > 2 * target
         # Little accuracy is needed while the model is poor, or once the target is near.
-        self.reduction = max(
-            2e-3, min(0.1, 8 * swept / here.value), min(0.02, 0.01 * target / swept)
-        )
-        for _ in range(0 if self.swept_only else self.model.max_rounds):
+        self.reduction = max(2e-3, min(0.1, 8 * swept / here.value), min(0.02, 0.01 * aim / swept))
+        for _ in range(0 if swept_only else self.model.max_rounds):
             self.descend_on_faces()
-            if dear and self.unblocked and self.gap > target:
+            if dear and self.unblocked and self.gain > aim:
                 break  # the next quadratic model is worth more than finishing this one
             decrease = self.model.sweep(self.w, self.gradient, self.unblocked)
-            self.gap += decrease
-            settled = decrease <= max(self.model.settled * self.gap, 1e-9 * target)
-            if settled and (self.unblocked or self.gap < 1e-4 * target):
+            self.gain += decrease
+            settled = decrease <= max(self.model.settled * self.gain, 1e-9 * aim)
+            if settled and (self.unblocked or self.gain < 1e-4 * aim):
                 break
-            if self.model.flaw and self.planner.request.single:
+            if self.model.flaw and self.planner.current().single:
                 break
-        self.gap = max(self.gap, 0.0)
-        self.trusts_sweeps &= not (self.model.swept_well and self.gap > 2 * max(swept, target))
-        self.bound = self.gap * MAX_INFLATION * (1 if settled and self.model is self.gram else 10)
+        known.decrement, known.blind = max(self.gain, 0.0), self.blind
+        self.trusts_sweeps &= not (self.model.swept_well and self.gain > 2 * max(swept, aim))
+        known.bound = self.model.bound(
+            here, known.decrement * (1 if settled and self.model is self.gram else UNSETTLED)
+        )
         return 0
 
     cdef int descend_on_faces(self) except -1 nogil:
@@ -135,7 +138,7 @@ cdef class ProximalStep(Step):
         cdef Index _
         for _ in range(self.model.max_faces):
             gain = self.descend_on_face()
-            self.gap += gain
+            self.gain += gain
             if self.unblocked or gain == 0:
                 break
             self.objective.team.check_signals()
@@ -153,12 +156,12 @@ cdef class ProximalStep(Step):
             self.slopes[j] = self.face[j] * (
                 self.gradient[j] + copysign(self.penalty.l1[j], self.w[j])
             )
-        self.model.solve_face(self.slopes, self.face, self.reduction, self.newton)
+        cdef bint blind = self.model.solve_face(self.slopes, self.face, self.reduction, self.newton)
         for j in range(self.size):
             if self.newton[j] != 0:
                 reach = min(reach, (self.edge(j) - self.w[j]) / self.newton[j])
         self.unblocked = reach == 1
-        self.planner.blind |= self.unblocked and self.model.blind
+        self.blind |= blind and self.unblocked
         while True:
             change = self.try_length(length)
             if change < 0 or length <= reach:

@@ -3,7 +3,7 @@
 # In both, moving a coefficient also moves its intercept to match, as if the column had been
 # centred at its weighted mean. Otherwise the intercept couples all columns and descent crawls.
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 
 
 cdef class Quadratic(Owner):
@@ -12,7 +12,6 @@ cdef class Quadratic(Owner):
     cdef Planner planner
     cdef Index size
     cdef Flaw flaw
-    cdef bint blind  # see Planner; of the last face's step
     cdef bint swept_well  # the last sweeps soon had nothing left to gain
     cdef double settled  # a sweep that adds less than this share of the decrease ends the search
     cdef Index max_rounds  # of a sweep and then faces
@@ -22,8 +21,18 @@ cdef class Quadratic(Owner):
         self.objective, self.penalty, self.planner = objective, penalty, planner
         self.size = objective.size
 
-    cdef int renew(self) except -1 nogil:
+    cdef int renew(self, double scale) except -1 nogil:
         return 0
+
+    cdef double bound(self, Point* here, double decrement) noexcept nogil:
+        """On the suboptimality, given the decrease that the model's minimiser gave."""
+        return INFINITY
+
+    cdef double rounding(self, const double* w) noexcept nogil:
+        return 0
+
+    cdef void write_probe(self, double* out) noexcept nogil:
+        pass
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
         return 0
@@ -35,7 +44,10 @@ cdef class Quadratic(Owner):
     cdef int solve_face(
         self, const double* slopes, const double* face, double reduction, double* out
     ) except -1 nogil:
-        """Newton's step for the parameters marked in `face`, to within that share of its gain."""
+        """Newton's step for the parameters marked in `face`, to within that share of its gain.
+
+        Return whether there was a real slope at a pivot that is lost in rounding error.
+        """
         return 0
 
     cdef inline bint stays(self, Index j, double value, double slope) noexcept nogil:

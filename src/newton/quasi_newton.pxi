@@ -15,21 +15,25 @@ cdef class QuasiNewtonStep(Step):
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         cdef double affordable = max(4, objective.costs.gradient / self.size / 8)  # beside a pass
-        self.depth = HISTORY if planner.exact_is_cheap else <Index>min(<double>HISTORY, affordable)
+        self.depth = HISTORY
+        if affordable < HISTORY and not planner.exact_is_cheap():
+            self.depth = <Index>affordable
         self.scaled = self.allocate((3 * self.depth + 1) * self.size)
         self.history = self.scaled + self.size
-        planner.sample_moments = not penalty.has_unpenalised
 
     cdef inline double* entry(self, Index step, int kind) noexcept nogil:
         return self.history + (step % self.depth * 3 + kind) * self.size
 
-    cdef int begin(self, bint resume) except -1 nogil:
-        self.trouble, self.planner.patience = 0, 20
-        return Step.begin(self, resume)
+    cdef Habits habits(self) noexcept nogil:
+        return Habits(4, 0, 20, not self.penalty.has_unpenalised, True)
 
-    cdef int renew(self) except -1 nogil:
+    cdef int begin(self, Point* here, bint resume, bint precise) except -1 nogil:
+        self.trouble = 0
+        return Step.begin(self, here, resume, precise)
+
+    cdef int renew(self, Point* here) except -1 nogil:
         self.n_learnt = self.pending = 0
-        return Step.renew(self)
+        return Step.renew(self, here)
 
     cdef int learn(self, Point* old, Point* new, double length) except -1 nogil:
         cdef double* move = self.entry(self.n_learnt, 0)
@@ -68,26 +72,31 @@ cdef class QuasiNewtonStep(Step):
         return left
 
     cdef bint is_struggling(self) noexcept nogil:
-        return self.trouble > (300 if self.planner.exact_is_cheap else 120)
+        return self.trouble > 120
 
-    cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
+    cdef bint takes_damping(self) noexcept nogil:
+        return self.planner.is_insisting()
+
+    cdef bint is_costly(self) noexcept nogil:
+        return self.planner.is_fresh() and (
+            self.planner.cost(self.planner.current()) > 2 * self.objective.costs.gradient
+        )
+
+    cdef int propose(
+        self, Point* here, double target, double aim, double* direction, Proposal* known
+    ) except -1 nogil:
         cdef double* image
-        self.measure_and_review(here.gradient, target, self.scaled)
+        self.measure_and_review(here, aim, self.scaled, known)
         if self.pending:
             image = self.entry(self.n_learnt - 1, 2)
             combine(image, 1, self.scaled, -1, image, self.size)
             self.pending = False
         self.two_loops(here.gradient, direction)
-        self.sure = self.planner.is_whole()
+        known.exact = self.planner.is_whole()
         # A sample may lack an extreme row, until a step has put it to the test.
-        self.second_order = self.sure or (
-            self.planner.request.detail == FULL and not self.planner.fresh
-        )
-        self.costly = self.planner.fresh and (
-            self.planner.cost(self.planner.request) > 2 * self.objective.costs.gradient
-        )
-        self.gap = max(0.0, -dot(here.gradient, direction, self.size) / 2)
-        self.bound = max(self.bound, MAX_INFLATION * self.gap)
+        known.second_order = known.exact or (self.detail == FULL and not known.fresh)
+        known.decrement = max(0.0, -dot(here.gradient, direction, self.size) / 2)
+        known.bound = max(known.bound, MAX_INFLATION * known.decrement)
         return 0
 
     cdef void two_loops(self, const double* gradient, double* direction) noexcept nogil:

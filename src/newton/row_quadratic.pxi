@@ -12,7 +12,7 @@ cdef class RowQuadratic(Quadratic):
     cdef Index n_products
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
-        self.diagonal = DiagonalMetric(objective, penalty, planner)
+        self.diagonal = DiagonalMetric(objective, penalty)
         self.solver = ConjugateGradients(objective, penalty)
         self.move, self.image = self.allocate(self.size), self.allocate(self.size)
         self.settled, self.max_rounds, self.max_faces = 1e-2, 2, 1
@@ -20,20 +20,42 @@ cdef class RowQuadratic(Quadratic):
             self.design = (<LocalObjective>objective).design
             self.family = (<LocalObjective>objective).family
 
-    cdef int renew(self) except -1 nogil:
+    cdef int renew(self, double scale) except -1 nogil:
         if self.design is None:
             with gil:
                 raise NotImplementedError(
                     f"l1 and bounds on Dask data are limited to {MAX_FACTORED:,} parameters"
                 )
         self.design.index_columns()
-        self.planner.charge(1)
-        return self.diagonal.renew(Request(MOMENTS, INFINITY, False))
+        self.planner.charge(self.objective.costs.gradient)
+        return self.diagonal.renew(Request(MOMENTS, INFINITY, False, False), scale)
+
+    cdef double bound(self, Point* here, double decrement) noexcept nogil:
+        """Conjugate gradients may miss a flat direction, so the KKT conditions must nearly hold.
+
+        A violation v counts as under a ridge of l1 / |w|, which is as steep as the lasso at w.
+        """
+        cdef double stake = 0, count = 0, total = 0, violation, ridge
+        cdef Index j, first
+        for j in range(self.size):
+            stake += self.penalty.l1[j] * fabs(here.w[j])
+            count += self.penalty.l1[j] * here.w[j] != 0
+        for j in range(self.size):
+            first = j - j % self.objective.width
+            violation = self.penalty.violation(
+                j, here.w[j], here.gradient[j] - self.diagonal.means[j] * here.gradient[first]
+            )
+            if violation and j > first:
+                ridge = self.penalty.l2[j] + self.penalty.l1[j] ** 2 * (count + 1) / (
+                    stake + decrement
+                )
+                ridge = ridge if ridge > 0 else self.diagonal.variances[j] / DIAGONAL_DISTRUST
+                total += violation * violation / (2 * ridge) if ridge > 0 else 0
+        return max(MAX_INFLATION * decrement, total)
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
         self.objective.multiply(v, out)
-        self.penalty.add_ridge(self.penalty.stiffness, v, out)
-        self.planner.charge(1)
+        self.penalty.add_ridge(v, out)
         return 0
 
     cdef double sweep(self, double* w, double* gradient, bint briefly) except? -1 nogil:
@@ -41,7 +63,7 @@ cdef class RowQuadratic(Quadratic):
         copy(self.move, w, self.size)
         for k in range(self.objective.n_scores):
             self.sweep_score(k, w, gradient)
-        self.planner.charge(1)
+        self.planner.charge(self.objective.costs.gradient)
         combine(self.move, 1, w, -1, self.move, self.size)
         self.multiply(self.move, self.image)
         cdef double change = (
@@ -70,7 +92,7 @@ cdef class RowQuadratic(Quadratic):
                 continue
             column = self.design.column(j - first - 1)
             slope = gradient[j] - mean * (gradient[first] + shift * total) + pull_on(column, pulls)
-            curvature = safety * self.diagonal.variances[j] + self.penalty.stiffness[j]
+            curvature = safety * self.diagonal.variances[j] + self.penalty.l2[j]
             new = self.penalty.best_coordinate(j, w[j], slope, curvature)
             if new != w[j]:
                 pull_rows(pulls, safety * (new - w[j]), weights, column)
@@ -89,8 +111,7 @@ cdef class RowQuadratic(Quadratic):
             self.diagonal, slopes, face, reduction, 0, min(15 + self.n_products // 4, 500), out
         )
         self.n_products += count
-        self.planner.charge(count)
-        return 0
+        return False
 
 
 cdef inline double pull_on(Column column, const double* pulls) noexcept nogil:

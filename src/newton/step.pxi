@@ -1,4 +1,4 @@
-# A step proposes where to go next, and says how far from the minimum the current point is.
+# A step proposes where to go next, and says what it knows of the way left to the minimum.
 
 cdef struct Point:
     double* w
@@ -10,93 +10,88 @@ cdef class Step(Owner):
     cdef Objective objective
     cdef Penalty penalty
     cdef Planner planner
-    cdef Damper damper
     cdef Index size
     cdef Metric metric
     cdef Detail detail  # what `metric` was chosen for
     cdef dict metrics  # each kind that has been used
-
-    cdef double gap  # the best estimate of the excess over the minimum
-    cdef double bound  # a safe one
-    cdef bint sure  # the direction can be taken unchecked, once `bound` is small
-    cdef bint second_order  # it knows the whole Hessian, so the gap falls at a steady rate
-    cdef bint damped_metric
-    cdef bint costly  # finding a direction takes several passes
+    cdef bint damped  # the curvature in hand
 
     def __cinit__(self, Objective objective, Penalty penalty, Planner planner):
         self.objective, self.penalty, self.planner = objective, penalty, planner
         self.size, self.metrics = objective.size, {}
-        self.damper = Damper(objective, penalty)
 
-    cdef int begin(self, bint resume) except -1 nogil:
+    cdef Habits habits(self) noexcept nogil:
+        return Habits(0, 0, 0, False, False)
+
+    cdef int begin(self, Point* here, bint resume, bint precise) except -1 nogil:
         """Start at the objective's point. If `resume`, the last run was on a problem nearby."""
-        self.damper.reset()
-        self.planner.reset()
-        return self.renew()
+        self.planner.reset(self.habits(), precise)
+        return self.renew(here)
 
-    cdef int propose(self, Point* here, double target, double* direction) except -1 nogil:
-        """Write a direction and set the estimates; `target` is the bound that would do."""
-        return 0
+    cdef int propose(
+        self, Point* here, double target, double aim, double* direction, Proposal* known
+    ) except -1 nogil:
+        """Write a direction, and what is `known`. A bound of `target` would do; `aim` is better."""
 
     cdef int learn(self, Point* old, Point* new, double length) except -1 nogil:
-        """Hear of a step along the direction. The objective must be left at `new`."""
-        if length < 0.5:
-            self.damper.stiffen(new.w, old.w, 2 * self.gap * (1 - length) * length, new.w)
-        elif length >= 1:
-            self.damper.relax()
+        """Hear of a step along the direction. The objective is at `new`."""
         return 0
 
-    cdef int shorten(self, Point* here) except -1 nogil:
-        """No length of the direction helped. Return whether the next will be more cautious."""
+    cdef bint is_costly(self) noexcept nogil:
+        """Whether the last direction took several passes to find."""
         return False
+
+    cdef bint takes_damping(self) noexcept nogil:
+        """Whether the next direction will come from the curvature at the next point."""
+        return True
+
+    cdef void write_probe(self, double* out) noexcept nogil:
+        self.metric.write_probe(out)
+
+    cdef bint proved_full_rank(self) noexcept nogil:
+        return self.metric is not None and self.metric.full_rank and not self.damped
 
     cdef void take_over(self, Step old):
-        old.damper.set_strength(0)
         self.metric, self.detail, self.metrics = old.metric, old.detail, old.metrics
-        self.damped_metric = old.damped_metric
+        self.damped = old.damped
+        self.planner.adopt(self.habits())
 
-    cdef bint is_reliable(self) noexcept nogil:
-        return not (self.damper.strength or self.damped_metric)
-
-    cdef bint vouches(self) noexcept nogil:
-        """Whether `bound` holds. If not, that of the next proposal will."""
-        if self.is_reliable():
-            return True
-        self.damper.set_strength(0)
-        self.planner.expired = True
-        return False
-
-    cdef int renew(self) except -1 nogil:
-        if self.metric is None or self.detail != self.planner.request.detail:
-            self.choose_metric(self.planner.request.detail)
-        while self.planner.remedy(<Flaw>self.metric.renew(self.planner.request)):
+    cdef int renew(self, Point* here) except -1 nogil:
+        if self.metric is None or self.detail != self.planner.current().detail:
+            self.choose_metric(self.planner.current().detail)
+        while self.planner.remedy(<Flaw>self.metric.renew(self.planner.current(), here.value)):
             pass
         self.planner.renewed()
-        self.damped_metric = self.damper.strength > 0
+        self.damped = self.objective.damping > 0
         return 0
 
     cdef int choose_metric(self, Detail detail) except -1 with gil:
         kind = CholeskyMetric if detail >= BLOCKS else PooledMetric if detail else DiagonalMetric
         if kind not in self.metrics:
-            self.metrics[kind] = kind(self.objective, self.penalty, self.planner)
+            self.metrics[kind] = kind(self.objective, self.penalty)
         self.metric, self.detail = self.metrics[kind], detail
         return 0
 
-    cdef void measure(self, const double* gradient, double* scaled) noexcept nogil:
-        """Apply the metric to the gradient, and estimate from that."""
-        self.metric.apply(gradient, scaled)
-        self.planner.charge(self.metric.passes_to_apply)
-        self.gap = max(0.0, dot(gradient, scaled, self.size) / 2)
-        self.bound = self.metric.bound(gradient, self.gap)
+    cdef Proposal measure(self, Point* here, double* scaled) noexcept nogil:
+        """Apply the metric to the gradient, and say what follows from that alone."""
+        cdef Proposal known
+        known.blind = self.metric.apply(here.gradient, scaled)
+        self.planner.charge(self.metric.passes_to_apply * self.objective.costs.gradient)
+        known.decrement = max(0.0, dot(here.gradient, scaled, self.size) / 2)
+        known.bound = self.metric.bound(here.gradient, known.decrement)
+        known.duality_gap = self.metric.duality_gap(here.gradient, known.bound)
+        known.rounding = self.metric.rounding(here.w)
+        known.fresh, known.trusted = self.planner.is_fresh(), not self.damped
+        known.exact = known.second_order = False
+        return known
 
     cdef int measure_and_review(
-        self, const double* gradient, double target, double* scaled
+        self, Point* here, double aim, double* scaled, Proposal* known
     ) except -1 nogil:
-        """Measure, with a new metric if the planner wants one; return whether it did."""
-        self.measure(gradient, scaled)
-        cdef bint renewing = self.planner.review(self.gap, self.bound, target)
-        if renewing:
-            self.renew()
-            self.measure(gradient, scaled)
-        self.planner.last_gap = self.gap
-        return renewing
+        """Measure, with a new metric if the planner wants one."""
+        known[0] = self.measure(here, scaled)
+        if self.planner.review(known.decrement, known.bound, aim):
+            self.renew(here)
+            known[0] = self.measure(here, scaled)
+        self.planner.note(known.decrement)
+        return 0

@@ -4,9 +4,6 @@
 
 from libc.math cimport INFINITY
 
-# No sampled row stands for more than this many, so a sample cannot overstate the curvature in any
-# direction by more than this factor. The stopping rule allows for it.
-cdef double MAX_INFLATION = 16
 cdef double NEGLIGIBLE = 1e-4  # of the weight at which a row is certain to be drawn
 cdef double MAX_SUM_BYTES = 2e9  # fewer threads are used rather than more memory than this
 

@@ -38,7 +38,8 @@ cdef class FirthObjective(Objective):
         cdef double loss = self.plain.evaluate(w, gradient), half_log_det = 0
         cdef double* row
         cdef Index i, j
-        self.plain.curvature(Request(FULL, INFINITY, False), self.information)
+        self.work.passes += 1
+        self.plain.curvature(Request(FULL, INFINITY, False, False), self.information)
         for i in range(self.size):
             for j in range(i, self.size):
                 row_of(self.factor.upper, i)[j] = (
@@ -67,7 +68,11 @@ cdef class FirthObjective(Objective):
         return 0
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
+        self.work.products += 1
         return self.plain.multiply(v, out)
+
+    cdef bint is_convex(self) noexcept nogil:
+        return False
 
     cdef double null_score(self, Index k) noexcept nogil:
         return self.plain.null_score(k)

@@ -15,7 +15,7 @@ cdef class LocalObjective(Objective):
     cdef Family family
     cdef DerivativePass derivatives
     cdef CurvaturePass grams
-    cdef DriftPass drifts
+    cdef AuditPass audits
     cdef FirthPass leverages
     cdef bint finds_centre
     cdef Buffer cache
@@ -32,12 +32,12 @@ cdef class LocalObjective(Objective):
         family.least_curvature = 0 if exact else LEAST_CURVATURE
         self.set_up(family.n_scores, design.centre, Team(n_threads))
         self.derivatives, self.grams = DerivativePass(), CurvaturePass()
-        self.drifts, self.leverages = DriftPass(), FirthPass()
-        self.derivatives.team = self.grams.team = self.drifts.team = self.leverages.team = self.team
+        self.audits, self.leverages = AuditPass(), FirthPass()
+        self.derivatives.team = self.grams.team = self.audits.team = self.leverages.team = self.team
         self.derivatives.design = self.grams.design = design
-        self.drifts.design = self.leverages.design = design
+        self.audits.design = self.leverages.design = design
         self.derivatives.family = self.grams.family = family
-        self.drifts.family = self.leverages.family = family
+        self.audits.family = self.leverages.family = family
         with nogil:
             self.take_stock()
 
@@ -49,6 +49,7 @@ cdef class LocalObjective(Objective):
         self.total_weight = self.family.total_weight()
         self.costs.n_rows, self.costs.uptake = n, 1
         self.costs.row = self.design.costs(self.n_scores)
+        self.costs.bytes = n * self.costs.row.bytes
         self.costs.gradient = (
             200 + self.size + n * (self.costs.row.products + 14.0 * self.n_scores / LANES)
         )
@@ -64,13 +65,15 @@ cdef class LocalObjective(Objective):
     cdef double evaluate_with(
         self, const double* w, const double* offset, double* gradient
     ) except? -1 nogil:
-        self.derivatives.product = False
+        self.work.passes += 1
+        self.family.damping, self.derivatives.product = self.damping, False
         self.derivatives.offset = offset
         self.derivatives.n_offsets = self.n_scores
         self.derivatives.run(w)
         return self.derivatives.collect(gradient)
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
+        self.work.products += 1
         self.derivatives.product = True
         self.derivatives.offset = NULL
         self.derivatives.run(v)
@@ -78,22 +81,32 @@ cdef class LocalObjective(Objective):
         return 0
 
     cdef int curvature(self, Request request, double* out) except -1 nogil:
+        self.work.hessians += request.detail != MOMENTS
         self.grams.run(request, self.costs.row, out)
         if request.detail == FULL and request.rows < INFINITY and self.n_scores > 1:
             self.costs.uptake = max(0.01, min(1.0, self.grams.n_drawn / request.rows))
         return 0
 
-    cdef double drift(self, const double* moves, double faint) except -1 nogil:
-        cdef double most = 0
+    cdef int audit(self, const double* moves, bint aged, double faint, Audit* out) except -1 nogil:
+        cdef Audit* own
         cdef int part
-        self.drifts.faint = faint
-        self.drifts.prepare(2 * self.n_scores, 0, self.costs.gradient / 2)
+        out[0] = Audit(0, 0, 0)
+        self.audits.faint, self.audits.aged = faint, aged
+        self.audits.prepare((3 if aged else 1) * self.n_scores, 0, self.costs.gradient / 2)
         if self.n_scores == 1:  # faint rows are then few, and far apart
-            self.drifts.block_rows = 8
-        self.drifts.run(moves)
-        for part in range(self.drifts.parts):
-            most = max(most, self.drifts.result(part)[0])
-        return most
+            self.audits.block_rows = 8
+        self.audits.run(moves)
+        for part in range(self.audits.parts):
+            own = <Audit*>self.audits.result(part)
+            out.drift, out.reach = max(out.drift, own.drift), max(out.reach, own.reach)
+            out.lost += own.lost
+        return 0
+
+    cdef bint is_local(self) noexcept nogil:
+        return True
+
+    cdef double null_loss(self) noexcept nogil:
+        return self.family.null_loss()
 
     cdef double add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
         cdef Buffer* sums = &self.leverages.sums

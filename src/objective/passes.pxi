@@ -1,6 +1,14 @@
 # One blocked, threaded pass over X: scores, a response to them, and X' times that response.
 
-from libc.math cimport INFINITY, fabs, log
+from libc.math cimport exp, fabs, log
+
+cdef enum:
+    MAX_RESULTS = 3
+
+# No sampled row stands for more than this many, so a sample cannot overstate the curvature in any
+# direction by more than this factor. Nor can a Hessian that passes an audit, by its age. That the
+# two do not compound is not proved.
+cdef double MAX_INFLATION = 16
 
 
 cdef class Pass(Task):
@@ -13,9 +21,8 @@ cdef class Pass(Task):
     cdef Index block_rows, room_each
     cdef Buffer shared, rooms
 
-    cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
-        """Replace the scores by the response, and return the part's running result."""
-        return so_far
+    cdef void respond(self, Index first, Matrix scores, double* results) noexcept nogil:
+        """Replace the scores by the response, and bring the part's results up to date."""
 
     cdef Index next_wanted(self, Index first, Index last) noexcept nogil:
         return first
@@ -41,8 +48,8 @@ cdef class Pass(Task):
         return count > 1 and self.design.interleaves()
 
     cdef inline Index sums_room(self) noexcept nogil:
-        """The part's sums for the columns, then those for the intercepts, then its result."""
-        return self.table_room(self.n_sums) + round_up(self.n_sums + 1, 16)
+        """The part's sums for the columns, then those for the intercepts, then its results."""
+        return self.table_room(self.n_sums) + round_up(self.n_sums + MAX_RESULTS, 16)
 
     cdef inline double* result(self, int part) noexcept nogil:
         return self.room(part) + self.table_room(self.n_sums) + self.n_sums
@@ -94,7 +101,7 @@ cdef class Pass(Task):
             self.design.load(&block, self.n_scores)
             if self.coef.data:
                 self.design.add_scores(&block, self.coef, scores)
-            result[0] = self.respond(block.first, scores, result[0])
+            self.respond(block.first, scores, result)
             for k in range(self.n_sums):
                 result[k - self.n_sums] += block_sum(row_of(scores, k), block.count)
             if self.n_sums:
@@ -135,53 +142,61 @@ cdef class DerivativePass(Pass):
     cdef Family family
     cdef bint product
 
-    cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
+    cdef void respond(self, Index first, Matrix scores, double* results) noexcept nogil:
         if self.product:
             self.family.apply_curvature(first, scores)
-            return 0
-        return so_far + self.family.evaluate(first, scores)
+        else:
+            results[0] += self.family.evaluate(first, scores)
 
 
-cdef class DriftPass(Pass):
-    """See Objective.drift. The scores are those of the next step, and then of the way travelled."""
+cdef class AuditPass(Pass):
+    """See Objective.audit. Each part's results are an Audit."""
 
     cdef Family family
     cdef double faint
+    cdef bint aged
+
+    cdef inline double limit(self, double weight) noexcept nogil:
+        """No IRLS weight was ever above a quarter of its row's weight."""
+        return max(self.faint, self.aged * weight / (4 * MAX_INFLATION)) if weight > 0 else 0
 
     cdef Index next_wanted(self, Index first, Index last) noexcept nogil:
         cdef double[64] curvature
-        cdef double faint = self.faint
+        cdef const double* weights
         cdef Index i, k, count, nearest
         for first from first <= first < last by 64:
             nearest = count = min(64, last - first)
+            weights = self.family.weights_from(first)
             for k in range(self.family.n_scores):
                 self.family.curvature(k, k, first, count, curvature)
                 for i in range(count):
-                    nearest = min(nearest, i if curvature[i] < faint else count)
+                    nearest = min(nearest, i if curvature[i] < self.limit(weights[i]) else count)
                 if nearest == 0:
                     break
             if nearest < count:
                 return first + nearest
         return last
 
-    cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
+    cdef void respond(self, Index first, Matrix scores, double* results) noexcept nogil:
         cdef double[MAX_BLOCK] curvature
         cdef Index i, k, count = self.family.n_scores
         cdef const double* weights = self.family.weights_from(first)
-        cdef Matrix ahead = row_range(scores, 0, count), behind = row_range(scores, count, count)
-        cdef double faint = self.faint, travelled
-        self.family.measure_from_own_class(first, ahead)
-        self.family.measure_from_own_class(first, behind)
+        cdef Audit* audit = <Audit*>results
+        cdef double ahead, behind, former
+        for k from 0 <= k < scores.rows by count:
+            self.family.measure_from_own_class(first, row_range(scores, k, count))
         for k in range(count):
             self.family.curvature(k, k, first, scores.columns, curvature)
             for i in range(scores.columns):
-                if curvature[i] < faint and weights[i] > 0:
-                    so_far = max(so_far, fabs(row_of(ahead, k)[i]) * (curvature[i] > 0))
-                    # Curvature changes by at most a factor of e for each unit that a score moves.
-                    travelled = fabs(row_of(behind, k)[i])
-                    if travelled > 3 and travelled + log(curvature[i] + 1e-320) > log(faint) - 7:
-                        return INFINITY
-        return so_far
+                if not curvature[i] < self.limit(weights[i]):
+                    continue
+                ahead = fabs(row_of(scores, k)[i]) * (curvature[i] < self.faint)
+                audit.drift = max(audit.drift, ahead * (curvature[i] > 0))
+                audit.reach = max(audit.reach, ahead)
+                behind = fabs(row_of(scores, count + k)[i]) if self.aged else 0
+                if behind > log(MAX_INFLATION):
+                    former = min(exp(behind + log(curvature[i] + 1e-320)), weights[i] / 4)
+                    audit.lost += former * row_of(scores, 2 * count + k)[i] ** 2
 
 
 cdef class FirthPass(Pass):
@@ -194,7 +209,7 @@ cdef class FirthPass(Pass):
     cdef Family family
     cdef Buffer sums
 
-    cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
+    cdef void respond(self, Index first, Matrix scores, double* results) noexcept nogil:
         cdef double[MAX_BLOCK] variance
         cdef double* z
         cdef Index i, k, loose = 0
@@ -208,4 +223,4 @@ cdef class FirthPass(Pass):
             loose += variance[i] > 1 + fabs(z[i])
             z[i] = variance[i] * (sigmoid_of(z[i]) - 0.5)
         self.family.apply_curvature(first, row_range(scores, 0, 1))
-        return so_far + loose
+        results[0] += loose

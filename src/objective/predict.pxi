@@ -14,15 +14,14 @@ cdef class PredictionPass(Pass):
     cdef Output output
     cdef double* out
 
-    cdef double respond(self, Index first, Matrix scores, double so_far) noexcept nogil:
+    cdef void respond(self, Index first, Matrix scores, double* results) noexcept nogil:
         cdef Index k
         for k in range(scores.rows):
-            so_far += not all_finite(row_of(scores, k), scores.columns)
+            results[0] += not all_finite(row_of(scores, k), scores.columns)
         if scores.rows == 1 and self.output != SCORES:
             self.write_two_classes(row_of(scores, 0), scores.columns, self.out + 2 * first)
         else:
             self.write_each_class(scores, self.out + first * scores.rows)
-        return so_far
 
     cdef void write_two_classes(self, const double* z, Index count, double* out) noexcept nogil:
         cdef double[MAX_BLOCK] odds

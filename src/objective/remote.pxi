@@ -7,6 +7,7 @@ cdef class RemoteObjective(Objective):
     """`sums` has the Python methods of an Objective; `row_costs` is a LocalObjective's."""
 
     cdef object sums
+    cdef double null_value
     cdef const double* null_scores
 
     def __init__(
@@ -17,7 +18,8 @@ cdef class RemoteObjective(Objective):
         self.null_scores = doubles_of(self.keep(null_scores), self.n_scores)
         self.total_weight = total_weight
         self.costs.n_rows, self.costs.uptake = n_rows, 1
-        self.costs.row = row_costs
+        self.costs.row, self.costs.bytes = row_costs, INFINITY
+        self.null_value = sums.null_loss()
         # Partitions may be read afresh each round, so a pass costs as much as a Hessian of this
         # many columns.
         self.costs.gradient = ROUND_TRIP + n_rows * row_costs.products * 30
@@ -28,12 +30,14 @@ cdef class RemoteObjective(Objective):
         return array
 
     cdef double evaluate(self, const double* w, double* gradient) except? -1 nogil:
+        self.work.passes += 1
         with gil:
-            loss, result = self.sums.loss_gradient(self.sent(w, self.size))
+            loss, result = self.sums.loss_gradient(self.sent(w, self.size), self.damping)
             copy(gradient, doubles_of(result, self.size), self.size)
             return loss
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
+        self.work.products += 1
         with gil:
             result = self.sums.hessian_product(self.sent(v, self.size))
             copy(out, doubles_of(result, self.size), self.size)
@@ -41,14 +45,20 @@ cdef class RemoteObjective(Objective):
 
     cdef int curvature(self, Request request, double* out) except -1 nogil:
         cdef Index size = self.curvature_size(request.detail)
+        self.work.hessians += request.detail != MOMENTS
         with gil:
             result = self.sums.hessian(<int>request.detail)
             copy(out, doubles_of(result, size), size)
         return 0
 
-    cdef double drift(self, const double* moves, double faint) except -1 nogil:
+    cdef int audit(self, const double* moves, bint aged, double faint, Audit* out) except -1 nogil:
         with gil:
-            return self.sums.largest_drift(self.sent(moves, 2 * self.size), faint)
+            sent = self.sent(moves, (3 if aged else 1) * self.size)
+            out.drift, out.reach, out.lost = self.sums.audit_rows(sent, faint)
+        return 0
+
+    cdef double null_loss(self) noexcept nogil:
+        return self.null_value
 
     cdef double add_firth_gradient(self, const double* w_and_root, double* out) except -1 nogil:
         cdef Index size = (self.size + 1) * self.size
