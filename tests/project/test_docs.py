@@ -12,7 +12,7 @@ import pytest
 
 import logreg_fast as lf
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 REFERENCE = [ROOT / "docs" / "api.md", ROOT / "docs" / "inference.md"]
 PUBLIC = {name: getattr(lf, name) for name in lf.__all__} | {

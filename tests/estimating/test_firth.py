@@ -5,7 +5,7 @@ import pytest
 from datasets import data_b, dense_and_sparse, each_dtype, each_layout, family_problem, synthetic
 from numpy.testing import assert_allclose
 from scipy import stats
-from test_infer_textbook import Textbook, assert_profile_limits, counted_problem
+from textbook import Textbook, assert_profile_limits, counted_problem
 
 import logreg_fast as lf
 

@@ -7,7 +7,7 @@ from datasets import data_b, dense_and_sparse, each_dtype, each_family, syntheti
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit, logit
-from test_infer_textbook import DEATHS, DOSES, Textbook, counted_problem
+from textbook import DEATHS, DOSES, Textbook, counted_problem
 
 import logreg_fast as lf
 

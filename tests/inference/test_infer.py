@@ -16,7 +16,7 @@ from datasets import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from test_infer_textbook import DEATHS, DOSES, Textbook, assert_profile_limits, counted_problem
+from textbook import DEATHS, DOSES, Textbook, assert_profile_limits, counted_problem
 
 import logreg_fast as lf
 

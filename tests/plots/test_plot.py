@@ -12,7 +12,7 @@ from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from test_infer_textbook import DEATHS, DOSES
+from textbook import DEATHS, DOSES
 
 import logreg_fast as lf
 

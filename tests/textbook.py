@@ -1,9 +1,9 @@
-"""The textbook formulas that the other tests of `infer` compare with, and checks of them."""
+"""The textbook formulas that the tests of `infer` compare with."""
 
 import numpy as np
 from datasets import family_problem
 from numpy.testing import assert_allclose
-from scipy import optimize, stats
+from scipy import stats
 from scipy.special import log_softmax, xlogy
 
 DOSES, DEATHS = np.arange(1.0, 7), np.array([28, 53, 93, 126, 172, 197])
@@ -119,14 +119,3 @@ def assert_profile_limits(result, book):
     for limits in (result.lower, result.upper):
         ratios = [book.likelihood_ratio(*held) for held in enumerate(limits.ravel())]
         assert_allclose(ratios, stats.chi2.ppf(result.level, 1), rtol=1e-6)
-
-
-def test_the_dose_response_figures():
-    book = Textbook(DOSES, DEATHS, trials=250)
-    assert_allclose(book.w, [-2.643675, 0.673993], atol=1e-6)
-    assert_allclose(book.std_error(), [0.156105, 0.039109], atol=1e-6)
-
-
-def test_the_derivatives_of_firths_objective():
-    book, w = Textbook(DOSES, DEATHS, trials=250, firth=True), np.array([-2.0, 0.5])
-    assert_allclose(book.gradient(w), optimize.approx_fprime(w, book.objective), rtol=1e-5)

@@ -8,7 +8,12 @@ import pytest
 import logreg_fast as lf
 from logreg_fast import _native
 
-KERNEL_TESTS = ["test_elementwise.py", "test_objective.py", "test_storage.py", "test_penalties.py"]
+KERNEL_TESTS = [
+    "core/test_elementwise.py",
+    "core/test_objective.py",
+    "core/test_storage.py",
+    "problem/test_penalties.py",
+]
 
 
 @pytest.mark.parametrize("variant", [v for v in _native.supported if v != _native.variant])
@@ -19,7 +24,7 @@ def test_the_other_variants(python, variant):
         print(_native.variant)
         sys.exit(pytest.main(["-q", "-x", "-p", "no:cacheprovider", *sys.argv[1:]]))
     """
-    files = [Path(__file__).with_name(name) for name in KERNEL_TESTS]
+    files = [Path(__file__).parents[1] / name for name in KERNEL_TESTS]
     assert python(script, *files, LOGREG_FAST_KERNELS=variant).split()[0] == variant
 
 

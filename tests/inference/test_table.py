@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from datasets import binary_and_multinomial, synthetic
 from numpy.testing import assert_array_equal
-from test_infer_textbook import DEATHS, DOSES
+from textbook import DEATHS, DOSES
 
 import logreg_fast as lf
 

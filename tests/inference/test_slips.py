@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.datasets import load_iris
-from test_infer_textbook import DEATHS, DOSES, Textbook
+from textbook import DEATHS, DOSES, Textbook
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import logreg_fast as lf

@@ -9,7 +9,7 @@ import pytest
 from datasets import data_b, dense_and_sparse, synthetic
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from test_infer_textbook import DEATHS, DOSES, Textbook
+from textbook import DEATHS, DOSES, Textbook
 
 import logreg_fast as lf
 

@@ -139,7 +139,7 @@ def starve(name):
 @pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan needs address space")
 def test_failed_allocation_is_a_memory_error(python):
     script = """
-        from test_resources import CALLS, starve
+        from core.test_resources import CALLS, starve
         for name in CALLS:
             starve(name)
             print(name, flush=True)

@@ -6,7 +6,7 @@ from datasets import binary_and_multinomial, data_b, dense_and_sparse, synthetic
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 from scipy.special import log_expit
-from test_infer_textbook import Textbook
+from textbook import Textbook
 
 import logreg_fast as lf
 

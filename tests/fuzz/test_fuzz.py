@@ -1,8 +1,9 @@
 """A quick slice of the random problems, and the hardest that many more have turned up."""
 
-import fuzz
 import numpy as np
 import pytest
+
+import fuzz
 from fuzz.stored import hard_cases
 
 HARD_CASES = hard_cases()

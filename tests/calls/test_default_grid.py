@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import logreg_fast as lf
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(__file__).parents[3] / "shared" / "data"
 
 
 def with_noise(X, y, spread):

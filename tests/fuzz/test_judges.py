@@ -7,6 +7,7 @@ import pytest
 import reference
 from checks import TOL
 from datasets import binary_and_multinomial, data_b, draw_labels, family_problem, synthetic
+
 from fuzz import Case, generate
 from fuzz.aliasing import aliasing_fault
 from fuzz.entries import ENTRIES

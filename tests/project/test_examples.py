@@ -11,7 +11,7 @@ import pytest
 from datasets import shared_file
 from numpy.testing import assert_allclose
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 
 @pytest.fixture
