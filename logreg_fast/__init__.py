@@ -4,39 +4,42 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from ._config import show_config
-from ._elementwise import log1pexp, sigmoid
-from ._fit import fit
-from ._model import Model
-from ._objective import Objective
-from ._storage import load
-from ._warnings import AliasingWarning, ConvergenceWarning, SeparationWarning
+from ._base.warnings import AliasingWarning, ConvergenceWarning, SeparationWarning
+from ._calls.config import show_config
+from ._calls.elementwise import log1pexp, sigmoid
+from ._calls.fit import fit
+from ._calls.objective import Objective
+from ._results import migration as _migration
+from ._results.model import Model
+from ._results.storage import load
 
 if TYPE_CHECKING:
     from . import plot as plot
-    from ._cross_validation import CrossValidation as CrossValidation
-    from ._cross_validation import cross_validate as cross_validate
-    from ._inference import Inference as Inference
-    from ._inference import infer as infer
-    from ._many import ManyFits as ManyFits
-    from ._many import fit_many as fit_many
-    from ._path import Path as Path
-    from ._path import path as path
+    from ._calls.cross_validate import cross_validate as cross_validate
+    from ._calls.fit_many import fit_many as fit_many
+    from ._calls.infer import infer as infer
+    from ._calls.path import path as path
+    from ._results.cross_validation import CrossValidation as CrossValidation
+    from ._results.inference import Inference as Inference
+    from ._results.many_fits import ManyFits as ManyFits
+    from ._results.path import Path as Path
     from ._sklearn import LogisticRegression as LogisticRegression
     from ._sklearn import LogisticRegressionCV as LogisticRegressionCV
 
 __version__ = "0.2.0"
 
+_migration.register_old_modules()
+
 # Imported on first use, so that importing the package loads nothing heavier than NumPy.
 _HOMES = {
-    "CrossValidation": "_cross_validation",
-    "cross_validate": "_cross_validation",
-    "Inference": "_inference",
-    "infer": "_inference",
-    "ManyFits": "_many",
-    "fit_many": "_many",
-    "Path": "_path",
-    "path": "_path",
+    "cross_validate": "_calls.cross_validate",
+    "fit_many": "_calls.fit_many",
+    "infer": "_calls.infer",
+    "path": "_calls.path",
+    "CrossValidation": "_results.cross_validation",
+    "Inference": "_results.inference",
+    "ManyFits": "_results.many_fits",
+    "Path": "_results.path",
     "LogisticRegression": "_sklearn",
     "LogisticRegressionCV": "_sklearn",
 }

@@ -4,6 +4,19 @@ from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
+from ._base.messages import counted, described, quoted, refuse
+from ._base.types import Floats, Indices, Names
+from ._inference.uncertainty import one_offset
+from ._inputs.arrays import check_aligned
+from ._inputs.features import read_features, read_fitted
+from ._inputs.labels import places
+from ._inputs.response import encode_response, read_labels
+from ._problem.design import Matrix, refuse_not_finite
+from ._results.cross_validation import CrossValidation
+from ._results.inference import Inference
+from ._results.model import Model
+from ._results.path import Path
+
 if find_spec("matplotlib") is None:
     raise ImportError("the plots need matplotlib: pip install matplotlib")
 
@@ -14,15 +27,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Polygon
 from matplotlib.ticker import AutoLocator, Locator, LogLocator, MaxNLocator, NullLocator
-
-from ._checks import Floats, Indices, Names, check_aligned, counted, described, refuse
-from ._cross_validation import CrossValidation
-from ._features import Matrix, read_features, read_fitted, refuse_not_finite
-from ._inference import Inference, one_offset
-from ._labels import places, quoted
-from ._model import Model
-from ._path import Path
-from ._response import encode_response, read_labels
 
 __all__ = [
     "coefficient_path",

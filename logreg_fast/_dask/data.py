@@ -7,36 +7,19 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from .._checks import Floats
-from .._data import Data, LocalData, refuse_too_large
-from .._features import design_of, refuse_overflow
-from .._labels import read_order
+from .._base.types import Floats
+from .._inputs.dask.survey import Reader, Survey
 from .._native import core
-from .._penalty import Penalty
-from .._response import Response, check_offset_columns
-from .alignment import align
+from .._problem.data import Data, LocalData
+from .._problem.design import design_of, refuse_overflow
+from .._problem.penalty import Penalty
+from .._problem.response import Response
 from .partitions import Combine, Partitions
 from .start import LEAST_ROWS_PER_PARAMETER, mean_of_own_fits
 from .sums import Sums
-from .survey import Reader, Survey, conclude, merge_surveys, survey_partition
 
 T = TypeVar("T")
 Step = tuple[Callable[..., Any], tuple[Any, ...]]  # a function of a part, and its other arguments
-
-
-def read_dask(
-    X: Any, y: Any, weights: Any, trials: Any, offset: Any, classes: Any, n_threads: int
-) -> "DaskData":
-    """Check the data in one round. Dask fills the cores with tasks, so each has one thread."""
-    order = read_order(y, classes, trials)
-    partitions = align(X=X, y=y, weights=weights, trials=trials, offset=offset)
-    survey = partitions.reduce(partial(survey_partition, order), merge_surveys)
-    if survey is None:
-        raise ValueError("X has no rows")
-    reader, summary = conclude(survey, weights is not None, trials is not None, n_threads or 1)
-    check_offset_columns(offset, reader.classes)
-    refuse_too_large(0, len(survey.centre), summary.n_scores)
-    return DaskData(partitions, survey, reader, summary, n_threads)
 
 
 class DaskData(Data):

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._checks import Floats
-from .._data import Data, LocalData
-from .._penalty import Penalty
-from .._reductions import solve
-from .._solve import CONVERGED, Settings
+from .._base.types import Floats
+from .._problem.data import Data, LocalData
+from .._problem.penalty import Penalty
+from .._solving.newton import CONVERGED, Settings
+from .._solving.presolve import solve
 
 LEAST_ROWS_PER_PARAMETER = 20  # in a partition whose own fit is worth starting from
 

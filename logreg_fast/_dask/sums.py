@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import Floats
-from .._data import LocalData
+from .._base.types import Floats
 from .._native import core
+from .._problem.data import LocalData
 
 if TYPE_CHECKING:
     from .data import DaskData

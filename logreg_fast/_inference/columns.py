@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_solve
 
-from .._aliasing import find_aliased, presence
-from .._checks import Floats, Mask
-from .._data import LocalData, at_centre, gram
-from .._features import Matrix
+from .._base.types import Floats, Mask
+from .._estimating.aliasing import find_aliased
 from .._native import core
+from .._problem.data import LocalData, at_centre, gram, presence
+from .._problem.design import Matrix
 from .problem import Problem
 
 CACHED = 2**17  # entries in a block of rows that is read several times

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Floats, Mask
-from .._data import Data, LocalData
-from .._features import read_features
+from .._base.types import Floats, Mask
+from .._inputs.features import read_features
+from .._problem.data import Data, LocalData
 from .problem import Problem
 
 FAR = 100.0  # standard deviations from zero; nearer columns cost at most four digits

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from .._checks import Floats
-from .._data import LocalData, at_centre
-from .._features import design_of
+from .._base.types import Floats
+from .._estimating.null_space import EPS, measure_along
 from .._native import core
-from .._null_space import EPS, measure_along
-from .._solve import Solution
+from .._problem.data import LocalData, at_centre
+from .._problem.design import design_of
+from .._solving.newton import Solution
 from .problem import Problem
 
 FIRST_TOL = 1e-12  # of a fit that one exact step will usually settle

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._checks import Floats
-from .._data import LocalData
-from .._solve import Solution
+from .._base.types import Floats
+from .._problem.data import LocalData
+from .._solving.newton import Solution
 from .coordinates import unchanged
-from .effects import score_changes
 from .information import Information, information
 from .problem import Problem
 from .refits import Likelihood, Point, Refits
+from .uncertainty import score_changes
 
 LOOSE = 1.0  # a score's variance; a margin under 2, since it grows along a profile
 REACH = 6.0  # standard errors; a score further than this from zero never comes into doubt

@@ -10,11 +10,11 @@ from typing import SupportsInt
 
 import numpy as np
 
-from .._checks import Floats, Mask, column_label
-from .._data import Data, at_centre
-from .._estimate import Estimate
-from .._penalty import slot_spreads
-from .._separation import Separation
+from .._base.messages import column_label
+from .._base.types import Floats, Mask
+from .._estimating.estimate import Estimate
+from .._estimating.separation import Separation
+from .._problem.data import Data, at_centre, slot_spreads
 
 BLOCK = 2**23  # entries of the largest array that is formed for a block of rows or groups
 

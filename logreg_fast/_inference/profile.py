@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.special import ndtr
 
-from .._checks import Floats, Mask, listing
-from .._data import Data
-from .._penalty import slot_spreads
-from .._warnings import ConvergenceWarning, warn
+from .._base.messages import listing
+from .._base.types import Floats, Mask
+from .._base.warnings import ConvergenceWarning, warn
+from .._problem.data import Data, slot_spreads
 from .coordinates import for_intercepts, unchanged
 from .peaks import Peaks
 from .problem import Problem

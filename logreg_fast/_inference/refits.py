@@ -7,11 +7,11 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .._checks import Floats, Mask
-from .._data import at_centre
+from .._base.types import Floats, Mask
 from .._native import core
-from .._penalty import Penalty
-from .._solve import CONVERGED, LEAST_TOL, Settings, run
+from .._problem.data import at_centre
+from .._problem.penalty import Penalty
+from .._solving.newton import CONVERGED, LEAST_TOL, Settings, run
 from .coordinates import Coordinates
 from .problem import Problem
 

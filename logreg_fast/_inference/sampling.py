@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Floats, Indices
-from .._data import Data, require_local
-from .._labels import read_groups
-from .._warnings import warn
-from .likelihood import Totals
+from .._base.types import Floats, Indices
+from .._base.warnings import warn
+from .._inputs.labels import read_groups
+from .._problem.data import Data, require_local
+from .deviance import Totals
 from .problem import Problem
 from .sandwich import sandwich_root
 from .weights import Weighting, weighting_of

@@ -10,15 +10,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from .._checks import Floats, Indices
-from .._data import LocalData, gram, require_local
-from .._features import design_of
+from .._base.types import Floats, Indices
 from .._native import core
-from .._penalty import slot_spreads
+from .._problem.data import LocalData, gram, require_local, slot_spreads
+from .._problem.design import design_of
 from .coordinates import FAR
-from .effects import score_changes
-from .likelihood import Totals
+from .deviance import Totals
 from .problem import BLOCK, Problem
+from .uncertainty import score_changes
 from .weights import Weighting, repeats
 
 MAX_INFLATION = 1e3  # of rounding error, by whitening a meat instead of its scores

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Floats, as_non_negative
-from .._data import Data, LocalData
-from .._response import drop_absent_classes
+from .._base.types import Floats
+from .._inputs.arrays import as_non_negative
+from .._problem.data import Data, LocalData
+from .._problem.response import drop_absent_classes
 
 WHOLE = 1e-12  # relative; a count that came through arithmetic may be a few roundings out
 

@@ -10,15 +10,18 @@ from sklearn.linear_model._base import LinearClassifierMixin, SparseCoefMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import Floats, flag
-from .._data import LocalData, read_data
-from .._estimate import estimate
-from .._features import design_of, is_dask, read_features, refuse_overflow
-from .._model import LOG_PROBABILITIES, PROBABILITIES, SCORES
+from .._base.types import Floats
+from .._estimating.estimate import estimate
+from .._estimating.report import report
+from .._inputs.data import read_data
+from .._inputs.features import is_dask, read_features
+from .._inputs.options import flag
 from .._native import core
-from .._penalty import PenaltyShape
-from .._report import report
-from .._solve import Settings, Solution
+from .._problem.data import LocalData
+from .._problem.design import design_of, refuse_overflow
+from .._problem.penalty import PenaltyShape
+from .._results.model import LOG_PROBABILITIES, PROBABILITIES, SCORES
+from .._solving.newton import Settings, Solution
 
 # The core finds values that are not finite in its first pass, and reads any layout in place.
 VALIDATION = {"accept_sparse": ("csr", "csc"), "ensure_all_finite": False}

@@ -11,13 +11,15 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from .._checks import Floats, flag
-from .._continuation import Grid
-from .._data import LocalData
-from .._folds import Fold, read_folds
-from .._jobs import run_jobs
-from .._path import Path, fit_path
-from .._solve import Settings
+from .._base.types import Floats
+from .._calls.path import fit_path
+from .._inputs.folds import Fold, read_folds
+from .._inputs.options import flag
+from .._problem.data import LocalData
+from .._results.path import Path
+from .._solving.continuation import Grid
+from .._solving.jobs import run_jobs
+from .._solving.newton import Settings
 from .base import Classifier
 from .parameters import DEFAULT_COUNT, read_l1_ratios, read_limits, read_strengths
 from .plain import LogisticRegression

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import Floats, non_negative, whole_number
-from .._solve import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings, read_settings
+from .._base.types import Floats
+from .._inputs.options import non_negative, read_settings, whole_number
+from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
 DEFAULT_STRENGTH = 1.0  # of both `alpha` and `C`
 DEFAULT_COUNT = 10  # of both `alphas` and `Cs`

@@ -4,10 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._checks import Floats, flag
-from .._data import LocalData
-from .._penalty import Penalty
-from .._start import read_start
+from .._base.types import Floats
+from .._inputs.options import flag
+from .._inputs.start import read_start
+from .._problem.data import LocalData
+from .._problem.penalty import Penalty
 from .base import Classifier
 from .parameters import DEFAULT_STRENGTH, read_l1_ratio, read_limits, read_strength
 from .weights import weigh

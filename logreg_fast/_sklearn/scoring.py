@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing
 
-from .._checks import Floats, Indices
-from .._data import LocalData
-from .._scoring import HeldOut, error_rate, log_loss
+from .._base.types import Floats, Indices
+from .._problem.data import LocalData
+from .._selection.scoring import HeldOut, error_rate, log_loss
 from .base import Classifier
 from .weights import with_sample_weight
 

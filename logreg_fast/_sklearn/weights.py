@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
-from .._checks import as_non_negative
-from .._data import LocalData
-from .._response import Response, refuse_one_class
+from .._inputs.arrays import as_non_negative
+from .._problem.data import LocalData
+from .._problem.response import Response, refuse_one_class
 
 TRACE = 1e-12  # of the total weight: too little to move the other classes' fit
 

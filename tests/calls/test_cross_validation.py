@@ -124,8 +124,8 @@ def test_threads_and_batches_do_not_change_the_answer(make, n_threads, monkeypat
     X, y = make()
     options = {"n_strengths": 7, "min_ratio": 0.1, "tol": 1e-13}
     alone = lf.cross_validate(X, y, n_threads=1, **options)
-    monkeypatch.setattr("logreg_fast._scoring.BATCH", 5000)
-    monkeypatch.setattr("logreg_fast._scoring.BLOCK", 1000)
+    monkeypatch.setattr("logreg_fast._selection.scoring.BATCH", 5000)
+    monkeypatch.setattr("logreg_fast._selection.scoring.BLOCK", 1000)
     shared = lf.cross_validate(X, y, n_threads=n_threads, **options)
     assert_allclose(shared.scores, alone.scores, rtol=1e-6)
     assert_allclose(shared.path.log_likelihood, alone.path.log_likelihood, rtol=1e-6)

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import logreg_fast as lf
-from logreg_fast import _many
+from logreg_fast._calls import fit_many as _many
 
 OPTIONS = [
     {},

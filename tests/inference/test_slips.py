@@ -12,7 +12,9 @@ from textbook import DEATHS, DOSES, Textbook
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import logreg_fast as lf
-from logreg_fast._inference import entry, result, threads
+from logreg_fast._calls import infer as entry
+from logreg_fast._inference import threads
+from logreg_fast._results import inference as result
 
 
 def aliased_fit(X, y, **options):

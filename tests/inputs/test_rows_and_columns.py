@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import logreg_fast as lf
-from logreg_fast._features import read_features
+from logreg_fast._inputs.features import read_features
 
 NAMES = ["age", "dose", "height"]
 OUT_OF_STEP = "same index labels in different orders"

@@ -1,0 +1,28 @@
+"""The warnings, each of which names its cause and the remedy."""
+
+import os
+import sys
+import warnings
+from types import FrameType
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped before it could show that it had reached the optimum."""
+
+
+class SeparationWarning(UserWarning):
+    """Some rows can be predicted perfectly, so some coefficients have no finite estimate."""
+
+
+class AliasingWarning(UserWarning):
+    """Some columns are combinations of earlier ones, so their coefficients were fixed at 0."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the line that called into the package."""
+    package = os.path.dirname(os.path.dirname(__file__)) + os.sep
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,16 @@
+"""What this installation runs on."""
+
+import numpy as np
+
+from .._native import core, supported, variant
+
+
+def show_config() -> None:
+    """Print the version, the kernel variant in use, the default thread count and NumPy's BLAS."""
+    from .. import __version__
+
+    blas = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
+    print(f"logreg_fast {__version__}")
+    print(f"kernels: {variant} (this CPU runs {', '.join(supported)})")
+    print(f"threads: {core.default_threads()}")
+    print(f"BLAS:    {blas['name']} {blas.get('version', '')} (NumPy {np.__version__})")

@@ -1,0 +1,126 @@
+"""The main entry point."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .._base.progress import convergence_bar
+from .._base.types import Floats
+from .._estimating.estimate import Estimate, estimate, estimate_firth
+from .._estimating.report import report
+from .._inputs.data import read_data
+from .._inputs.options import flag, non_negative, read_settings
+from .._inputs.penalty import read_penalty_shape
+from .._inputs.start import read_start
+from .._problem.data import Data
+from .._problem.penalty import Penalty
+from .._results.model import Model, model_of
+from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
+
+
+def fit(
+    X: Any,
+    y: Any,
+    *,
+    l2: float = 0.0,
+    l1: float = 0.0,
+    penalty_factor: ArrayLike | None = None,
+    standardize: bool = False,
+    bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    firth: bool = False,
+    weights: Any = None,
+    trials: Any = None,
+    offset: Any = None,
+    classes: ArrayLike | None = None,
+    intercept: bool = True,
+    start: Model | ArrayLike | None = None,
+    tol: float = DEFAULT_TOL,
+    max_iter: int = DEFAULT_MAX_ITER,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> Model:
+    """Fit a logistic regression, by minimising
+
+    ``sum(weights * loss) + sum(penalty_factor * (l1 * |coef| + l2 / 2 * coef**2))``.
+
+    Parameters
+    ----------
+    X : array, sparse matrix, data frame or Dask collection, shape (n, p) or (n,)
+        The columns may be in any units.
+    y : array, shape (n,)
+        Two labels, of which the later is the event; three or more, for a multinomial fit;
+        proportions in [0, 1]; or, with `trials`, counts of successes.
+    l2, l1 : float
+        The penalties' strengths. `l2` is scikit-learn's ``1 / C``. The intercept is never
+        penalised.
+    penalty_factor : array, shape (p,), optional
+        Multiplies each column's penalty. It is not rescaled.
+    standardize : bool
+        Penalise as if the columns had unit variance. Results stay in X's units.
+    bounds : (lower, upper), optional
+        Limits on the coefficients: each None, a number, or one number for each column.
+    firth : bool
+        Use Firth's bias-reducing penalty, which keeps estimates finite under separation. For two
+        classes, and with no other penalty.
+    weights : array, shape (n,), optional
+        Frequencies: a weight of 2 is a repeated row.
+    trials : number or array, shape (n,), optional
+        The number of trials behind each count in `y`.
+    offset : array, shape (n,) or, for K classes, (n, K), optional
+        Added to the scores. Predictions then need one too.
+    classes : list, optional
+        The labels in order: the first is the reference and, of two, the last is the event. By
+        default, the order that a categorical `y` declares, or else sort order.
+    intercept : bool
+    start : Model or array, optional
+        A first guess; as an array, laid out like the `w` of `Objective`.
+    tol : float
+        The objective ends within this relative distance of its minimum.
+    max_iter : int
+        The most steps to take.
+    n_threads : int, optional
+        By default, all that OMP_NUM_THREADS, threadpoolctl and CPU affinity allow.
+    progress : bool
+        Show a progress bar.
+
+    Warns
+    -----
+    AliasingWarning, SeparationWarning
+        If the optimum is not unique, or does not exist.
+    ConvergenceWarning
+        If the fit stopped short of it.
+
+    Examples
+    --------
+    >>> model = fit([1, 2, 3, 4, 5, 6], [28, 53, 93, 126, 172, 197], trials=250)
+    >>> round(model.intercept, 4), model.coef.round(4)
+    (-2.6437, array([0.674]))
+    """
+    l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
+    settings = read_settings(tol, max_iter)
+    data = read_data(X, y, weights, trials, offset, n_threads, classes)
+    penalty = read_penalty_shape(data, intercept, penalty_factor, standardize, bounds).at(l1, l2)
+    if flag(firth, "firth") and (l2 or not penalty.smooth):
+        raise ValueError("firth=True cannot be combined with l1, l2 or bounds")
+    guess = data.first_guess(penalty) if start is None else read_start(start, data, penalty)
+    if progress:
+        with convergence_bar() as settings.on_step:
+            result = _estimate(data, penalty, settings, guess, firth)
+    else:
+        result = _estimate(data, penalty, settings, guess, firth)
+    report(data, result, firth=bounds is None)
+    return model_of(data, result)
+
+
+def _estimate(
+    data: Data, penalty: Penalty, settings: Settings, start: Floats | None, firth: bool
+) -> Estimate:
+    if not firth:
+        return estimate(data, penalty, settings, start)
+    result = estimate_firth(data, penalty.intercept, settings, start)
+    if result.rivalled:
+        from .._inference.peaks import finish_firth
+        from .._inference.problem import restate
+
+        finish_firth(restate(data, result, penalty.intercept, firth), result.solution)
+    return result

@@ -1,0 +1,1 @@
+"""From a problem to an estimate, with its aliased and separated columns named."""

@@ -1,0 +1,1 @@
+"""From the caller's arguments to a checked problem, in memory or on Dask."""

@@ -1,0 +1,163 @@
+"""Turn arguments into clean numbers, or say what is wrong with them and where."""
+
+import sys
+from collections.abc import Hashable
+from itertools import combinations
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.messages import counted, described, first_true, place, refuse
+from .._base.types import Floats
+
+
+def is_missing(value: object) -> bool:
+    """None, or anything that does not equal itself: NaN, NaT or pandas' NA."""
+    if isinstance(value, tuple):
+        return any(map(is_missing, value))
+    if not isinstance(value, Hashable):  # an array, which would compare item by item
+        return False
+    equal = value == value
+    return value is None or not (isinstance(equal, bool | np.bool_) and equal)
+
+
+def is_a(value: object, module: str, *classes: str) -> bool:
+    """`isinstance` for a library's classes, which have no instances until it has been imported."""
+    library = sys.modules.get(module)
+    return isinstance(value, tuple(getattr(library, name, ()) for name in classes))
+
+
+def is_dask_frame(values: object) -> bool:
+    return is_a(values, "dask.dataframe", "DataFrame", "Series")
+
+
+def unwrapped(values: Any) -> Any:
+    """The container inside a wrapper, and an Arrow batch as a table."""
+    if is_a(values, "formulaic", "ModelMatrix"):
+        values = values.__wrapped__
+    if is_a(values, "narwhals", "DataFrame", "Series"):
+        values = values.to_native()
+    if is_a(values, "pyarrow", "RecordBatch"):
+        values = sys.modules["pyarrow"].table(values)
+    return values
+
+
+def _computed(values: Any, name: str) -> Any:
+    """A Dask collection brought into memory, to go beside an X that is there."""
+    if not (is_a(values, "dask.array", "Array") or is_dask_frame(values)):
+        return values
+    from .dask.alignment import compute_in_order
+
+    return compute_in_order(values, name)
+
+
+def row_index(values: Any, axis: int = 0) -> Any:
+    """The pandas index along an axis, or None."""
+    values = unwrapped(values)
+    if is_a(values, "pandas", "Series", "DataFrame"):
+        return values.axes[axis]
+    if is_a(values, "xarray", "DataArray") and values.ndim:
+        return values.indexes.get(values.dims[axis])
+    return None
+
+
+def check_aligned(**row_arguments: Any) -> None:
+    """Refuse two arguments whose pandas indexes hold the same labels in different orders."""
+    lazy = is_a(row_arguments.get("X"), "dask.base", "DaskMethodsMixin")  # its partitions check
+    indexes = [
+        (name, index)
+        for name, values in row_arguments.items()
+        if values is not None and type(values) is not np.ndarray
+        if (index := row_index(values if lazy else _computed(values, name))) is not None
+    ]
+    for (first, a), (second, b) in combinations(indexes, 2):
+        if is_reordering(a, b):
+            reorder = f"put {second} in the order of {first}'s index with .loc, or " * a.is_unique
+            raise ValueError(
+                f"{second} and {first} have the same index labels in different orders, but rows "
+                f"are matched by position: {reorder}pass {second}.to_numpy() if they are in step"
+            )
+
+
+def is_reordering(a: Any, b: Any) -> bool:
+    """Whether two pandas indexes hold the same labels in different orders."""
+    if len(a) != len(b) or a.equals(b):
+        return False
+    numbers = a.append(b).factorize()[0].reshape(2, -1)  # equal labels of any type get one number
+    return not np.array_equal(*numbers) and np.array_equal(*np.sort(numbers))
+
+
+def as_array(values: Any, name: str) -> NDArray[Any]:
+    """Any container as a plain array, without losing a mask or a null."""
+    if type(values) is np.ndarray:
+        return values
+    values = unwrapped(_computed(values, name))
+    if is_a(values, "pyarrow", "Table"):
+        return np.column_stack([as_array(column, name) for column in values.columns])
+    if is_a(values, "pyarrow", "ChunkedArray") and values.null_count:
+        values = values.to_pylist()  # Arrow's own conversion gives a dictionary's nulls a value
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    if array.ndim > 1 and type(values) in (list, tuple) and np.ma.MaskedArray in map(type, values):
+        values = np.ma.array(values)
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has a masked value{place(first_true(values.mask))}")
+    return array
+
+
+def as_real(values: object, name: str, unit: str = "row") -> NDArray[Any]:
+    """An array of a real or boolean dtype."""
+    array = as_array(values, name)
+    if array.dtype.kind in "biuf":
+        return array
+    if np.can_cast(array.dtype, np.float32):  # such as bfloat16
+        return array.astype(np.float32)
+    if array.dtype.kind in "OUS":
+        objects = array if array.dtype.kind == "O" else np.asarray(values, dtype=object)
+        foreign = {kind for kind in set(map(type, objects.flat)) if not is_real_type(kind)}
+        if not foreign:
+            try:
+                return objects.astype(np.float64)
+            except OverflowError:
+                raise ValueError(f"{name} has a number too large for float64") from None
+        index, value = next((i, v) for i, v in np.ndenumerate(objects) if type(v) in foreign)
+        if not index:
+            raise TypeError(f"{name} must be numeric, but is {described(value)}")
+        where = place(index, unit=unit)
+        if is_missing(value):
+            raise ValueError(f"{name} has a missing value{where}")
+        raise TypeError(f"{name} must hold real numbers, but has {described(value)}{where}")
+    raise TypeError(f"{name} must hold real numbers, but has dtype {array.dtype}")
+
+
+def is_real_type(kind: type) -> bool:
+    return issubclass(kind, Real | np.bool_) or kind.__name__ == "Decimal"
+
+
+def as_floats(values: object, name: str, shape: tuple[int, ...], unit: str = "row") -> Floats:
+    """A contiguous float64 array of `shape`, from that or from one number."""
+    array = as_real(values, name, unit)
+    if array.ndim == 0:
+        return np.full(shape, array, dtype=np.float64)
+    if array.shape != shape and not (len(shape) == 1 and array.shape == (*shape, 1)):
+        raise ValueError(
+            f"{name} has shape {array.shape}, but must have shape {shape} "
+            f"to match the {counted(shape[0], unit)} of X"
+        )
+    return np.require(array, np.float64, ["C", "A"]).reshape(shape)
+
+
+def as_finite(values: object, name: str, shape: tuple[int, ...], unit: str = "row") -> Floats:
+    array = as_floats(values, name, shape, unit)
+    refuse(~np.isfinite(array), array, name, "must be finite", unit)
+    return array
+
+
+def as_non_negative(values: object, name: str, size: int, unit: str = "row") -> Floats:
+    array = as_finite(values, name, (size,), unit)
+    refuse(array < 0, array, name, "must not be negative", unit)
+    return array

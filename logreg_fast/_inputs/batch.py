@@ -1,0 +1,216 @@
+"""Many problems, as ranges of the rows of one X and one response."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.messages import counted
+from .._base.types import Indices, Names
+from .._problem.data import LocalData
+from .._problem.design import Matrix
+from .._problem.response import Response, drop_absent_classes
+from .arrays import as_finite, as_real, check_aligned, row_index
+from .features import is_dask, is_sparse, read_features, read_fitted
+from .frames import column_names
+from .labels import Order, as_labels, read_groups, read_order
+from .response import check_offset_columns, encode_response, read_offset
+
+Columns = dict[str, Any]  # y, weights, trials and offset: each None, a number or an array
+Ranges = NDArray[np.int64]  # for each problem: its first row in X, its first in y, and its count
+
+
+@dataclass(slots=True)
+class Batch:
+    X: Matrix
+    names: Names
+    response: Response  # its classes are those of all the problems together
+    ranges: Ranges
+    groups: NDArray[Any] | None
+    errors: dict[int, str]  # of the problems that could not be read, whose count is 0
+
+    def response_of(self, problem: int) -> Response:
+        _, first, count = self.ranges[problem]
+        return self.response.take(slice(first, first + count))
+
+    def room_for(self, problems: Indices, n_threads: int) -> LocalData:
+        """The first rows, as many as the largest of `problems` has."""
+        rows = slice(self.ranges[problems, 2].max())
+        return LocalData(self.X[rows], self.response.take(rows), None, n_threads)
+
+    def data_of(self, problem: int, n_threads: int) -> LocalData:
+        """As a single fit would read it, with only the classes that it has."""
+        first, _, count = self.ranges[problem]
+        response = self.response_of(problem)
+        response = drop_absent_classes(response, response.weights is not None)
+        X = self.X if count == self.X.shape[0] else self.X[first : first + count]
+        return LocalData(X, response, self.names, n_threads)
+
+
+def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Batch:
+    """`optional` is weights, trials and offset."""
+    if is_dask(X):
+        raise TypeError("fit_many needs X in memory, so does not take Dask collections")
+    _check_indexes(X, groups, {"y": y, **optional})
+    order = read_order(y, classes, optional["trials"])
+    columns: Columns = {k: None if v is None else as_real(v, k) for k, v in optional.items()}
+    columns["y"] = as_labels(y, "y")
+    X, names, stack = _read_stack(X)
+    if stack and groups is not None:
+        shape = (*stack, X.shape[1])
+        raise ValueError(f"with groups, X must have 2 dimensions, but has shape {shape}")
+    if X.shape[0] == 0:
+        raise ValueError("X has no rows")
+    if groups is None:
+        columns, ranges = _stacked(columns, stack, X.shape[0])
+    else:
+        X, columns, ranges, groups = _grouped(X, columns, groups)
+    response, errors = _encode(columns, ranges, order)
+    check_offset_columns(optional["offset"], response.classes)
+    return Batch(X, names, response, ranges, groups, errors)
+
+
+def _check_indexes(X: Any, groups: Any, arguments: Columns) -> None:
+    """Compare the indexes of each problem's rows, and those of the batch axes."""
+    lists, shared, batched = {}, {}, {}
+    for name, values in {"X": X, **arguments, "groups": groups}.items():
+        row_axes = 2 if name in ("X", "offset", "groups") or groups is not None else 1
+        if isinstance(values, list | tuple) and values and row_index(values[0]) is not None:
+            lists[name] = values
+        elif getattr(values, "ndim", 0) <= row_axes:
+            shared[name] = values
+        else:
+            batched[name] = values
+            shared[name] = None if (index := row_index(values, 1)) is None else index.to_series()
+    check_aligned(**batched)
+    for i, parts in enumerate(list(zip(*lists.values(), strict=False)) or [()]):
+        check_aligned(**{f"{k}[{i}]": v for k, v in zip(lists, parts, strict=True)}, **shared)
+
+
+def _read_stack(X: Any) -> tuple[Matrix, Names, tuple[int, int] | None]:
+    """The problems' rows end to end, and their number and length if X has a batch axis."""
+    if isinstance(X, list | tuple) and X and (is_sparse(X[0]) or column_names(X[0])):
+        return _read_frames(X)
+    X = as_real(X, "X") if isinstance(X, list | tuple) else X
+    if getattr(X, "ndim", 2) != 3 or is_sparse(X):
+        return *read_features(X), None
+    rows = as_real(X, "X").reshape(X.shape[0] * X.shape[1], X.shape[2])
+    return read_features(rows)[0], column_names(X), X.shape[:2]
+
+
+def _read_frames(frames: Any) -> tuple[Matrix, Names, tuple[int, int]]:
+    """A frame or a sparse matrix for each problem, with the columns of the first."""
+    first, names = read_features(frames[0])
+    parts = [read_fitted(frame, first.shape[1], names)[0] for frame in frames]
+    if any(part.shape != first.shape for part in parts):
+        raise ValueError("the problems in X differ in length: join them, and pass groups=...")
+    stack = len(parts), first.shape[0]
+    if not any(map(is_sparse, parts)):
+        return np.concatenate(parts), names, stack
+    from scipy import sparse
+
+    return read_features(sparse.vstack(list(map(sparse.csr_array, parts))))[0], names, stack
+
+
+def _stacked(
+    columns: Columns, stack: tuple[int, int] | None, n_rows: int
+) -> tuple[Columns, Ranges]:
+    """Give every array the batch axis, and lay the problems end to end."""
+    n_rows = stack[1] if stack else n_rows
+    sizes = {"X": stack[0]} if stack else {}
+    shapes = {}
+    for name, values in columns.items():
+        if values is not None:
+            by_class = name == "offset" and values.ndim > 1 and values.shape[1:] != (n_rows,)
+            shapes[name] = (n_rows, values.shape[-1]) if by_class else (n_rows,)
+            if values.shape[1:] == shapes[name]:
+                sizes[name] = len(values)
+            elif values.shape != shapes[name] and (values.ndim or name == "y"):
+                raise ValueError(
+                    f"{name} has shape {values.shape}, but must have shape {shapes[name]} to match "
+                    "the rows of X, with or without a batch axis before it"
+                )
+    if not sizes:
+        raise ValueError("there is only one problem: give X, y or weights a batch axis, or groups")
+    n_problems = max(sizes.values())
+    if min(sizes.values()) != n_problems or n_problems == 0:
+        lengths = ", ".join(f"{name} has {size}" for name, size in sizes.items())
+        raise ValueError(f"batch axes must have the same length, of at least 1, but {lengths}")
+    columns = columns | {
+        name: np.broadcast_to(columns[name], (n_problems, *shape)).reshape(-1, *shape[1:])
+        for name, shape in shapes.items()
+    }
+    starts = np.arange(n_problems, dtype=np.int64) * n_rows
+    return columns, np.column_stack([starts * bool(stack), starts, np.full_like(starts, n_rows)])
+
+
+def _grouped(
+    X: Matrix, columns: Columns, groups: Any
+) -> tuple[Matrix, Columns, Ranges, NDArray[Any]]:
+    """Bring each group's rows together. Also return the groups' labels, sorted."""
+    n_rows = X.shape[0]
+    for name, values in columns.items():
+        if values is None or (values.ndim == 0 and name != "y"):
+            continue
+        if values.shape[: 1 if name == "offset" else None] != (n_rows,):
+            raise ValueError(f"{name} has shape {values.shape}, but X has {n_rows} rows")
+    groups, codes = read_groups(groups, n_rows)
+    if (codes[1:] < codes[:-1]).any():
+        order = np.argsort(codes, kind="stable")
+        X, columns = X[order], _take(columns, order)
+    counts = np.bincount(codes).astype(np.int64)
+    starts = np.cumsum(counts) - counts
+    return X, columns, np.column_stack([starts, starts, counts]), groups
+
+
+def _take(columns: Columns, rows: Any) -> Columns:
+    return {k: v if v is None or v.ndim == 0 else v[rows] for k, v in columns.items()}
+
+
+def _encode(
+    columns: Columns, ranges: Ranges, order: Order | None
+) -> tuple[Response, dict[int, str]]:
+    """Encode all the problems at once. Those with a bad value are taken out of `ranges`."""
+    try:
+        return _encode_together(order, **columns), {}
+    except ValueError:
+        errors = _find_errors(columns, ranges, order)
+        if not errors:
+            raise
+    if len(errors) == len(ranges):
+        raise ValueError(f"In every problem there is a bad value. In the first: {errors[0]}")
+    sound = np.ones(len(ranges), bool)
+    sound[list(errors)] = False
+    columns = _take(columns, np.repeat(sound, ranges[:, 2]))
+    ranges[:, 2] *= sound
+    ranges[:, 1] = np.cumsum(ranges[:, 2]) - ranges[:, 2]
+    return _encode_together(order, **columns), errors
+
+
+def _encode_together(
+    order: Order | None, y: NDArray[Any], weights: Any, trials: Any, offset: Any
+) -> Response:
+    response = encode_response(y, len(y), weights, trials, None, order)
+    if offset is not None:
+        if offset.ndim and (width := offset[0].size) != response.n_scores:
+            raise ValueError(
+                f"offset has {counted(width, 'number')} for each row, but the "
+                f"{len(response.classes)} classes of all the problems need {response.n_scores}"
+            )
+        response.offset = read_offset(offset, len(y), response.classes)
+    return response
+
+
+def _find_errors(columns: Columns, ranges: Ranges, order: Order | None) -> dict[int, str]:
+    errors = {}
+    for problem, (_, first, count) in enumerate(ranges.tolist()):
+        own = _take(columns, slice(first, first + count))
+        offset = own.pop("offset")  # whose shape depends on the other problems' classes
+        try:
+            encode_response(n_rows=count, offset=None, coding=order, **own)
+            if offset is not None:
+                as_finite(offset, "offset", offset.shape or (count,))
+        except ValueError as error:
+            errors[problem] = str(error)
+    return errors

@@ -1,0 +1,173 @@
+"""Line up the partitions of X with those of y, weights, trials and offset.
+
+Collections are optimised together. Apart, each would repeat the steps that they share, and a step
+such as a sort need not place the rows alike twice.
+"""
+
+# mypy: allow-untyped-calls
+
+from contextlib import suppress
+from functools import partial
+from operator import getitem
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.base import get_scheduler
+from dask.core import flatten
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, Task, TaskRef
+
+from ..._dask.partitions import Graph, Partitions
+from ..arrays import as_array, check_aligned, is_a, is_dask_frame, row_index
+from ..features import is_dask
+from ..labels import Order, as_labels, declared_orders
+from .shuffles import Shuffles, refuse_unmatched, shuffles_of_frame, shuffles_of_graph
+
+Inputs = dict[str, list[Any]]  # by name, a task's argument for each partition
+Lengths = tuple[float, ...]  # NaN where unknown
+
+
+def align(ordered: bool = False, **columns: Any) -> Partitions:
+    """X comes first. Each other is None, a number, or has X's rows, in memory or in Dask.
+
+    If `ordered`, the caller returns a result for each row, so X's rows must have a fixed order.
+    """
+    columns = {k: _whole_rows(v, k) if is_dask(v) else v for k, v in columns.items()}
+    X = columns["X"]
+    frames = {k: v for k, v in columns.items() if is_dask_frame(v) and is_dask_frame(X)}
+    frames = {k: v for k, v in frames.items() if v.npartitions == X.npartitions}
+    graph, inputs, shuffles = _load_frames(frames) if frames else ({}, {}, {})
+    lengths = (np.nan,) * len(inputs["X"]) if frames else X.chunks[0]
+    constants = {k: v for k, v in columns.items() if not is_dask(v) and not as_array(v, k).ndim}
+    inputs |= {k: [DataNode(None, v)] * len(lengths) for k, v in constants.items()}
+    arrays = {k: v for k, v in columns.items() if k not in inputs}
+    arrays = {k: _as_dask_array(v) if is_dask_frame(v) else v for k, v in arrays.items()}
+    shuffles |= {k: _shuffles_of(v) for k, v in arrays.items()}
+    refuse_unmatched(shuffles | ({"its predictions": Shuffles()} if ordered else {}))
+    for name, values in arrays.items():
+        if is_dask_frame(columns[name]) or not is_dask(values) or not _may_match(values, lengths):
+            if np.isnan(lengths).any():
+                lengths = _measure(frames or {"X": X}, arrays)
+            arrays[name] = _recut(values, name, lengths)
+    array_graph, array_inputs = _load_arrays(arrays)
+    inputs |= array_inputs
+    by_partition = list(zip(*(inputs[name] for name in columns), strict=True))
+    return Partitions(graph | array_graph, by_partition, lengths, get_scheduler(collections=[X]))
+
+
+def compute_in_order(values: Any, name: str) -> Any:
+    """The collection in memory, unless its rows could come in any order."""
+    refuse_unmatched({"X": Shuffles(), name: _shuffles_of(values)})
+    return values.compute()
+
+
+def _shuffles_of(values: Any) -> Shuffles:
+    if is_dask_frame(values):
+        return shuffles_of_frame(values.expr.lower_completely())
+    return shuffles_of_graph(values.dask if is_dask(values) else {})
+
+
+def _as_dask_array(frame: Any) -> Any:
+    """`to_dask_array` would leave pandas' own arrays in the chunks, and warn."""
+    return frame.map_partitions(np.asarray, meta=np.asarray(frame._meta), enforce_metadata=False)
+
+
+def orders_of_partitions(y: Any) -> set[Order]:
+    """It takes a round over y, since Dask need not know the categories that partitions have."""
+    return declared_orders(y._meta) and align(X=y).reduce(declared_orders, set.union)
+
+
+def _whole_rows(values: Any, name: str) -> Any:
+    """The collection, with no row split between chunks."""
+    scalar = is_a(values, "dask.dataframe.dask_expr", "Scalar")
+    if scalar or (isinstance(values, da.Array) and values.ndim == 0):
+        raise ValueError(f"{name} is a single lazy value: compute it first")
+    if is_dask_frame(values):
+        return values
+    if not isinstance(values, da.Array):
+        remedy = ": pass its .data" * is_a(values, "xarray", "DataArray")
+        kind = type(values).__name__
+        raise TypeError(f"{name} must be a Dask array or frame, but is a {kind}{remedy}")
+    if values.ndim > 2:
+        raise ValueError(f"{name} must have 1 or 2 dimensions, but has shape {values.shape}")
+    if np.isnan(values.shape[1:]).any():
+        raise ValueError(f"{name} has an unknown number of columns: call compute_chunk_sizes()")
+    return values.rechunk({1: -1}) if values.numblocks[1:] > (1,) else values
+
+
+def _may_match(array: Any, lengths: Lengths) -> bool:
+    """Whether partitions match as far as is known. Workers check the rest."""
+    own = array.chunks[0]
+    return len(own) == len(lengths) and not (np.abs(np.subtract(own, lengths)) > 0).any()
+
+
+def _measure(together: dict[str, Any], others: dict[str, Any]) -> Lengths:
+    """The lengths of X's partitions. The same round checks its index against any in memory."""
+    indexed = {k: v for k, v in others.items() if not is_dask(v) and row_index(v) is not None}
+    wanted = bool(indexed) and is_dask_frame(together["X"])
+    parts = align(**together).reduce(partial(_length_and_index, wanted), list.__add__)
+    lengths, indexes = zip(*parts, strict=True)
+    if wanted:
+        check_aligned(X=indexes[0].append(list(indexes[1:])).to_series(), **indexed)
+    return lengths
+
+
+def _length_and_index(wanted: bool, X: Any, *_: Any) -> list[tuple[int, Any]]:
+    return [(X.shape[0], X.index if wanted else None)]
+
+
+def _recut(values: Any, name: str, lengths: Lengths) -> Any:
+    """A Dask array with chunks of these lengths."""
+    if not is_dask(values):
+        values = as_labels(values, name) if name == "y" else as_array(values, name)
+    elif np.isnan(values.shape[0]):
+        values = values.copy().compute_chunk_sizes()
+    if len(values) != sum(lengths):
+        raise ValueError(f"{name} has length {len(values)}, but X has {sum(lengths)} rows")
+    chunks = (lengths, *values.shape[1:])
+    if is_dask(values):
+        return values.rechunk(chunks)
+    return da.from_array(values, chunks, name=False).persist()  # sent once, not in every round
+
+
+def _load_arrays(arrays: dict[str, Any]) -> tuple[Graph, Inputs]:
+    keys = {name: list(flatten(array.__dask_keys__())) for name, array in arrays.items()}
+    graph = HighLevelGraph.merge(*(array.__dask_graph__() for array in arrays.values()))
+    inputs = {name: list(map(TaskRef, own)) for name, own in keys.items()}
+    # Optimising drops the futures of persisted chunks, which a cluster could then forget.
+    futures = {key: value for key, value in graph.items() if isinstance(value, TaskRef)}
+    return futures | dict(da.optimize(graph, list(keys.values()))), inputs
+
+
+def _load_frames(frames: dict[str, Any]) -> tuple[Graph, Inputs, dict[str, Shuffles]]:
+    import dask.dataframe as dd
+
+    as_is = {"align_dataframes": False, "enforce_metadata": False, "transform_divisions": False}
+    bundles = dd.map_partitions(_bundle, *frames.values(), meta=(None, object), **as_is)
+    plan = _plan(bundles.expr)
+    shuffles = dict(zip(frames, map(shuffles_of_frame, plan.dependencies()), strict=True))
+    plan = plan.fuse()
+    inputs = {
+        name: [Task(None, getitem, TaskRef(key), place) for key in plan.__dask_keys__()]
+        for place, name in enumerate(frames)
+    }
+    return dict(plan.__dask_graph__()), inputs, shuffles
+
+
+def _plan(bundles: Any) -> Any:
+    """The expression optimised, unless that would give the frames a shuffle each.
+
+    Tuning merges small partitions, after which an error could not give the caller's number.
+    Dask 2026.11 raises a ValueError as it optimises two selections from a categorized frame.
+    """
+    with dask.config.set({"optimization.tune.active": False}), suppress(ValueError):
+        plan = bundles.optimize(fuse=False)
+        if len(set(map(shuffles_of_frame, plan.dependencies()))) == 1:
+            return plan
+    return bundles.lower_completely()
+
+
+def _bundle(*partitions: Any) -> tuple[Any, ...]:
+    return partitions

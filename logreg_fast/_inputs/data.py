@@ -1,0 +1,37 @@
+"""The one place that picks between rows in memory and rows on Dask."""
+
+from typing import Any
+
+import numpy as np
+
+from .._problem.data import Data, LocalData, refuse_too_large
+from .arrays import check_aligned
+from .features import is_dask, read_features
+from .options import thread_count
+from .response import read_response
+
+
+def read_data(
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    trials: Any = None,
+    offset: Any = None,
+    n_threads: int | None = None,
+    classes: Any = None,
+) -> Data:
+    """Check the data arguments that every entry point shares."""
+    threads = thread_count(n_threads)
+    if not (type(X) is type(y) is np.ndarray and weights is trials is None):
+        check_aligned(X=X, y=y, weights=weights, trials=trials, offset=offset)
+    if type(X) is not np.ndarray and is_dask(X):
+        from .dask.data import read_dask
+
+        return read_dask(X, y, weights, trials, offset, classes, threads)
+    matrix, names = read_features(X)
+    if matrix.shape[0] == 0:
+        raise ValueError("X has no rows")
+    response = read_response(y, matrix.shape[0], weights, trials, offset, classes)
+    data = LocalData(matrix, response, names, threads)
+    refuse_too_large(data.n_rows, data.n_columns, data.n_scores)
+    return data

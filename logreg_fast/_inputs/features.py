@@ -1,0 +1,139 @@
+"""X, from any container, as a float array or a CSR matrix that the core can read in place."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._base.messages import counted
+from .._base.types import Names
+from .._native import core
+from .._problem.design import MAX_INDEX, Matrix
+from .arrays import as_real
+from .frames import numbered, read_frame
+
+
+def is_dask(X: object) -> bool:
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(X)
+
+
+def is_sparse(X: object) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def read_features(X: Any, fitted: Names = None) -> tuple[Matrix, Names]:
+    """X and its column names. The core finds values that are not finite, in its first pass.
+
+    Of named columns, only those in `fitted` are read, and in its order.
+    """
+    if type(X) is np.ndarray:
+        return X if core.reads_in_place(X) else _read_dense(X), None
+    values, names = read_frame(X, fitted)
+    return _read_sparse(values) if is_sparse(values) else _read_dense(values), names
+
+
+def read_fitted(X: Any, n_fitted: int, fitted: Names) -> tuple[Matrix, Names]:
+    """X as a model fitted on `n_fitted` columns takes it: by name if both have names."""
+    matrix, names = read_features(X, fitted)
+    if names and not fitted and names != numbered(n_fitted) and {*names} == {*numbered(n_fitted)}:
+        raise ValueError(
+            "X's columns are numbered out of order, and the model's have no names: pass "
+            "X.sort_index(axis=1) to match them by number, or X.to_numpy() by position"
+        )
+    if matrix.shape[1] != n_fitted:
+        hint = "; give one row as [[...]]" if matrix.shape == (n_fitted, 1) else ""
+        raise ValueError(
+            f"X has {counted(matrix.shape[1], 'column')}, but the model has {n_fitted}{hint}"
+        )
+    return matrix, names
+
+
+def _exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    """The smaller float type, if it holds every value of `dtype`."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
+def _read_dense(X: object) -> Matrix:
+    array = as_real(X, "X")
+    if array.ndim == 1:
+        array = array[:, None]
+    elif array.ndim == 0:
+        array = array[None, None]
+    elif array.ndim != 2:
+        raise ValueError(f"X must have 1 or 2 dimensions, but has shape {array.shape}")
+    return array if core.reads_in_place(array) else array.astype(_exact_float(array.dtype))
+
+
+def _read_sparse(X: Any) -> Matrix:
+    """X itself if the core can read it. SciPy's flags may be stale, so none is trusted."""
+    from scipy import sparse
+
+    X = _compressed(X)
+    by_rows = X.format == "csr"
+    n_lines, limit = X.shape if by_rows else X.shape[::-1]
+    starts = _read_starts(X, n_lines)
+    index_type = np.int32 if X.indices.dtype == np.int32 else np.int64
+    indices = np.require(X.indices, index_type, ["C", "A"])
+    bad, repeats = core.survey_indices(indices, starts, limit)
+    if bad >= 0:
+        line = np.searchsorted(starts, bad, "right") - 1
+        raise ValueError(
+            f"sparse X has index {indices[bad]} in {'row' if by_rows else 'column'} {line}, "
+            f"which is out of range for shape {X.shape}"
+        )
+    layout, count = sparse.csr_array if by_rows else sparse.csc_array, starts[-1]
+    if repeats:  # add them up in their own type, as `toarray` does: True and True make True
+        X = layout((X.data[:count], indices[:count], starts), shape=X.shape, copy=True)
+        X.sum_duplicates()
+        return _read_sparse(X)
+    values = np.require(X.data, _exact_float(X.dtype), ["C", "A"])
+    untouched = values is X.data and indices is X.indices and X.indptr.dtype.kind == "i"
+    if by_rows and untouched and index_type is np.int32 and len(values) == len(indices) == count:
+        return X
+    values, indices = values[:count], indices[:count]
+    if count <= MAX_INDEX:
+        indices, starts = indices.astype(np.int32, copy=False), starts.astype(np.int32)
+    return layout((values, indices, starts), shape=X.shape).tocsr()
+
+
+def _compressed(X: Any) -> Any:
+    """A real matrix in CSR or CSC format, whose indices are yet to be checked."""
+    from scipy import sparse
+
+    if X.ndim == 1:
+        X = X.reshape((-1, 1))
+    if X.ndim != 2:
+        raise ValueError(f"sparse X must have 1 or 2 dimensions, but has shape {X.shape}")
+    if max(X.shape) > MAX_INDEX:
+        raise ValueError(f"sparse X has shape {X.shape}, past the limit of {MAX_INDEX:,} a side")
+    as_real(np.empty(0, X.dtype), "X")
+    if X.format == "coo":  # a new matrix checks its indices, which SciPy's conversion does not
+        X = _rebuilt(sparse.coo_array, (X.data, (X.row, X.col)), X.shape)
+    elif X.format == "bsr":
+        X = _rebuilt(sparse.bsr_array, (X.data, X.indices, X.indptr), X.shape)
+    return X if X.format == "csc" else X.tocsr()
+
+
+def _rebuilt(layout: Any, arrays: tuple[Any, ...], shape: tuple[int, int]) -> Any:
+    try:
+        X = layout(arrays, shape=shape)
+        if X.format == "bsr":
+            X.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"sparse X is malformed: {error}") from None
+    return X
+
+
+def _read_starts(X: Any, n_lines: int) -> Any:
+    starts = np.require(X.indptr, np.int64, ["C", "A"])
+    if (
+        starts.shape != (n_lines + 1,)
+        or starts[0] != 0
+        or starts[-1] > min(len(X.indices), len(X.data))
+        or (starts[1:] < starts[:-1]).any()
+    ):
+        raise ValueError(
+            f"sparse X has a malformed indptr: it must have {n_lines + 1} entries that rise from 0 "
+            f"to at most the number of indices and of values"
+        )
+    return starts

@@ -1,0 +1,93 @@
+"""Which rows each fold fits, and which it holds out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._base.messages import refuse
+from .._base.types import Indices
+from .._problem.data import LocalData
+from .._problem.response import Response
+from .arrays import as_array
+from .options import whole_number
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Indices | None  # None for every row that is not in `test`
+    test: Indices
+
+    def training(self, response: Response) -> Response:
+        """The response with no weight on the rows left out, so that X needs no copy."""
+        if self.train is not None:
+            return response.reweighted(np.bincount(self.train, minlength=len(response.y)))
+        kept = np.ones(len(response.y), bool)
+        kept[self.test] = False
+        return response.reweighted(kept)
+
+
+def read_folds(folds: Any, data: LocalData, y: Any) -> list[Fold]:
+    """From a count, a scikit-learn splitter or pairs of row numbers."""
+    if isinstance(folds, Integral):
+        return _stratified(data.response, whole_number(folds, "folds", 2))
+    if hasattr(folds, "get_n_splits"):
+        folds = _split(folds, data, y)
+    if isinstance(folds, str) or not isinstance(folds, Iterable):
+        raise TypeError(
+            "folds must be a whole number, a scikit-learn splitter or (train, test) pairs, "
+            f"but is {folds!r}"
+        )
+    result = [_read_pair(pair, number, data.n_rows) for number, pair in enumerate(folds)]
+    if not result:
+        raise ValueError("folds has no (train, test) pairs: is it a generator that was used up?")
+    return result
+
+
+def _split(splitter: Any, data: LocalData, y: Any) -> list[Any]:
+    try:
+        return list(splitter.split(data.X, y))
+    except ValueError as error:
+        if "'groups'" not in str(error):
+            raise
+        raise ValueError(
+            f"folds is a {type(splitter).__name__}, which needs groups: pass its pairs, as "
+            "folds=splitter.split(X, y, groups)"
+        ) from error
+
+
+def _stratified(response: Response, count: int) -> list[Fold]:
+    """Deal out each class in turn, after a fixed shuffle, since rows come sorted and periodic."""
+    rows = np.random.default_rng(0).permutation(len(response.y))
+    if response.weights is not None:
+        rows = rows[response.weights[rows] > 0]
+    if count > len(rows):
+        raise ValueError(f"folds is {count}, but only {len(rows)} rows have any weight")
+    rows = rows[np.argsort(response.y[rows], kind="stable")]
+    return [Fold(None, np.sort(rows[number::count])) for number in range(count)]
+
+
+def _read_pair(pair: Any, number: int, n_rows: int) -> Fold:
+    try:
+        train, test = pair
+    except (TypeError, ValueError):
+        raise ValueError(f"folds must hold (train, test) pairs, but fold {number} is not") from None
+    return Fold(
+        _read_rows(train, f"the training rows of fold {number}", n_rows),
+        _read_rows(test, f"the held-out rows of fold {number}", n_rows),
+    )
+
+
+def _read_rows(given: Any, name: str, n_rows: int) -> Indices:
+    rows = as_array(given, name)
+    if rows.dtype == bool and rows.shape == (n_rows,):
+        rows = np.flatnonzero(rows)
+    if not rows.size:
+        raise ValueError(f"{name} are empty")
+    if rows.ndim != 1 or rows.dtype.kind not in "iu":
+        raise TypeError(f"{name} must be a vector of row numbers, or a mask of all {n_rows} rows")
+    rule = f"must each be from 0 to {n_rows - 1}"
+    refuse((rows < 0) | (rows >= n_rows), rows, name, rule, "position")
+    return rows.astype(np.intp, copy=False)

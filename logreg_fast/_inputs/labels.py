@@ -1,0 +1,162 @@
+"""Labels of any kind, as `y` and `groups` hold them, and the order that they declare."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.messages import described, quoted, refuse
+from .._base.types import Indices
+from .arrays import as_array, as_real, is_a, is_dask_frame, is_missing, unwrapped
+
+Order = tuple[Any, ...]  # distinct labels, the reference first
+
+MAX_EXACT = 2**53  # float64 holds every whole number up to here
+MAX_COUNTED = 2**15  # whole numbers in a range this narrow are counted sooner than sorted
+
+
+def as_labels(values: Any, name: str) -> NDArray[Any]:
+    """A plain array, in which no label has been changed to suit the type of the others."""
+    labels = as_array(values, name)
+    if labels.dtype.kind in "cV":
+        return as_real(labels, name)
+    if type(values) is np.ndarray:
+        return labels
+    if labels.ndim == 0:
+        raise TypeError(
+            f"{name} must be an array with a label for each row, but is {described(values)}"
+        )
+    rounded = labels.dtype.kind == "f" and (np.abs(labels) >= np.float64(MAX_EXACT)).any()
+    if isinstance(values, Sequence) and (rounded or labels.dtype.kind in "US"):
+        objects = np.asarray(values, dtype=object)
+        return labels if not rounded and len(set(map(type, objects.flat))) == 1 else objects
+    return labels
+
+
+def read_groups(groups: Any, n_rows: int, name: str = "groups") -> tuple[NDArray[Any], Indices]:
+    """Any hashable label for each row, as `factorise` gives them."""
+    listed = isinstance(groups, list | tuple) and not all(isinstance(g, list) for g in groups)
+    labels = np.fromiter(groups, object) if listed else as_labels(groups, name)
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"{name} has shape {labels.shape}, but needs one label for each of X's {n_rows} rows"
+        )
+    distinct, codes = factorise(labels.ravel(), name)
+    return narrowed(distinct) if listed else distinct, codes
+
+
+def factorise(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], Indices]:
+    """The distinct labels, sorted if they can be, and each row's place among them."""
+    if labels.dtype.kind == "O":
+        return _factorise_objects(labels, name)
+    refuse_missing(labels, name)
+    if labels.dtype.kind in "iu" and len(labels):
+        least, most = int(labels.min()), int(labels.max())
+        if most < min(least + MAX_COUNTED, MAX_EXACT):
+            steps = labels.astype(np.intp) - least
+            seen = np.bincount(steps) > 0
+            return (np.flatnonzero(seen) + least).astype(labels.dtype), (np.cumsum(seen) - 1)[steps]
+    distinct = np.unique(labels)
+    return distinct, np.searchsorted(distinct, labels)
+
+
+def _factorise_objects(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], Indices]:
+    try:
+        distinct = list(dict.fromkeys(labels))
+    except TypeError as error:
+        raise TypeError(f"{name} must have one label for each row, but has an {error}") from None
+    if any(map(is_missing, distinct)):
+        refuse_missing(labels, name)
+    with suppress(TypeError):  # they stay in the order of their first rows
+        distinct = sorted(distinct)
+    return np.fromiter(distinct, object), places(labels, distinct)
+
+
+def places(labels: NDArray[Any], among: Iterable[Any]) -> Indices:
+    """Each label's position in `among`, or -1."""
+    known = {label: place for place, label in enumerate(among)}
+    return np.fromiter([known.get(label, -1) for label in labels], np.intp, len(labels))
+
+
+def narrowed(objects: NDArray[Any]) -> NDArray[Any]:
+    """In one of NumPy's own types, if that changes none of them."""
+    if not all(isinstance(label, int | float | str | np.generic) for label in objects):
+        return objects
+    labels = [label.item() if isinstance(label, np.number) else label for label in objects]
+    array = np.array(objects.tolist())
+    return array if array.tolist() == labels else objects
+
+
+def refuse_missing(labels: NDArray[Any], name: str) -> None:
+    if labels.dtype.kind == "O" or hasattr(labels.dtype, "na_object"):
+        missing = np.fromiter(map(is_missing, labels), bool, len(labels))
+    else:
+        missing = labels != labels
+    refuse(missing, labels, name, "must not be missing")
+
+
+def read_order(y: Any, classes: Any, trials: Any) -> Order | None:
+    """The order of y's classes: `classes`, or else the one that y declares, if any."""
+    if classes is None:
+        return None if type(y) is np.ndarray else common_order(declared_orders(y))
+    if trials is not None:
+        raise ValueError("classes orders labels, but with trials y counts successes: leave it out")
+    if isinstance(classes, str | bytes | set | frozenset) or not isinstance(classes, Iterable):
+        raise TypeError(f"classes must list y's labels in order, but is {described(classes)}")
+    order = np.fromiter(as_array(classes, "classes") if _is_arrow(classes) else classes, object)
+    if len(factorise(order, "classes")[0]) < len(order):
+        raise ValueError(f"classes repeats a label: {quoted(order)}")
+    return tuple(order)
+
+
+def declared_orders(y: Any) -> set[Order]:
+    """The levels of each pandas categorical, polars enum or ordered Arrow dictionary in y."""
+    if is_dask_frame(y):
+        from .dask.alignment import orders_of_partitions
+
+        return orders_of_partitions(y)
+    y = unwrapped(y)
+    dtype = getattr(y, "dtype", None)
+    if is_a(dtype, "pandas", "CategoricalDtype"):
+        return {tuple(np.asarray(dtype.categories))}  # type: ignore[union-attr]
+    if is_a(dtype, "polars", "Enum"):
+        return {tuple(dtype.categories)}  # type: ignore[union-attr]
+    if is_a(y, "pyarrow", "DictionaryArray"):
+        return {tuple(as_array(y.dictionary, "y"))} if y.type.ordered else set()
+    return set().union(*map(declared_orders, _parts(y)))
+
+
+def _parts(y: Any) -> Iterable[Any]:
+    """The columns, chunks or problems of y, each of which may declare an order."""
+    if is_a(getattr(y, "dtype", None), "pandas", "ArrowDtype"):
+        return [y.array.__arrow_array__() if hasattr(y, "array") else y.__arrow_array__()]
+    if is_a(y, "pyarrow", "ChunkedArray"):
+        return list(y.chunks) or [y.combine_chunks()]
+    if is_a(y, "pyarrow", "Table"):
+        return list(y.columns)
+    if is_a(y, "polars", "DataFrame"):
+        return list(y.iter_columns())
+    if is_a(y, "pandas", "DataFrame"):
+        return [y.iloc[:, j] for j, dtype in enumerate(y.dtypes) if not isinstance(dtype, np.dtype)]
+    nested = isinstance(y, list | tuple) and len(y) and not isinstance(y[0], Hashable)
+    return y if nested else []
+
+
+def _is_arrow(values: Any) -> bool:
+    return is_a(values, "pyarrow", "Array", "ChunkedArray")
+
+
+def common_order(orders: set[Order]) -> Order | None:
+    """The order that parts of y agree on, though some may lack some of the levels."""
+    if len(orders) < 2:
+        return next(iter(orders), None)
+    levels = factorise(np.fromiter(set().union(*orders), object), "y")[0]
+    for candidate in (max(orders, key=len), tuple(levels)):
+        found = [places(np.fromiter(order, object), candidate) for order in orders]
+        if all((np.diff(own, prepend=-1) > 0).all() for own in found):
+            return candidate
+    raise ValueError(
+        f"the parts of y declare different orders for {quoted(levels)}: choose one with classes=..."
+    )

@@ -1,0 +1,51 @@
+"""The arguments that are one number or one flag."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._solving.newton import LEAST_TOL, Settings
+from .arrays import as_real
+
+MAX_THREADS = 1024
+
+
+def non_negative(value: Any, name: str) -> float:
+    if type(value) is not float:
+        array = as_real(value, name)
+        if array.ndim:
+            raise TypeError(f"{name} must be one number, but has shape {array.shape}")
+        value = float(array)
+    if not 0 <= value < math.inf:
+        raise ValueError(f"{name} must be finite and not negative, but is {value}")
+    return float(value)
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    if type(value) is not int and not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, but is {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, but is {value}")
+    return int(value)
+
+
+def flag(value: object, name: str) -> bool:
+    if value is not True and value is not False and not isinstance(value, np.bool_):
+        raise TypeError(f"{name} must be True or False, but is {value!r}")
+    return bool(value)
+
+
+def thread_count(n_threads: int | None) -> int:
+    """As the core takes it: 0 for the default."""
+    if n_threads is None:
+        return 0
+    if whole_number(n_threads, "n_threads", 1) > MAX_THREADS:
+        raise ValueError(f"n_threads must be at most {MAX_THREADS}, but is {n_threads}")
+    return int(n_threads)
+
+
+def read_settings(tol: float, max_iter: int) -> Settings:
+    tol = max(non_negative(tol, "tol"), LEAST_TOL)
+    return Settings(tol, min(whole_number(max_iter, "max_iter", 0), 2**31))

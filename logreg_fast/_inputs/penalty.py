@@ -1,0 +1,82 @@
+"""Penalty factors and bounds, checked and resolved to one value for each column."""
+
+from typing import Any
+
+import numpy as np
+
+from .._base.messages import column_label, refuse
+from .._base.types import Floats
+from .._problem.data import Data, column_variances
+from .._problem.penalty import PenaltyShape
+from .arrays import as_floats, as_non_negative, row_index
+from .options import flag
+
+
+def read_penalty_shape(
+    data: Data, intercept: bool, penalty_factor: Any, standardize: bool, bounds: Any
+) -> PenaltyShape:
+    shape = PenaltyShape(flag(intercept, "intercept"), 1.0, 1.0, None, None)
+    if penalty_factor is not None:
+        if data.names:
+            _check_index(penalty_factor, "penalty_factor", data.names)
+        factor = as_non_negative(penalty_factor, "penalty_factor", data.n_columns, "column")
+        shape.l1_factor = shape.l2_factor = factor
+    if flag(standardize, "standardize"):
+        variances = column_variances(data)
+        variances[variances == 0] = 1
+        shape.l1_factor = shape.l1_factor * np.sqrt(variances)
+        shape.l2_factor = shape.l2_factor * variances
+    if bounds is not None:
+        shape.lower, shape.upper = _read_bounds(bounds, data)
+    return shape
+
+
+def _check_index(values: Any, name: str, columns: tuple[str, ...]) -> None:
+    """Refuse a pandas Series that is labelled by X's columns, unless it matches them in order."""
+    if (index := row_index(values)) is None:
+        return
+    labels = tuple(map(str, index))
+    if labels != columns and ({*labels} == {*columns} or {*index} & {*columns}):
+        raise ValueError(
+            f"{name} is matched to X's columns by position, but its index has their names in "
+            "another order, or only some of them. Line it up with .reindex(X.columns)"
+        )
+
+
+def _read_bounds(bounds: Any, data: Data) -> tuple[Floats, Floats] | tuple[None, None]:
+    if type(bounds) is list and _is_pair_for_each_column(bounds, data.n_columns):
+        raise ValueError(
+            "bounds is (lower, upper), not a list of pairs as in SciPy. For [(a, b), (c, d)] write "
+            "bounds=([a, c], [b, d]), with -np.inf or np.inf where there is no limit"
+        )
+    try:
+        lower, upper = bounds
+    except (TypeError, ValueError):
+        raise ValueError(f"bounds must be a pair, (lower, upper), but is {bounds!r}") from None
+    lower = _read_side(lower, "the lower of bounds", -np.inf, data)
+    upper = _read_side(upper, "the upper of bounds", np.inf, data)
+    refuse(~(lower < np.inf), lower, "the lower of bounds", "must be a number or -inf", "column")
+    refuse(~(upper > -np.inf), upper, "the upper of bounds", "must be a number or inf", "column")
+    for j in np.flatnonzero(lower > upper)[:1].tolist():
+        raise ValueError(
+            f"bounds contradict each other at {column_label(data.names, j)}: "
+            f"lower {lower[j]} is above upper {upper[j]}"
+        )
+    return (lower, upper) if np.isfinite(np.append(lower, upper)).any() else (None, None)
+
+
+def _is_pair_for_each_column(bounds: list[Any], n_columns: int) -> bool:
+    """Two pairs for two columns could be read either way. As tuples, they are SciPy's habit."""
+    if len(bounds) == 2:
+        return n_columns == 2 and all(isinstance(item, tuple) and len(item) == 2 for item in bounds)
+    return any(isinstance(item, tuple | list) and len(item) == 2 for item in bounds)
+
+
+def _read_side(side: Any, name: str, no_limit: float, data: Data) -> Floats:
+    if data.names:
+        _check_index(side, name, data.names)
+    try:
+        return as_floats(no_limit if side is None else side, name, (data.n_columns,), "column")
+    except ValueError as error:
+        remedy = f"Give {'-' * (no_limit < 0)}np.inf for a column with no limit"
+        raise ValueError(f"{error}. {remedy}") from None

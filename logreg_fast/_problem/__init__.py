@@ -1,0 +1,1 @@
+"""What is to be minimised: the layout of the parameters, the design, the family and the penalty."""

@@ -1,0 +1,100 @@
+"""y, with its weights, trials and offset, as the core's families take them."""
+
+from dataclasses import dataclass
+from enum import Flag, auto
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.types import Floats, Indices
+from .._native import core
+
+
+class Signs(Flag):
+    """What some rows with `trials` have. Parts combine by `|` into the signs of the whole."""
+
+    NONE = 0
+    COUNT_ABOVE_ONE = auto()
+    FRACTION = auto()
+    SEVERAL_TRIALS = auto()
+    OF_PROPORTIONS = FRACTION | SEVERAL_TRIALS
+
+
+@dataclass(slots=True)
+class Response:
+    """`y` is each row's class number (uint8 for two classes, else int32) or its proportion."""
+
+    y: NDArray[Any]
+    classes: NDArray[Any]
+    weights: Floats | None = None  # the caller's, times the trials
+    offset: Floats | None = None
+    trials: Floats | None = None
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+    @property
+    def frequencies(self) -> Floats | None:
+        """The caller's weights, and zero where there are no trials."""
+        if self.trials is None or self.weights is None:
+            return self.weights
+        return self.weights / np.where(self.trials > 0, self.trials, 1)
+
+    def family(self) -> "core.Family":
+        if len(self.classes) > 2:
+            return core.Multinomial(self.y, len(self.classes), self.weights, self.offset)
+        return core.Binomial(self.y, self.weights, self.offset)
+
+    def log_constant(self) -> float:
+        """The term of the log-likelihood that the loss leaves out."""
+        if self.trials is None:
+            return 0.0
+        return core.log_binomial_coefficients(self.y * self.trials, self.trials, self.frequencies)
+
+    def signs(self) -> Signs:
+        """Whether the caller's y looks like counts, or like proportions."""
+        if self.trials is None:
+            return Signs.NONE
+        if (self.y * self.trials).max() > 1:
+            return Signs.COUNT_ABOVE_ONE
+        one_success = 1 / np.where(self.trials > 0, self.trials, 1)  # rounded just as y was
+        signs = Signs.FRACTION if ((self.y > 0) & (self.y < one_success)).any() else Signs.NONE
+        return signs | Signs.SEVERAL_TRIALS if self.trials.max() > 1 else signs
+
+    def take(self, rows: Indices | slice) -> "Response":
+        weights, offset, trials = (
+            None if array is None else array[rows]
+            for array in (self.weights, self.offset, self.trials)
+        )
+        return Response(self.y[rows], self.classes, weights, offset, trials)
+
+    def reweighted(self, factors: NDArray[Any]) -> "Response":
+        weights = factors.astype(np.float64) if self.weights is None else self.weights * factors
+        return Response(self.y, self.classes, weights, self.offset, self.trials)
+
+
+def drop_absent_classes(response: Response, weighted: bool) -> Response:
+    """Keep the classes that carry weight, of which there must be two."""
+    present = response.family().class_weights > 0
+    refuse_one_class(response.classes, present, weighted)
+    return response if present.all() else keep_classes(response, present)
+
+
+def refuse_one_class(classes: NDArray[Any], present: NDArray[Any], weighted: bool) -> None:
+    if not present.any():
+        raise ValueError("weights (or trials) are all zero, so there are no rows to fit")
+    if present.sum() < 2:
+        dropped = " once rows with zero weights are dropped" if weighted else ""
+        (label,) = classes[present[: len(classes)]].tolist()
+        raise ValueError(f"y has only one class, {label!r}{dropped}; a fit needs two")
+
+
+def keep_classes(response: Response, present: NDArray[np.bool_]) -> Response:
+    """Drop classes whose rows all have zero weight, as if those rows were not there."""
+    y = np.maximum(np.cumsum(present, dtype=np.int32) - 1, 0)[response.y]
+    offset = None if response.offset is None else np.ascontiguousarray(response.offset[:, present])
+    if present.sum() == 2:
+        y, offset = y.astype(np.uint8), None if offset is None else offset[:, 1] - offset[:, 0]
+    return Response(y, response.classes[present], response.weights, offset)

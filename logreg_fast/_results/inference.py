@@ -1,0 +1,311 @@
+"""What `infer` returns."""
+
+import math
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import chdtrc, logit
+
+from .._base.messages import listing, refuse
+from .._base.types import Floats, Mask
+from .._inference.deviance import LikelihoodRatioTest, Totals
+from .._inference.threads import blas_threads
+from .._inference.uncertainty import (
+    Interval,
+    Uncertainty,
+    average_effects,
+    dose_interval,
+    one_offset,
+    probability_interval,
+    wald,
+)
+from .._inputs.arrays import as_non_negative, as_real, check_aligned
+from .._inputs.features import is_dask, read_fitted
+from .._inputs.options import flag
+from .._problem.design import Matrix, refuse_not_finite
+from .model import LOG_PROBABILITIES, Model
+from .table import Table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inference(Table):
+    """A fit with its standard errors, tests and intervals. It holds no training data.
+
+    Get one from `infer`. It prints as a table.
+
+    Attributes
+    ----------
+    model : Model
+    names : tuple of str
+        "intercept", if there is one, then the columns.
+    classes : tuple or None
+        For a multinomial fit, the labels of the arrays' rows: all but the first class.
+    estimate, std_error, z, p_value, lower, upper : array, shape (p + 1,) or (K - 1, p + 1)
+        Intercept first, and relative to the first class. An aliased estimate is NaN and a
+        separated one is not finite; neither has a standard error or a p-value. With sampling
+        weights, `z` is a t statistic on `df_residual` degrees of freedom.
+    level : float
+        The confidence level of every interval.
+    aliased, separated : array of bool
+        Shaped like `estimate`.
+    covariance : array
+        Of ``estimate.ravel()``; NaN for what has no standard error.
+    covariance_type, intervals : str
+        The methods used.
+    log_likelihood, aic, bic : float
+        Unpenalised. They count `n_parameters`, and `bic` counts `n_observations`. With sampling
+        weights there is no likelihood, so these, the deviances and `pseudo_r2` are refused.
+    penalised_log_likelihood : float or None
+        What a Firth fit maximises.
+    deviance, null_deviance : float
+        Against the saturated model. The null model has only the intercept and the offset.
+    pseudo_r2 : float
+        McFadden's, which is the same whether or not the trials are grouped.
+    n_observations : float
+        The rows, each as often as its frequency says.
+    n_parameters : int
+        All but the aliased.
+    df_residual : int
+        The rows with any weight, times K - 1, less `n_parameters`. With sampling weights, the
+        sampling units less `n_parameters`.
+    """
+
+    model: Model
+    aliased: Mask
+    separated: Mask
+    covariance: Floats
+    covariance_type: str
+    intervals: str
+    penalised_log_likelihood: float | None
+    _loss: float
+    _null_loss: float
+    _totals: Totals
+    _known: Uncertainty
+    _constant: bool = False  # whether the columns or an intercept can make one
+    _n_threads: int = 0
+
+    @property
+    def log_likelihood(self) -> float:
+        self._require_likelihood()
+        return self.model.log_likelihood
+
+    @property
+    def deviance(self) -> float:
+        self._require_likelihood()
+        return 2 * max(self._loss - self._totals.saturated_loss, 0.0)
+
+    @property
+    def null_deviance(self) -> float:
+        self._require_likelihood()
+        return 2 * max(self._null_loss - self._totals.saturated_loss, 0.0)
+
+    @property
+    def pseudo_r2(self) -> float:
+        self._require_likelihood()
+        return 1 - self._loss / self._null_loss if self._null_loss else math.nan
+
+    @property
+    def n_observations(self) -> float:
+        return float(self._totals.n_observations)
+
+    @property
+    def n_parameters(self) -> int:
+        return int(np.count_nonzero(~self.aliased))
+
+    @property
+    def df_residual(self) -> int:
+        if self._df is not None:
+            return self._df
+        return int(self._totals.n_rows) * len(self._known.w) - self.n_parameters
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.n_observations) * self.n_parameters - 2 * self.log_likelihood
+
+    def odds_ratios(self) -> Interval:
+        """The exponentials of `estimate`, `lower` and `upper`, as a named tuple.
+
+        The intercept's are the odds where every column is zero.
+        """
+        with np.errstate(over="ignore"):
+            return Interval(np.exp(self.estimate), np.exp(self.lower), np.exp(self.upper))
+
+    def marginal_effects(self, X: Any, *, weights: Any = None, offset: Any = None) -> Table:
+        """Each column's effect on the probability, averaged over the rows of X.
+
+        It is the derivative or, for a column that was fitted with only zeros and ones, the
+        probability at 1 less that at 0.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        weights : array, shape (n,), optional
+            Each row's share in the average: for grouped data, its trials.
+        offset : array, optional
+            Needed if the fit had one; 0 says none.
+
+        Returns
+        -------
+        Table
+            With arrays of shape (p,) or, for K classes, (K, p), and Wald intervals. An aliased or
+            separated column's entries are NaN, as are all if a row has no `predict_interval`
+            because of an aliased column.
+        """
+        check_aligned(X=X, weights=weights, offset=offset)
+        matrix, log_proba = self._predict(X, offset, "marginal_effects")
+        shares = as_non_negative(1 if weights is None else weights, "weights", matrix.shape[0])
+        if not shares.any():
+            raise ValueError("X has no rows with any weight to average over")
+        with blas_threads(self._n_threads):
+            effect, error = average_effects(self._known, matrix, log_proba, shares / shares.sum())
+        return Table(
+            names=self.names[len(self.names) - matrix.shape[1] :],
+            classes=None if self.classes is None else tuple(self.model.classes.tolist()),
+            level=self.level,
+            _df=self._df,
+            **wald(effect, error, self._known.critical, self._df),
+        )
+
+    def predict_interval(self, X: Any, *, offset: Any = None) -> Interval:
+        """Predicted probabilities, with Wald limits found on the scale of log-odds.
+
+        Returns
+        -------
+        estimate, lower, upper : array
+            The event's, of shape (n,), or each of K classes', of shape (n, K). The limits are NaN
+            where the log-odds have no finite estimate. All three are NaN for a row that breaks the
+            relation which aliased a column.
+        """
+        check_aligned(X=X, offset=offset)
+        matrix, log_proba = self._predict(X, offset, "predict_interval")
+        with blas_threads(self._n_threads):
+            return probability_interval(self._known, matrix, log_proba, self._n_threads)
+
+    def effective_dose(self, p: ArrayLike = 0.5, *, offset: float | None = None) -> Interval:
+        """The value of the only column at which the event has probability `p`: the LD50 at 0.5.
+
+        If the fit had an offset, give the one number at which to find the dose; 0 says none.
+
+        Returns
+        -------
+        estimate, lower, upper : float or array
+            Shaped like `p`, with limits by the delta method. All are NaN if the slope is zero or
+            has no finite estimate.
+        """
+        n_scores, width = self._known.w.shape
+        if (n_scores, width) != (1, 2):
+            raise ValueError(
+                "effective_dose needs two classes and one column, the dose, but the fit has "
+                f"{n_scores + 1} classes and {width - 1} columns"
+            )
+        chance = as_real(p, "p").astype(np.float64)
+        refuse(~((chance > 0) & (chance < 1)), chance, "p", "must be between 0 and 1", "position")
+        return dose_interval(self._known, logit(chance) - one_offset(self.model, offset))
+
+    def compare(self, other: "Inference", *, nested: bool = False) -> LikelihoodRatioTest:
+        """Test the smaller of two nested fits to the same rows against the larger.
+
+        Fits whose names, intercepts or offsets suggest that they are not nested are refused. Say
+        `nested=True` if they are, as a line is within a spline.
+
+        Returns
+        -------
+        statistic : float
+        df : int
+        p_value : float
+        """
+        if not isinstance(other, Inference):
+            raise TypeError(f"other must come from infer, but is a {type(other).__name__}")
+        small, large = sorted((self, other), key=lambda fit: fit.n_parameters)
+        if any(fit.penalised_log_likelihood is not None for fit in (small, large)):
+            raise ValueError(
+                "Firth fits have different penalties, so their likelihoods cannot be compared. "
+                'intervals="profile" gives a penalised likelihood-ratio test of each term'
+            )
+        if any(fit.covariance_type != "model" for fit in (small, large)):
+            raise ValueError(
+                "A likelihood ratio trusts the likelihood, so cannot allow for groups, sampling "
+                "weights or a robust covariance. Use the Wald p-values"
+            )
+        ours, theirs = (fit._totals.fingerprint() for fit in (small, large))
+        if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-9, atol=0):
+            raise ValueError("The fits have different rows, y or weights, so cannot be compared")
+        df, gain = large.n_parameters - small.n_parameters, small._loss - large._loss
+        if df == 0:
+            raise ValueError(f"Both fits have {small.n_parameters} parameters, so are not nested")
+        if not flag(nested, "nested") and (doubts := small._not_within(large)):
+            raise ValueError(
+                f"The fits do not look nested: {doubts}. If the smaller is a special case of the "
+                "larger all the same, pass nested=True"
+            )
+        if gain < -1e-9 * (1 + small._loss):
+            raise ValueError("The fit with more parameters is the less likely, so is not nested")
+        statistic = 2 * max(gain, 0.0)
+        return LikelihoodRatioTest(statistic, df, float(chdtrc(df, statistic)))
+
+    def _not_within(self, larger: "Inference") -> str:
+        """Why this fit does not look like a special case of the other, if it does not."""
+        if self.model.feature_names and (theirs := larger.model.feature_names):
+            aliased = np.atleast_2d(self.model.aliased)[0]
+            ours = compress(self.model.feature_names, ~aliased)
+            if extra := [repr(name) for name in ours if name not in theirs]:
+                return f"only the smaller has {listing(extra)}"
+        if self._constant and not larger._constant and "intercept" not in larger.names:
+            return "only the smaller has an intercept"
+        if larger._totals.has_offset and not self._totals.has_offset:
+            return "only the larger has an offset"
+        return ""
+
+    def _require_likelihood(self) -> None:
+        if self._df is not None:
+            raise ValueError(
+                "With sampling_weights there is no likelihood, so no deviance, AIC, BIC or "
+                "pseudo R-squared"
+            )
+
+    def _predict(self, X: Any, offset: Any, method: str) -> tuple[Matrix, Floats]:
+        """X, and its log-probabilities."""
+        if is_dask(X):
+            raise TypeError(f"{method} needs X in memory, so does not take Dask collections")
+        self.model._require_offset(offset)
+        matrix, names = read_fitted(X, self._known.w.shape[1] - 1, self.model.feature_names)
+        refuse_not_finite(matrix, names)
+        return matrix, self.model._predict(matrix, offset, LOG_PROBABILITIES, self._n_threads)
+
+    def _title(self) -> str:
+        first, second, *more = self.model.classes.tolist()
+        subject = "each class" if more else repr(second)
+        method = "Logistic" if self.penalised_log_likelihood is None else "Firth logistic"
+        return f"{method} regression: log-odds of {subject} against {first!r}"
+
+    def _notes(self) -> list[str]:
+        intervals = tests = "Wald"
+        if self.intervals == "profile":
+            intervals = "profile-likelihood"
+            if self.penalised_log_likelihood is not None:
+                intervals, tests = "penalised profile", "penalised likelihood-ratio"
+        methods = (
+            f"{self.n_observations:,.12g} observations; {self.covariance_type} covariance; "
+            f"{intervals} intervals; {tests} p-values"
+        )
+        unfinished = [] if self.model.converged else ["The fit did not converge"]
+        if self._df is not None:
+            return [methods, f"t tests on {self._df:,} degrees of freedom", *unfinished]
+        return [
+            methods,
+            f"Deviance {self.deviance:,.2f} on {self.df_residual:,} degrees of freedom; "
+            f"null deviance {self.null_deviance:,.2f}",
+            f"Log-likelihood {self.log_likelihood:,.2f}; AIC {self.aic:,.2f}; BIC {self.bic:,.2f}; "
+            f"pseudo R-squared {self.pseudo_r2:.4f}",
+            *unfinished,
+        ]
+
+    def _reason(self, index: tuple[int, ...]) -> str:
+        return "aliased" if self.aliased[index] else "separated"

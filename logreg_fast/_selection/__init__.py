@@ -1,0 +1,1 @@
+"""Choose a penalty's strength from held-out rows."""

@@ -1,0 +1,1 @@
+"""Minimise an objective, without asking whether its minimum exists or is unique."""
