@@ -200,7 +200,7 @@ cdef inline bint takes_last_step(Evidence* e, Verdict verdict) noexcept nogil:
     """Whether to end with the step in hand, without a pass to check it."""
     if verdict == DUALITY_GAP or verdict == DECREMENT:
         return is_worth_taking(e) and not e.stuck and passes(e.audit)
-    return verdict == LAST_STEP
+    return verdict == LAST_STEP or (verdict == ROUGH_ENOUGH and e.step.exact and not e.stuck)
 
 
 def is_beneath_audit(double step, double displacement=0):

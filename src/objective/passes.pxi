@@ -156,23 +156,32 @@ cdef class AuditPass(Pass):
     cdef double faint
     cdef bint aged
 
-    cdef inline double limit(self, double weight) noexcept nogil:
-        """No IRLS weight was ever above a quarter of its row's weight."""
-        return max(self.faint, self.aged * weight / (4 * MAX_INFLATION)) if weight > 0 else 0
+    cdef Index find_light(self, Index k, Index first, Index count, double* light) noexcept nogil:
+        """Write each IRLS weight if it is low enough to matter, else infinity. Count the former.
+
+        No IRLS weight was ever above a quarter of its row's weight.
+        """
+        cdef const double* weights = self.family.weights_from(first)
+        cdef double faint = self.faint, share = self.aged / (4 * MAX_INFLATION)
+        cdef Index i, found = 0
+        cdef bint low
+        self.family.curvature(k, k, first, count, light)
+        for i in range(count):
+            low = (light[i] < max(faint, share * weights[i])) & (weights[i] > 0)
+            light[i] = light[i] if low else INFINITY
+            found += low
+        return found
 
     cdef Index next_wanted(self, Index first, Index last) noexcept nogil:
-        cdef double[64] curvature
-        cdef const double* weights
+        cdef double[32] light
         cdef Index i, k, count, nearest
-        for first from first <= first < last by 64:
-            nearest = count = min(64, last - first)
-            weights = self.family.weights_from(first)
+        for first from first <= first < last by 32:
+            nearest = count = min(32, last - first)
             for k in range(self.family.n_scores):
-                self.family.curvature(k, k, first, count, curvature)
-                for i in range(count):
-                    nearest = min(nearest, i if curvature[i] < self.limit(weights[i]) else count)
-                if nearest == 0:
-                    break
+                if nearest and self.find_light(k, first, nearest, light):
+                    nearest = 0
+                    while light[nearest] == INFINITY:
+                        nearest += 1
             if nearest < count:
                 return first + nearest
         return last
@@ -186,9 +195,9 @@ cdef class AuditPass(Pass):
         for k from 0 <= k < scores.rows by count:
             self.family.measure_from_own_class(first, row_range(scores, k, count))
         for k in range(count):
-            self.family.curvature(k, k, first, scores.columns, curvature)
+            self.find_light(k, first, scores.columns, curvature)
             for i in range(scores.columns):
-                if not curvature[i] < self.limit(weights[i]):
+                if curvature[i] == INFINITY:
                     continue
                 ahead = fabs(row_of(scores, k)[i]) * (curvature[i] < self.faint)
                 audit.drift = max(audit.drift, ahead * (curvature[i] > 0))
