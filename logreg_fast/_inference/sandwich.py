@@ -22,7 +22,7 @@ from .weights import Weighting, repeats
 
 MAX_INFLATION = 1e3  # of rounding error, by whitening a meat instead of its scores
 NOISE = 1e-6  # a standard error's rounding error, relative to a typical one: sqrt(eps * inflation)
-N_PROBES = 4  # random directions; they miss a length by a factor of 100 once in 1e8 times
+PREDICTOR_ROUNDINGS = 4  # of the sum of a linear predictor's terms
 
 
 def sandwich_root(
@@ -41,8 +41,9 @@ def sandwich_root(
         meat = _whitened_meat(part, *about, whitener, clusters, part.response.weights)
     if not np.isfinite(meat).all():
         problem.data.refuse_overflow()
-    probes = np.random.default_rng(0).normal(0, N_PROBES**-0.5, (N_PROBES, len(root)))
-    noise = _rounding(problem, meat, weighting, totals) * probes @ root
+    floor = _rounding(problem, meat, weighting, totals)
+    clear = core.cholesky(meat - floor**2 * np.eye(len(meat)), 1).diagonal().all()
+    noise = root[:0] if clear else floor * root
     return core.cholesky(meat, problem.data.n_threads) @ root, noise
 
 
@@ -50,7 +51,7 @@ def _rounding(problem: Problem, meat: Floats, weighting: Weighting, totals: Tota
     """The most error in a whitened score: from the meat's sums, and from the linear predictors."""
     weight = totals.class_weights.sum()
     typical = weight / totals.n_rows if weighting is Weighting.RELATIVE else 1
-    predictor = np.spacing(np.abs(problem.w[:, 1:] * problem.centre).sum())
+    predictor = PREDICTOR_ROUNDINGS * np.spacing(np.abs(problem.w[:, 1:] * problem.centre).sum())
     return float(NOISE * np.sqrt(typical + meat.trace()) + predictor * np.sqrt(weight))
 
 
