@@ -8,7 +8,7 @@ from ._base.messages import counted, described, quoted, refuse
 from ._base.types import Floats, Indices, Names
 from ._inference.uncertainty import one_offset
 from ._inputs.arrays import check_aligned
-from ._inputs.features import read_features, read_fitted
+from ._inputs.features import is_dask, read_features, read_fitted
 from ._inputs.labels import places
 from ._inputs.response import encode_response, read_labels
 from ._problem.design import Matrix, refuse_not_finite
@@ -147,8 +147,9 @@ def odds_ratios(result: Inference, *, ax: Axes | None = None) -> Axes:
         names = [f"{label}: {name}" for label in result.classes for name in names]
     logs = np.array([result.estimate, result.lower, result.upper])[..., columns].reshape(3, -1)
     drawn = (np.abs(logs) < MAX_LOG_ODDS).all(axis=0)
-    masks = [result.aliased[..., columns].ravel(), result.separated[..., columns].ravel()]
-    reasons = np.select(masks, ["aliased", "separated"], "off the scale")
+    masks = [result.aliased, result.separated, np.isnan(result.lower)]
+    reasons = np.select(masks, ["aliased", "separated", "no interval"], "off the scale")
+    reasons = reasons[..., columns].ravel()
 
     ax = _axes(ax)
     rows, (ratio, lower, upper) = np.arange(len(names)), np.exp(logs[:, drawn])
@@ -240,6 +241,8 @@ def _as_model(fitted: Any) -> Model:
 
 
 def _read_points(X: Any, model: Model) -> Floats:
+    if is_dask(X):
+        raise TypeError("a plot needs X in memory: pass X.compute(), or a sample of it")
     matrix, names = read_fitted(X, model.coef.shape[-1], model.feature_names)
     refuse_not_finite(matrix, names)
     if not matrix.shape[0]:

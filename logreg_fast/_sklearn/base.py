@@ -13,8 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._base.types import Floats
 from .._estimating.estimate import estimate
 from .._estimating.report import report
+from .._inputs.arrays import as_real, is_a, unwrapped
 from .._inputs.data import read_data
 from .._inputs.features import is_dask, read_features
+from .._inputs.labels import as_labels, factorise
 from .._inputs.options import flag
 from .._native import core
 from .._problem.data import LocalData
@@ -64,7 +66,7 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
         elif is_dask(X):  # scikit-learn would compute X and y apart, and their rows might not match
             raise TypeError(f"{type(self).__name__} needs X in memory: for Dask, use lf.fit")
         else:
-            X, y = validate_data(self, X, y, **VALIDATION)
+            X, y = validate_data(self, _screened(X), _screened_labels(y), **VALIDATION)
         if y.dtype.kind not in "biufU" or (y.dtype.kind == "f" and (np.floor(y) < y).any()):
             check_classification_targets(y)
         return X, y
@@ -111,7 +113,7 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
             check_is_fitted(self, "coef_")
         coef, names = self._dense_coef(), getattr(self, "feature_names_in_", None)
         if names is not None or not _is_plain(X):
-            X = validate_data(self, X, reset=False, **VALIDATION)
+            X = validate_data(self, _screened(X), reset=False, **VALIDATION)
         if X.shape[1] != coef.shape[1]:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
@@ -125,6 +127,22 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
             refuse_overflow(matrix, None if names is None else tuple(names))
         single = coef.dtype == np.float32 and np.can_cast(X.dtype, np.float32)
         return result.astype(np.float32) if single else result
+
+
+def _screened(X: Any) -> Any:
+    """scikit-learn would drop a mask or a wrapped frame's names, and take bfloat16 for text."""
+    unusual = isinstance(X, np.ndarray) and (np.ma.is_masked(X) or X.dtype.kind == "V")
+    return as_real(X, "X") if unusual else unwrapped(X)
+
+
+def _screened_labels(y: Any) -> Any:
+    """scikit-learn would make a class of a list's NaN or an Arrow null, and round large numbers."""
+    if y is None or (type(y) is np.ndarray and y.dtype.kind != "O"):
+        return y
+    labels = as_labels(y, "y")
+    if labels.dtype.kind == "O":
+        factorise(labels.ravel(), "y")  # which refuses any that is missing
+    return y if is_a(y, "pandas", "Series", "DataFrame") else labels
 
 
 def _is_plain(X: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import io
 
+import dask.array as da
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -246,3 +247,16 @@ def test_bad_input_is_refused_before_anything_is_drawn(name, arguments, message,
     with pytest.raises((TypeError, ValueError), match=message):
         getattr(lf.plot, name)(*arguments(), ax=ax)
     assert not ax.has_data()
+
+
+def test_a_term_without_an_interval_says_so():
+    clinic = np.repeat([0, 1], 2)
+    with pytest.warns(UserWarning, match="too few clusters"):
+        result = lf.infer(clinic, [10, 14, 12, 13], trials=25, groups=clinic)
+    assert [text.get_text() for text in lf.plot.odds_ratios(result).texts] == ["no interval"]
+
+
+def test_plots_need_x_in_memory():
+    X, y = synthetic(50, 2)
+    with pytest.raises(TypeError, match=r"X\.compute\(\)"):
+        lf.plot.decision_boundary(lf.fit(X, y), da.from_array(X), y)
