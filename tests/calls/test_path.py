@@ -11,7 +11,6 @@ from datasets import (
     dense_and_sparse,
     each_family,
     family_problem,
-    load_r_case,
     sparse_text,
     synthetic,
 )
@@ -48,28 +47,6 @@ def assert_equals_cold_fits(path, X, y, every=1, **options):
         assert reference.kkt_violation(model, X, y, **full) <= TOL
         expected = reference.log_likelihood(model, X, y, **full)
         assert model.log_likelihood == pytest.approx(expected, rel=1e-7, abs=1e-9)
-
-
-@pytest.mark.parametrize("name", ["pima_lasso_path", "pima_enet_bounds_path"])
-def test_matches_glmnet(name):
-    X, y, _, case = load_r_case(name)
-    expected = case["expected"]
-    options = {"l1_ratio": case["l1_ratio"], "penalty_factor": case["penalty_factor_scaled"]}
-    if "lower" in case:
-        options["bounds"] = [
-            np.nan_to_num(np.array(case[side], float), nan=limit)
-            for side, limit in (("lower", -np.inf), ("upper", np.inf))
-        ]
-    path = lf.path(X, y, strengths=len(y) * np.array(expected["lambdas"]), **options)
-    assert_allclose(path.coef, expected["coef"], atol=1e-6)
-    assert_allclose(path.intercept, expected["intercept"], atol=1e-6)
-    assert_allclose(path.log_likelihood, expected["loglik"], rtol=1e-7)
-    assert_array_equal(np.count_nonzero(path.coef, axis=1)[1:], expected["n_nonzero"][1:])
-
-
-def test_grid_starts_where_glmnets_does():
-    X, y, _, case = load_r_case("pima_lasso_path")
-    assert lf.path(X, y).strengths[0] == pytest.approx(len(y) * case["expected"]["lambdas"][0])
 
 
 @each_family

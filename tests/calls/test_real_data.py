@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import reference
 from checks import TOL, fit_to_optimum
-from datasets import load, load_csv
+from datasets import load, load_csv, load_r_case
 from numpy.testing import assert_allclose
 
 import logreg_fast as lf
@@ -53,6 +53,23 @@ def test_unpenalised_adult_is_aliased_and_separated():
     assert model.predict_proba(X[X[:, rare].any(axis=1)])[:, 1].max() < 1e-8
     kept = reference.Model(model.coef[~model.aliased], model.intercept)
     assert reference.excess(kept, X[:, ~model.aliased], y) <= TOL
+
+
+@pytest.mark.parametrize(
+    "name", ["birthwt_offset", "endometrial_firth", "esoph", "sex2_firth", "titanic_weights"]
+)
+def test_classic_tables(name):
+    X, y, options, case = load_r_case(name)
+    result = lf.infer(X, y, firth=case["kind"] == "firth", intervals="profile", **options)
+    expected = case["expected"]
+    assert_allclose(result.estimate, [expected["intercept"], *expected["coef"]], rtol=1e-6)
+    assert_allclose(result.std_error, expected["se"], rtol=1e-6)
+    assert_allclose(np.c_[result.lower, result.upper], expected["profile_ci"], rtol=1e-6)
+
+
+def test_offset_on_which_plain_irls_diverges():
+    X, y, options, _ = load_r_case("esoph")
+    fit_to_optimum(np.delete(X, 4, axis=1), y, offset=7.81445234144956 * X[:, 4], **options)
 
 
 def test_two_clouds():

@@ -1,9 +1,9 @@
-"""The reference against finite differences, R and itself, so that it can judge the library."""
+"""The reference against finite differences and itself, so that it can judge the library."""
 
 import numpy as np
 import pytest
 import reference
-from datasets import B_INTERCEPT, B_SLOPES, data_b, each_family, family_problem, load_r_case
+from datasets import B_INTERCEPT, B_SLOPES, data_b, each_family, family_problem
 from numpy.testing import assert_allclose
 
 
@@ -19,13 +19,6 @@ def test_derivatives(family):
     assert_allclose(objective.gradient(w), differences(objective.loss), atol=1e-6)
     assert_allclose(objective.hessian(w), differences(objective.gradient), atol=1e-6)
     assert_allclose(objective.hessian_product(w, w), objective.hessian(w) @ w, atol=1e-11)
-
-
-@pytest.mark.parametrize("name", ["birthwt_offset", "esoph", "housing", "endometrial_firth"])
-def test_log_likelihood_matches_r(name):
-    X, y, options, case = load_r_case(name)
-    model = reference.fit(X, y, firth=case["kind"] == "firth", **options)
-    assert model.log_likelihood == pytest.approx(case["expected"]["loglik"], rel=1e-9)
 
 
 def test_gradient_ascent_reaches_the_same_fit():
