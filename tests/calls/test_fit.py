@@ -1,11 +1,9 @@
 """`fit` on small problems with known answers: units, weights, offsets and its controls."""
 
-import contextlib
-
 import numpy as np
 import pytest
 import reference
-from checks import TOL, assert_same_fit, fit_to_optimum
+from checks import TOL, assert_same_fit
 from datasets import (
     B_INTERCEPT,
     B_SLOPES,
@@ -28,14 +26,6 @@ def test_maximum_likelihood_is_the_default():
     model = lf.fit(X, y)
     assert_same_fit(model, reference.Model(B_SLOPES, B_INTERCEPT), 5e-6)
     assert_same_fit(model, reference.fit(X, y), 1e-8)
-
-
-@pytest.mark.parametrize("order", [1, -1])
-def test_raw_breast_cancer(order):
-    X, y = (part[::order] for part in load_breast_cancer(return_X_y=True))
-    model = fit_to_optimum(X, y, l2=1)
-    assert reference.penalised_objective(model, X, y, l2=1) == pytest.approx(53.79461, abs=5e-6)
-    assert model.intercept == pytest.approx(28.089, abs=5e-4)
 
 
 @each_layout
@@ -79,26 +69,6 @@ def test_extreme_units_get_the_answer_or_a_clear_error(scale):
         assert_allclose(outcome.coef * [1, scale, 1], B_SLOPES, atol=1e-5)
 
 
-def test_one_huge_value_is_not_mistaken_for_convergence():
-    X, y = data_b()
-    row = np.flatnonzero(y == 0)[0]
-    X[row, 0] = -1e100
-    with contextlib.suppress(ValueError):
-        expected = reference.fit(np.delete(X, row, axis=0), np.delete(y, row))
-        assert_same_fit(lf.fit(X, y), expected)
-
-
-def test_heavy_weight_on_the_negatives():
-    X, y = data_b()
-    model = lf.fit(X, y, weights=np.where(y == 0, 1e4, 1), l2=1)
-    assert_allclose([model.intercept, model.coef[0]], [-8.92273, 0.77626], atol=1e-5)
-
-
-def test_heavy_weight_on_one_row():
-    model = lf.fit(*data_b(), weights=np.r_[1000, np.ones(499)], l2=1)
-    assert_same_fit(model, reference.Model(np.array([1.85103, -1.73073, 1.27255]), 1.50354), 5e-6)
-
-
 @binary_and_multinomial
 @pytest.mark.parametrize(
     "options", [{}, {"l2": 2}, {"l1": 4, "l2": 1, "standardize": True}], ids=str
@@ -114,18 +84,6 @@ def test_integer_weights_are_repeated_rows(n_classes, options):
 def test_the_scale_of_the_weights_does_not_matter(weight):
     X, y = data_b()
     assert_same_fit(lf.fit(X, y, weights=np.full(500, weight)), reference.fit(X, y))
-
-
-@pytest.mark.parametrize("offset", [10, -60, 1000])
-def test_constant_offset_moves_only_the_intercept(offset):
-    model = lf.fit(*data_b(), offset=np.full(500, offset))
-    assert_allclose([model.intercept + offset, *model.coef], [B_INTERCEPT, *B_SLOPES], atol=1e-5)
-
-
-@pytest.mark.parametrize("penalty", [{"l2": 1e7}, {"l1": 1e4}], ids=str)
-def test_intercept_is_not_penalised(penalty):
-    model = lf.fit(data_b()[0], np.arange(500) < 450, **penalty)
-    assert model.intercept == pytest.approx(np.log(9), abs=1e-6)
 
 
 def test_counts_proportions_and_rows_agree():

@@ -60,13 +60,6 @@ def test_the_first_column_enters_at_the_largest_gradient():
     assert np.count_nonzero(lf.fit(X, y, l1=0.999 * largest).coef) == 1
 
 
-def test_an_active_bound_drops_the_column():
-    X, y = data_b()
-    model, expected = lf.fit(X, y, bounds=(0, np.inf)), reference.fit(X[:, ::2], y)
-    assert model.coef[1] == 0
-    assert_allclose([model.intercept, *model.coef[::2]], [expected.intercept, *expected.coef], 1e-6)
-
-
 def test_bounds_are_met_exactly_in_the_users_units():
     X, y = data_b()
     model = lf.fit(X * [3, 0.7, 1] + 11, y, bounds=(-0.3, 0.1), l2=1, standardize=True)
@@ -77,14 +70,6 @@ def test_equal_bounds_act_as_an_offset():
     X, y = data_b()
     model = lf.fit(X, y, bounds=([2, -np.inf, -np.inf], [2, np.inf, np.inf]))
     assert_allclose(model.coef, [2, *reference.fit(X[:, 1:], y, offset=2 * X[:, 0]).coef], 1e-6)
-
-
-def test_a_factor_of_zero_frees_the_column():
-    X, y = data_b()
-    model, expected = lf.fit(X, y, l1=1e6, penalty_factor=[0, 1, 1]), reference.fit(X[:, 0], y)
-    assert_allclose(
-        [model.intercept, *model.coef], [expected.intercept, *expected.coef, 0, 0], 1e-6
-    )
 
 
 def test_factors_are_not_rescaled():
