@@ -10,8 +10,7 @@ from ._calls.elementwise import log1pexp, sigmoid
 from ._calls.fit import fit
 from ._calls.objective import Objective
 from ._results import migration as _migration
-from ._results.model import Model
-from ._results.storage import load
+from ._results.model import Model, load
 
 if TYPE_CHECKING:
     from . import plot as plot

@@ -11,11 +11,13 @@ from ._inputs.arrays import check_aligned
 from ._inputs.features import is_dask, read_features, read_fitted
 from ._inputs.labels import places
 from ._inputs.response import encode_response, read_labels
-from ._problem.design import Matrix, refuse_not_finite
+from ._problem.design import Matrix
+from ._problem.family import family_for
 from ._results.cross_validation import CrossValidation
 from ._results.inference import Inference
 from ._results.model import Model
 from ._results.path import Path
+from ._results.storage import Fit
 
 if find_spec("matplotlib") is None:
     raise ImportError("the plots need matplotlib: pip install matplotlib")
@@ -234,17 +236,18 @@ def _as_model(fitted: Any) -> Model:
         return fitted
     if not hasattr(fitted, "coef_"):
         raise TypeError(f"model must come from fit or be a fitted estimator, but is {fitted!r}")
-    coef = _dense(read_features(fitted.coef_)[0])  # `sparsify` leaves it sparse
+    coef = _dense(read_features(fitted.coef_)[0].matrix)  # `sparsify` leaves it sparse
     w = np.insert(coef, 0, fitted.intercept_, axis=1).copy(order="C")
     names = tuple(getattr(fitted, "feature_names_in_", ())) or None
-    return Model(w, fitted.classes_, names, log_likelihood=np.nan, n_iter=0, converged=True)
+    return Model(Fit(family_for(fitted.classes_), names, False, w, np.nan, 0, True))
 
 
 def _read_points(X: Any, model: Model) -> Floats:
     if is_dask(X):
         raise TypeError("a plot needs X in memory: pass X.compute(), or a sample of it")
-    matrix, names = read_fitted(X, model.coef.shape[-1], model.feature_names)
-    refuse_not_finite(matrix, names)
+    design, names = read_fitted(X, model.coef.shape[-1], model.feature_names)
+    design.refuse_not_finite(names)
+    matrix = design.matrix
     if not matrix.shape[0]:
         raise ValueError("X has no rows to draw")
     return _dense(matrix)

@@ -5,15 +5,20 @@ import sys
 import warnings
 from types import FrameType
 
+from .public import public
 
+
+@public
 class ConvergenceWarning(UserWarning):
     """A fit stopped before it could show that it had reached the optimum."""
 
 
+@public
 class SeparationWarning(UserWarning):
     """Some rows can be predicted perfectly, so some coefficients have no finite estimate."""
 
 
+@public
 class AliasingWarning(UserWarning):
     """Some columns are combinations of earlier ones, so their coefficients were fixed at 0."""
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from .._base.public import public
 from .._native import core, supported, variant
 
 
+@public
 def show_config() -> None:
     """Print the version, the kernel variant in use, the default thread count and NumPy's BLAS."""
     from .. import __version__

@@ -9,25 +9,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.messages import listing
+from .._base.messages import quoted
 from .._base.progress import progress_bar
+from .._base.public import public
 from .._base.types import Floats, Mask
+from .._estimating.pipeline import fit_grid
 from .._inputs.data import read_data
 from .._inputs.folds import Fold, read_folds
+from .._inputs.grid import read_grid
 from .._inputs.options import read_settings
-from .._inputs.penalty import read_penalty_shape
+from .._inputs.penalty import read_penalty
 from .._problem.data import LocalData, require_local
-from .._problem.penalty import PenaltyShape
+from .._problem.penalty import Penalty
 from .._problem.response import Response
 from .._results.cross_validation import CrossValidation
 from .._selection.extension import Extension
 from .._selection.scoring import HeldOut, Scorer, check_scoring, read_scoring
-from .._solving.continuation import Grid, walk
+from .._solving.continuation import Grid
 from .._solving.jobs import Job, run_jobs
-from .._solving.newton import CONVERGED, DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
-from .path import fit_path, read_grid, warn_of_failures
+from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
+from .path import REMEDIES, fit_path, warn_of_failures
 
 
+@public
 def cross_validate(
     X: Any,
     y: Any,
@@ -80,17 +84,17 @@ def cross_validate(
     for number, fold in enumerate(splits):
         _refuse_missing_classes(fold.training(data.response), number)
 
-    def shape_for(rows: LocalData) -> PenaltyShape:
-        return read_penalty_shape(rows, intercept, penalty_factor, standardize, bounds)
+    def unit_for(rows: LocalData) -> Penalty:
+        return read_penalty(rows, intercept, penalty_factor, standardize, bounds)
 
-    shape = shape_for(data)
-    grid = read_grid(data, shape, l1_ratio, strengths, n_strengths, min_ratio)
+    unit = unit_for(data)
+    grid = read_grid(data, unit, l1_ratio, strengths, n_strengths, min_ratio)
     name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
     scorer, higher_is_better = read_scoring(scoring, data.response)
-    study = _Study(data, splits, shape, shape_for, scorer, name, higher_is_better, progress)
+    study = _Study(data, splits, unit, unit_for, scorer, name, higher_is_better, progress)
     if strengths is not None or min_ratio is not None or len(grid.strengths) == 1:
         return study.run(grid, settings)
-    extension = Extension(data, shape, grid)
+    extension = Extension(data, unit, grid)
     result = study.run(extension.first(), settings)
     while further := extension.after(result._losses, result.path.log_likelihood):
         result = study.run(further, settings, result)
@@ -98,10 +102,10 @@ def cross_validate(
 
 
 def _refuse_missing_classes(training: Response, number: int) -> None:
-    missing = training.classes[training.family().class_weights == 0].tolist()
+    missing = training.classes[training.class_weights == 0].tolist()
     if missing:
         raise ValueError(
-            f"fold {number} has no training rows of class {listing(list(map(repr, missing)))}. "
+            f"fold {number} has no training rows of class {quoted(missing)}. "
             "Use stratified folds, and merge or drop any class that has only one row"
         )
 
@@ -118,8 +122,8 @@ class _Study:
 
     data: LocalData
     folds: list[Fold]
-    shape: PenaltyShape
-    shape_for: Callable[[LocalData], PenaltyShape]
+    unit: Penalty
+    unit_for: Callable[[LocalData], Penalty]
     scorer: Scorer
     name: str
     higher_is_better: bool
@@ -129,20 +133,18 @@ class _Study:
         self, grid: Grid, settings: Settings, earlier: CrossValidation | None = None
     ) -> CrossValidation:
         """Fit and score every strength, and add them to the `earlier` ones."""
-        count, start = (
-            (len(self.folds) + 1) * len(grid.strengths),
-            earlier.path if earlier else None,
-        )
+        count = (len(self.folds) + 1) * len(grid.strengths)
+        remedies = None if earlier else REMEDIES  # its warnings are not repeated
         with progress_bar(count, "folds", self.progress) as tick:
             jobs: list[Job[Any]] = [
-                lambda rows, limits: fit_path(rows, self.shape, grid, limits, tick, start),
+                lambda rows, limits: fit_path(rows, self.unit, grid, limits, tick, remedies),
                 *(partial(self._try_fold, number, grid, tick) for number in range(len(self.folds))),
             ]
             path, *outcomes = run_jobs(jobs, self.data, settings)
         scores, converged, weights = map(np.array, zip(*outcomes, strict=True))
         warn_of_failures(converged, "folds")
         if earlier:
-            scores = np.hstack([earlier.scores, scores])
+            path, scores = earlier.path._followed_by(path), np.hstack([earlier.scores, scores])
         mean = np.average(scores, axis=0, weights=weights)
         variance = np.average((scores - mean) ** 2, axis=0, weights=weights)
         std_error = np.sqrt(variance / max(1, len(scores) - 1))
@@ -155,19 +157,15 @@ class _Study:
         fold = self.folds[number]
         held_out = HeldOut(data, fold.test, number)
         training = data.with_response(fold.training(data.response))
-        share = _total_weight(training.response) / _total_weight(data.response)
+        share = training.response.row_weights.sum() / data.response.row_weights.sum()
         grid = Grid(grid.strengths * share, grid.l1_ratio)
         scores, converged = np.empty(len(grid.strengths)), np.empty(len(grid.strengths), bool)
-        steps = walk(training, self.shape_for(training), grid, limits)
+        steps = fit_grid(training, self.unit_for(training), grid, limits)
         while True:
             batch = {}
             for i, result in islice(steps, held_out.batch_size):
-                batch[i], converged[i] = result.solution.w, result.solution.status == CONVERGED
+                batch[i], converged[i] = result.solution.w, result.solution.converged
                 tick()
             if not batch:
-                return _Outcome(scores, converged, _total_weight(held_out.response))
+                return _Outcome(scores, converged, held_out.response.row_weights.sum())
             scores[list(batch)] = held_out.judge(np.stack(list(batch.values())), self.scorer)
-
-
-def _total_weight(response: Response) -> float:
-    return len(response.y) if response.weights is None else float(response.weights.sum())

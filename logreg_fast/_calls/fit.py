@@ -5,19 +5,19 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .._base.progress import convergence_bar
-from .._base.types import Floats
-from .._estimating.estimate import Estimate, estimate, estimate_firth
-from .._estimating.report import report
+from .._base.public import public
+from .._estimating.pipeline import Remedies, fit_data
 from .._inputs.data import read_data
 from .._inputs.options import flag, non_negative, read_settings
-from .._inputs.penalty import read_penalty_shape
+from .._inputs.penalty import read_penalty
 from .._inputs.start import read_start
-from .._problem.data import Data
-from .._problem.penalty import Penalty
 from .._results.model import Model, model_of
-from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
+from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL
+
+WITH_FIRTH, WITHOUT_FIRTH = Remedies(firth=True), Remedies()
 
 
+@public
 def fit(
     X: Any,
     y: Any,
@@ -67,7 +67,7 @@ def fit(
     trials : number or array, shape (n,), optional
         The number of trials behind each count in `y`.
     offset : array, shape (n,) or, for K classes, (n, K), optional
-        Added to the scores. Predictions then need one too.
+        Added to the linear predictors. Predictions then need one too.
     classes : list, optional
         The labels in order: the first is the reference and, of two, the last is the event. By
         default, the order that a categorical `y` declares, or else sort order.
@@ -99,28 +99,21 @@ def fit(
     l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
     settings = read_settings(tol, max_iter)
     data = read_data(X, y, weights, trials, offset, n_threads, classes)
-    penalty = read_penalty_shape(data, intercept, penalty_factor, standardize, bounds).at(l1, l2)
+    penalty = read_penalty(data, intercept, penalty_factor, standardize, bounds, l1, l2)
     if flag(firth, "firth") and (l2 or not penalty.smooth):
         raise ValueError("firth=True cannot be combined with l1, l2 or bounds")
-    guess = data.first_guess(penalty) if start is None else read_start(start, data, penalty)
+    if isinstance(start, Model):
+        start = data.layout.fitted(start._fit.w, penalty.intercept)
+    w = None if start is None else read_start(start, data.layout, penalty.intercept)
+    remedies = WITH_FIRTH if bounds is None else WITHOUT_FIRTH
     if progress:
         with convergence_bar() as settings.on_step:
-            result = _estimate(data, penalty, settings, guess, firth)
+            result = fit_data(data, penalty, settings, w, firth, remedies)
     else:
-        result = _estimate(data, penalty, settings, guess, firth)
-    report(data, result, firth=bounds is None)
-    return model_of(data, result)
-
-
-def _estimate(
-    data: Data, penalty: Penalty, settings: Settings, start: Floats | None, firth: bool
-) -> Estimate:
-    if not firth:
-        return estimate(data, penalty, settings, start)
-    result = estimate_firth(data, penalty.intercept, settings, start)
+        result = fit_data(data, penalty, settings, w, firth, remedies)
     if result.rivalled:
         from .._inference.peaks import finish_firth
         from .._inference.problem import restate
 
         finish_firth(restate(data, result, penalty.intercept, firth), result.solution)
-    return result
+    return model_of(data, result)

@@ -1,7 +1,6 @@
 """Many independent fits in one call."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -10,25 +9,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.messages import listing
-from .._base.types import Indices
+from .._base.public import public
+from .._base.types import Floats, Indices
 from .._base.warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
-from .._estimating.estimate import estimate
+from .._estimating.pipeline import fit_data
 from .._inputs.batch import Batch, read_batch
+from .._inputs.labels import places
 from .._inputs.options import flag, non_negative, read_settings, thread_count
-from .._inputs.penalty import read_penalty_shape
-from .._inputs.response import refuse_proportions
+from .._inputs.penalty import read_penalty
 from .._native import core
-from .._problem.data import LocalData, refuse_too_large
+from .._problem.data import LocalData
+from .._problem.family import Family
+from .._problem.layout import Layout
 from .._problem.penalty import Penalty
 from .._results.many_fits import ManyFits
-from .._results.model import model_of
-from .._solving.jobs import run_jobs
+from .._results.model import Model, model_of
+from .._results.stack import Fits
+from .._solving.jobs import run_in_threads, run_jobs
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
-MOST_ENTRIES = 50_000  # of X, times the scores; past this a single fit's short cuts pay
+MOST_ENTRIES = 50_000  # of X, times the linear predictors; past this a single fit's short cuts pay
 ENTRIES_PER_SHARE = 500_000  # a few milliseconds' work, after which Ctrl-C is heard
 
 
+@public
 def fit_many(
     X: Any,
     y: Any,
@@ -76,60 +80,51 @@ def fit_many(
     l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
     settings, threads = read_settings(tol, max_iter), thread_count(n_threads)
     batch = read_batch(X, y, groups, classes, weights=weights, trials=trials, offset=offset)
-    refuse_proportions(batch.response.signs())
-    refuse_too_large(0, batch.X.shape[1], batch.response.n_scores)
+    whole = LocalData(batch.design, batch.response, batch.names)
 
-    def penalty_of(data: LocalData) -> Penalty:
-        return read_penalty_shape(data, intercept, penalty_factor, standardize, bounds).at(l1, l2)
+    def penalty_of(data: LocalData, standardize: bool = standardize) -> Penalty:
+        return read_penalty(data, intercept, penalty_factor, standardize, bounds, l1, l2)
 
-    whole = LocalData(batch.X, batch.response, batch.names)
-    shape = read_penalty_shape(whole, intercept, penalty_factor, False, bounds)
-    fits = ManyFits(batch)
-    if not flag(standardize, "standardize") and type(batch.X) is np.ndarray:
-        _fit_small(batch, shape.at(l1, l2), settings, threads or core.default_threads(), fits)
-    _fit_singly(batch, penalty_of, settings, threads, fits)
-    _report(fits, settings.max_iter, bool(np.all(shape.l2_factor)))
-    return fits
+    penalty, fits = penalty_of(whole, False), Fits.empty(len(batch.ranges), whole.layout)
+    if not flag(standardize, "standardize") and batch.design.has_row_windows:
+        _fit_small(batch, penalty, settings, threads or core.default_threads(), fits)
+    models, errors = _fit_singly(batch, penalty_of, settings, threads, fits)
+    result = ManyFits(
+        whole.classes, batch.names, whole.has_offset, *fits, batch.groups, models, errors
+    )
+    _report(result, settings.max_iter, penalty_factor is None or bool(np.all(penalty_factor)))
+    return result
 
 
 def _fit_small(
-    batch: Batch, penalty: Penalty, settings: Settings, n_threads: int, fits: ManyFits
+    batch: Batch, penalty: Penalty, settings: Settings, n_threads: int, fits: Fits
 ) -> None:
     """Share the small problems among threads, and keep the answers that need no diagnosis."""
-    entries = batch.ranges[:, 2] * fits._w[0].size
+    entries = batch.ranges[:, 2] * fits.w[0].size
     problems = np.flatnonzero((entries > 0) & (entries <= MOST_ENTRIES))
     if not len(problems):
         return
-    n_shares = min(len(problems), 1 + entries[problems].sum() // ENTRIES_PER_SHARE)
+    n_shares = min(len(problems), 1 + int(entries[problems].sum()) // ENTRIES_PER_SHARE)
     shares = np.array_split(problems, n_shares)
-    work = partial(_fit_share, batch, penalty, settings, fits)
-    if min(n_threads, n_shares) == 1:
-        list(map(work, shares))
-    else:
-        pool = ThreadPoolExecutor(n_threads, "logreg_fast")
-        try:
-            list(pool.map(work, shares))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    run_in_threads(
+        lambda i: _fit_share(batch, penalty, settings, fits, shares[i]), n_shares, n_threads
+    )
     if batch.response.trials is not None:
-        for i in np.flatnonzero(fits._converged).tolist():
-            fits._log_likelihood[i] += batch.response_of(i).log_constant()
+        for i in np.flatnonzero(fits.converged).tolist():
+            fits.log_likelihood[i] += batch.response_of(i).log_constant()
 
 
 def _fit_share(
-    batch: Batch, penalty: Penalty, settings: Settings, fits: ManyFits, problems: Indices
+    batch: Batch, penalty: Penalty, settings: Settings, fits: Fits, problems: Indices
 ) -> None:
-    ranges, size = batch.ranges[problems], len(problems)
-    objective = batch.room_for(problems, 1).objective(penalty.intercept)
-    solver = penalty.solver(objective)
-    w, losses = np.empty((size, *fits._w.shape[1:])), np.empty(size)
-    n_iter, settled = np.empty(size, np.int64), np.zeros(size, bool)
+    room = batch.room_for(problems, 1)
+    solver = penalty.solver(room.objective(penalty.intercept))
+    w, losses, n_iter, settled = Fits.empty(len(problems), room.layout)
     with suppress(OverflowError):  # that problem, and those after it, stay unsettled
+        X, ranges = batch.design.matrix, batch.ranges[problems]
         results = w, losses, n_iter, settled.view(np.uint8)
-        core.minimise_each(solver, batch.X, ranges, settings.tol, settings.max_iter, *results)
-    done = problems[settled]
-    fits._w[done], fits._log_likelihood[done] = w[settled], -losses[settled]
-    fits._n_iter[done], fits._converged[done] = n_iter[settled], True
+        core.minimise_each(solver, X, ranges, settings.tol, settings.max_iter, *results)
+    fits.put(problems[settled], w[settled], -losses[settled], n_iter[settled], True)
 
 
 def _fit_singly(
@@ -137,21 +132,36 @@ def _fit_singly(
     penalty_of: Callable[[LocalData], Penalty],
     settings: Settings,
     n_threads: int,
-    fits: ManyFits,
-) -> None:
-    """Take each problem that is left down the path of a single fit."""
+    fits: Fits,
+) -> tuple[dict[int, Model], dict[int, str]]:
+    """Take each problem that is left through the pipeline. Return their models, and all errors."""
+    models, errors = {}, dict(batch.errors)
 
     def fit_one(i: int, limited: LocalData, settings: Settings) -> None:
         try:
             data = batch.data_of(i, limited.n_threads)
-            fits._record(i, model_of(data, estimate(data, penalty_of(data), settings)))
+            models[i] = model = model_of(data, fit_data(data, penalty_of(data), settings))
         except ValueError as error:
-            fits._errors[i] = str(error)
+            errors[i] = str(error)
+        else:
+            w = _with_classes(model._fit.w, data.family, limited.family)
+            fits.put(i, w, model.log_likelihood, model.n_iter, model.converged)
 
-    problems = np.flatnonzero(~fits._converged & (batch.ranges[:, 2] > 0))
+    problems = np.flatnonzero(~fits.converged & (batch.ranges[:, 2] > 0))
     if len(problems):
         jobs = [partial(fit_one, i) for i in problems.tolist()]
         run_jobs(jobs, batch.room_for(problems, n_threads), settings)
+    return models, errors
+
+
+def _with_classes(w: Floats, own: Family, whole: Family) -> Floats:
+    """The same model, with a probability of 0 for each class that its problem lacks."""
+    if len(own.classes) == len(whole.classes):
+        return w
+    layout = Layout.of(w)
+    by_class = layout.join(-np.inf, np.zeros((len(whole.classes), layout.n_columns)))
+    by_class[places(own.classes, whole.classes)] = own.to_classes(w.T).T
+    return whole.from_classes(by_class.T).T
 
 
 def _report(fits: ManyFits, max_iter: int, all_penalised: bool) -> None:
@@ -160,12 +170,13 @@ def _report(fits: ManyFits, max_iter: int, all_penalised: bool) -> None:
     penalise = "add l2=..." + ", with every penalty_factor above 0" * (not all_penalised)
     short, spent = ~fits.converged & ~fits.failed, fits.n_iter >= max_iter
     stalled = f"were stopped by rounding error (centre X's columns, or {penalise})"
+    separated, aliased = (m.reshape(len(m), -1).any(axis=1) for m in (fits.separated, fits.aliased))
     troubles = [
         (fits.failed, f"failed ({reason}; see .errors)", ConvergenceWarning),
         (short & spent, "did not converge (raise max_iter)", ConvergenceWarning),
         (short & ~spent, stalled, ConvergenceWarning),
-        (fits._separated.any(axis=(1, 2)), f"had separated rows ({penalise})", SeparationWarning),
-        (fits._aliased.any(axis=(1, 2)), f"had aliased columns ({penalise})", AliasingWarning),
+        (separated, f"had separated rows ({penalise})", SeparationWarning),
+        (aliased, f"had aliased columns ({penalise})", AliasingWarning),
     ]
     troubles = [trouble for trouble in troubles if trouble[0].any()]
     sentences = [

@@ -9,7 +9,8 @@ from scipy.special import erfinv, stdtrit
 from .._base.messages import listing
 from .._base.types import Floats, Mask
 from .._base.warnings import warn
-from .._estimating.estimate import Estimate, estimate, estimate_firth
+from .._estimating.estimate import Estimate, estimate_firth
+from .._estimating.pipeline import fit_data
 from .._estimating.report import report
 from .._inference.columns import spans_constant
 from .._inference.deviance import null_loss, totals_of
@@ -27,7 +28,7 @@ from .._inputs.features import is_dask
 from .._inputs.options import flag, non_negative, read_settings
 from .._native import core
 from .._problem.data import Data, LocalData, refuse_large_hessian
-from .._problem.penalty import Penalty
+from .._problem.penalty import ElasticNet
 from .._results.inference import Inference
 from .._results.model import model_of
 from .._solving.newton import CONVERGED, DEFAULT_MAX_ITER, LEAST_TOL, Settings
@@ -143,8 +144,8 @@ def infer(
 def _estimate(data: Data, intercept: bool, firth: bool, settings: Settings) -> Estimate:
     if firth:
         return estimate_firth(data, intercept, settings)
-    penalty = Penalty(intercept)
-    return estimate(data, penalty, settings, data.first_guess(penalty))
+    penalty = ElasticNet(intercept)
+    return fit_data(data, penalty, settings)
 
 
 def _finish(problem: Problem, result: Estimate, intervals: str) -> tuple[Information, Peaks]:

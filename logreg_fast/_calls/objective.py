@@ -7,13 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base.public import public
 from .._base.types import Floats
 from .._inputs.arrays import as_real
 from .._inputs.data import read_data
+from .._inputs.features import read_features
 from .._inputs.options import flag, non_negative
-from .._problem.data import refuse_large_hessian, require_local
+from .._problem.data import LocalData, refuse_large_hessian, require_local
+from .._problem.family import family_for
+from .._problem.response import Response
 
 
+@public
 class Objective:
     """The objective that `fit` minimises, and its derivatives. The data is checked once.
 
@@ -55,13 +60,8 @@ class Objective:
         l2 = non_negative(l2, "l2")
         data = read_data(X, y, weights, trials, offset, n_threads, classes)
         data = require_local(data, "Objective")
-        slots = np.arange(data.n_scores * (data.n_columns + 1))
-        is_coefficient = slots % (data.n_columns + 1) > 0
-        self._data = data.with_response(deepcopy(data.response))  # only X stays the caller's
-        self._slots = None if flag(intercept, "intercept") else slots[is_coefficient]
-        self._l2 = self._narrow(np.where(is_coefficient, l2, 0.0))
-        self.size, self.classes = len(self._l2), data.classes
-        self._start_core()
+        data = data.with_response(deepcopy(data.response))  # only X stays the caller's
+        self._set_up(data, l2, flag(intercept, "intercept"))
         if not np.isfinite(self._evaluate(np.zeros(self.size))[0]):
             data.refuse_overflow()
 
@@ -74,7 +74,7 @@ class Objective:
         w = self._read(w, "w")
         with self._lock:
             loss, gradient = self._evaluate(w)
-        pull = self._l2 * w
+        pull = self._ridge * w
         return loss + float(np.einsum("i,i", pull, w)) / 2, self._narrow(gradient) + pull
 
     def hessian_product(self, w: ArrayLike, v: ArrayLike) -> Floats:
@@ -82,7 +82,7 @@ class Objective:
         v = self._read(v, "v")
         with self._lock:
             self._move_to(self._read(w, "w"))
-            return self._narrow(self._core.hessian_product(self._widen(v))) + self._l2 * v
+            return self._narrow(self._core.hessian_product(self._widen(v))) + self._ridge * v
 
     def hessian(self, w: ArrayLike) -> Floats:
         """The Hessian at `w`, as a dense matrix."""
@@ -90,21 +90,31 @@ class Objective:
         with self._lock:
             self._move_to(self._read(w, "w"))
             hessian = self._core.hessian()
-        if self._slots is not None:
-            hessian = hessian[np.ix_(self._slots, self._slots)]
-        hessian.flat[:: self.size + 1] += self._l2
+        if self._places is not None:
+            hessian = hessian[np.ix_(self._places, self._places)]
+        hessian.flat[:: self.size + 1] += self._ridge
         return hessian
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_core", "_lock", "_point")}
+        data, response = self._data, self._data.response
+        rows = {"y": response.y, "weights": response.weights, "offset": response.offset}
+        options = {"l2": self._l2, "intercept": self._intercept, "n_threads": data.n_threads}
+        return {"X": data.design.matrix, "classes": self.classes, **rows, **options}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._start_core()
+        family = family_for(state["classes"])
+        response = Response(state["y"], family, state["weights"], state["offset"])
+        data = LocalData(read_features(state["X"])[0], response, None, state["n_threads"])
+        self._set_up(data, state["l2"], state["intercept"])
 
-    def _start_core(self) -> None:
+    def _set_up(self, data: LocalData, l2: float, intercept: bool) -> None:
+        self._data, self._l2, self._intercept = data, l2, intercept
+        is_slope = data.layout.mask(False, True).ravel()
+        self._places = None if intercept else np.flatnonzero(is_slope)
+        self._ridge = self._narrow(np.where(is_slope, l2, 0.0))
+        self.size, self.classes = len(self._ridge), data.classes
         # The core remembers the curvature at `_point`, so serves one thread at a time.
-        self._core = self._data.objective_about(None, exact=True)
+        self._core = data.objective_about(None, exact=True)
         self._lock = threading.Lock()
         self._point: bytes | None = None
 
@@ -127,11 +137,11 @@ class Objective:
         return vector
 
     def _narrow(self, vector: Floats) -> Floats:
-        return vector if self._slots is None else vector[self._slots]
+        return vector if self._places is None else vector[self._places]
 
     def _widen(self, vector: Floats) -> Floats:
-        if self._slots is None:
+        if self._places is None:
             return vector
         wide = np.zeros(self._core.size)
-        wide[self._slots] = vector
+        wide[self._places] = vector
         return wide

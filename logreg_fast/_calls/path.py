@@ -8,24 +8,25 @@ from numpy.typing import ArrayLike
 
 from .._base.messages import counted
 from .._base.progress import progress_bar
+from .._base.public import public
 from .._base.types import Mask
 from .._base.warnings import ConvergenceWarning, warn
-from .._estimating.estimate import estimate
-from .._estimating.report import report
-from .._inputs.arrays import as_non_negative, as_real
+from .._estimating.pipeline import Remedies, fit_grid
 from .._inputs.data import read_data
-from .._inputs.options import non_negative, read_settings, whole_number
-from .._inputs.penalty import read_penalty_shape
-from .._problem.data import Data, at_centre
-from .._problem.penalty import PenaltyShape
+from .._inputs.grid import read_grid
+from .._inputs.options import read_settings
+from .._inputs.penalty import read_penalty
+from .._problem.data import Data
+from .._problem.penalty import Penalty
 from .._results.path import Path
-from .._solving.continuation import MAX_ENTRIES, Grid, walk
-from .._solving.newton import CONVERGED, DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
-from .._solving.working_set import steepest_slopes
+from .._results.stack import Fits
+from .._solving.continuation import Grid
+from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
-LEAST_L1_RATIO = 1e-3  # no ridge zeroes a coefficient, so its grid starts where this ratio's would
+REMEDIES = Remedies("strengths above 0")
 
 
+@public
 def path(
     X: Any,
     y: Any,
@@ -65,97 +66,30 @@ def path(
     """
     settings = read_settings(tol, max_iter)
     data = read_data(X, y, weights, trials, offset, n_threads, classes)
-    shape = read_penalty_shape(data, intercept, penalty_factor, standardize, bounds)
-    grid = read_grid(data, shape, l1_ratio, strengths, n_strengths, min_ratio)
+    unit = read_penalty(data, intercept, penalty_factor, standardize, bounds)
+    grid = read_grid(data, unit, l1_ratio, strengths, n_strengths, min_ratio)
     with progress_bar(len(grid.strengths), "path", progress) as tick:
-        return fit_path(data, shape, grid, settings, tick)
-
-
-def read_grid(
-    data: Data,
-    shape: PenaltyShape,
-    l1_ratio: float,
-    strengths: Any,
-    n_strengths: int,
-    min_ratio: float | None,
-) -> Grid:
-    l1_ratio = non_negative(l1_ratio, "l1_ratio")
-    if l1_ratio > 1:
-        raise ValueError(f"l1_ratio must be in [0, 1], but is {l1_ratio}")
-    if strengths is not None:
-        strengths = np.atleast_1d(as_real(strengths, "strengths"))
-        if strengths.ndim != 1 or not len(strengths):
-            raise ValueError(f"strengths must be a vector, but has shape {strengths.shape}")
-    count = whole_number(n_strengths, "n_strengths", 1) if strengths is None else len(strengths)
-    if count * data.n_scores * (data.n_columns + 1) > MAX_ENTRIES:
-        raise ValueError(f"{count:,} strengths make more than {MAX_ENTRIES:,} coefficients")
-    if strengths is not None:
-        return Grid(as_non_negative(strengths, "strengths", count, "position").copy(), l1_ratio)
-    if min_ratio is None:
-        min_ratio = 1e-2 if data.n_rows < data.n_columns else 1e-4
-        min_ratio *= LEAST_L1_RATIO if l1_ratio == 0 else 1
-    if not 0 < non_negative(min_ratio, "min_ratio") <= 1:
-        raise ValueError(f"min_ratio must be in (0, 1], but is {min_ratio}")
-    largest = _largest_l1(data, shape) / (l1_ratio or LEAST_L1_RATIO)
-    return Grid(largest * np.geomspace(1, min_ratio, count), l1_ratio)
-
-
-def _largest_l1(data: Data, shape: PenaltyShape) -> float:
-    """The least `l1` that holds every penalised coefficient at zero, or its nearest bound."""
-    factors = np.broadcast_to(shape.l1_factor, data.n_columns)
-    objective = data.objective(shape.intercept)
-    w = objective.null_model() * shape.intercept
-    gradient = objective.loss_gradient(w)[1].reshape(w.shape)
-    if not np.isfinite(gradient).all():
-        data.refuse_overflow()
-    excess = 1e-9  # which keeps rounding error from letting the first coefficient in
-    if not factors.all() or shape.lower is not None or data.has_offset:
-        excess = 1e-7
-        w = estimate(data, shape.at(1e200, 0), Settings(tol=1e-14)).solution.w
-        gradient = objective.loss_gradient(at_centre(w, objective.centre))[1].reshape(w.shape)
-    slopes = steepest_slopes(gradient[:, 1:], shape.lower, shape.upper)
-    movable = (factors > 0) & np.isfinite(slopes)
-    return float((slopes[movable] / factors[movable]).max(initial=0)) * (1 + excess) or 1.0
+        return fit_path(data, unit, grid, settings, tick)
 
 
 def fit_path(
     data: Data,
-    shape: PenaltyShape,
+    unit: Penalty,
     grid: Grid,
     settings: Settings,
-    tick: Callable[[], object],
-    earlier: Path | None = None,
-    remedy: str = "strengths above 0",
+    tick: Callable[[], object] = lambda: None,
+    remedies: Remedies | None = REMEDIES,
 ) -> Path:
-    """Fit every strength. If that continues an `earlier` path, its warnings are not repeated."""
-    count = len(grid.strengths)
-    w = np.zeros((count, data.n_scores, data.n_columns + 1))
-    losses, n_iter, converged = np.empty(count), np.empty(count, np.int64), np.empty(count, bool)
-    masks: list[tuple[Mask | None, Mask | None]] = [(None, None)] * count
-    diagnosed = None
-    for i, result in walk(data, shape, grid, settings):
-        solution = result.solution
-        w[i], losses[i], n_iter[i] = solution.w, solution.loss, solution.n_iter
-        converged[i], masks[i] = solution.status == CONVERGED, (result.aliased, result.separated)
-        if converged[i] and (result.aliased is not None or result.separated is not None):
-            diagnosed = result
+    """Fit every strength, and call `tick` after each."""
+    fits, masks = Fits.empty(len(grid.strengths), data.layout), {}
+    log_constant = data.log_constant()
+    for i, result in fit_grid(data, unit, grid, settings, remedies):
+        solution, masks[i] = result.solution, (result.aliased, result.separated)
+        fits.put(i, solution.w, log_constant - solution.loss, solution.n_iter, solution.converged)
         tick()
-    if diagnosed and not earlier:
-        report(data, diagnosed, remedy, firth=False)
-    warn_of_failures(converged, "path")
-    fitted = Path(
-        grid.strengths,
-        grid.l1_ratio,
-        data.classes,
-        data.names,
-        data.log_constant() - losses,
-        n_iter,
-        converged,
-        w,
-        masks,
-        data.has_offset,
-    )
-    return earlier._followed_by(fitted) if earlier else fitted
+    warn_of_failures(fits.converged, "path")
+    in_order = [masks[i] for i in sorted(masks)]
+    return Path(data.classes, data.names, data.has_offset, *fits, *grid, in_order)
 
 
 def warn_of_failures(converged: Mask, where: str) -> None:

@@ -7,13 +7,13 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from .._base.types import Floats
 from .._inputs.dask.survey import Reader, Survey
 from .._native import core
 from .._problem.data import Data, LocalData
-from .._problem.design import design_of, refuse_overflow
+from .._problem.design import Dense, design_of
 from .._problem.penalty import Penalty
 from .._problem.response import Response
+from .._problem.work import Guess, Work
 from .partitions import Combine, Partitions
 from .start import LEAST_ROWS_PER_PARAMETER, mean_of_own_fits
 from .sums import Sums
@@ -35,9 +35,9 @@ class DaskData(Data):
     ) -> None:
         self.partitions, self.survey, self.reader = partitions, survey, reader
         self.n_rows, self.n_columns, self.names = survey.n_rows, len(survey.centre), survey.names
-        self.n_scores, self.classes, self.n_threads = summary.n_scores, summary.classes, n_threads
-        self.null = LocalData(np.zeros((len(summary.y), 1)), summary).objective(False)
-        self.class_weights = np.array(summary.family().class_weights)
+        self.family, self.n_threads = summary.family, n_threads
+        self.null = LocalData(Dense(np.zeros((len(summary.y), 1))), summary).objective(False)
+        self.class_weights = summary.class_weights
         self.steps: tuple[Step, ...] = ()
 
     @property
@@ -70,15 +70,16 @@ class DaskData(Data):
         data.steps = (*self.steps, (function, tuple(map(copy, args))))
         return data
 
-    def first_guess(self, penalty: Penalty) -> Floats | None:
+    def first_guess(self, penalty: Penalty) -> Guess | None:
         size = self.n_scores * (self.n_columns + 1)
         if self.n_rows < LEAST_ROWS_PER_PARAMETER * size * len(self.partitions.inputs):
             return None
-        return mean_of_own_fits(self, penalty, self.class_weights)
+        w = mean_of_own_fits(self, penalty, self.class_weights)
+        return None if w is None else Guess(w, Work())
 
     def refuse_overflow(self) -> NoReturn:
         self.total(_refuse_huge_values)
-        refuse_overflow(np.empty((0, 0)), None)
+        Dense(np.empty((0, 0))).refuse_overflow(None)
 
     def log_constant(self) -> float:
         return self.survey.log_constant

@@ -32,7 +32,7 @@ def _own_fit(
 ) -> tuple[Floats, float, Floats] | None:
     """The fit times its share, that share, and the classes' weights; None if it has no optimum."""
     size = part.n_scores * (part.n_columns + 1)
-    class_weights = np.array(part.response.family().class_weights)
+    class_weights = part.response.class_weights
     if part.n_rows < LEAST_ROWS_PER_PARAMETER * size or not class_weights.all():
         return None
     share = float(class_weights.sum()) / total_weight

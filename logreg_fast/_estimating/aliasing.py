@@ -4,6 +4,7 @@ import numpy as np
 
 from .._base.types import Mask
 from .._problem.data import Data, LocalData, presence
+from .._problem.family import Binomial
 from .._problem.response import Response
 from .null_space import find_null_space
 
@@ -16,4 +17,4 @@ def find_aliased(data: Data, columns: Mask, intercept: bool) -> Mask:
 
 def _with_one_score(part: LocalData) -> LocalData:
     y = np.zeros(part.n_rows, np.uint8)
-    return part.with_response(Response(y, np.arange(2), presence(part)))
+    return part.with_response(Response(y, Binomial(np.arange(2)), presence(part)))

@@ -7,7 +7,7 @@ import numpy as np
 from .._base.types import Floats, Mask
 from .._native import core
 from .._problem.data import Data, LocalData, at_centre, refuse_large_hessian
-from .._problem.penalty import Penalty
+from .._problem.penalty import ElasticNet, Penalty
 from .._solving.newton import CONVERGED, DRIFTING, Settings, Solution, run
 from .._solving.presolve import solve
 from .aliasing import find_aliased
@@ -117,7 +117,7 @@ def estimate_firth(
     included[0] = intercept
     plain = data.objective(intercept)
     objective = core.FirthObjective(plain, included)
-    solver = Penalty(intercept, frozen=aliased).solver(objective)
+    solver = ElasticNet(intercept, frozen=aliased).solver(objective)
     solution = run(solver, data, settings, None if start is None else start * included)
     solution.loss = plain.loss_gradient(at_centre(solution.w, plain.centre))[0]
     rivalled = solution.status == CONVERGED and objective.n_loose > 0

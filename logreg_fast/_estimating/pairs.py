@@ -21,7 +21,7 @@ class Pairs(LocalData):
     """Rows, with the state of each of their pairs."""
 
     def __init__(self, part: LocalData, states: np.ndarray | None = None) -> None:
-        super().__init__(part.X, part.response, part.names, part.n_threads)
+        super().__init__(part.design, part.response, part.names, part.n_threads)
         if states is None:
             y = self.response.y[:, None]
             exists = y != np.arange(self.n_scores) if self.n_scores > 1 else (y == 0) | (y == 1)

@@ -7,7 +7,7 @@ from scipy.special import entr
 
 from .._base.types import Floats
 from .._problem.data import Data, LocalData
-from .._problem.penalty import Penalty
+from .._problem.penalty import ElasticNet
 from .._solving.newton import LEAST_TOL, Settings
 from .._solving.presolve import solve
 from .weights import Weighting, repeats
@@ -50,7 +50,7 @@ def _totals(part: LocalData, weighting: Weighting) -> tuple[int, float, float, F
         part.n_rows if weights is None else int(np.count_nonzero(weights)),
         float(part.n_rows if weights is None else repeats(part, weighting).sum()),
         saturated,
-        np.array(response.family().class_weights),
+        response.class_weights,
     )
 
 
@@ -64,4 +64,4 @@ def null_loss(data: Data, intercept: bool, totals: Totals) -> float:
     slopes = np.tile(np.arange(data.n_columns + 1) > 0, (data.n_scores, 1))
     if not intercept:
         return float(data.objective(False).loss_gradient(np.zeros(slopes.size))[0])
-    return solve(data, Penalty(frozen=slopes), Settings(LEAST_TOL)).loss
+    return solve(data, ElasticNet(frozen=slopes), Settings(LEAST_TOL)).loss

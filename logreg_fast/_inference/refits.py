@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .._base.types import Floats, Mask
 from .._native import core
 from .._problem.data import at_centre
-from .._problem.penalty import Penalty
+from .._problem.penalty import ElasticNet
 from .._solving.newton import CONVERGED, LEAST_TOL, Settings, run
 from .coordinates import Coordinates
 from .problem import Problem
@@ -50,7 +50,7 @@ class Refits:
     """They share a solver, and move only the `free` parameters."""
 
     def __init__(self, likelihood: Likelihood, free: Mask) -> None:
-        penalty = Penalty(frozen=~likelihood.coordinates.mask(free))
+        penalty = ElasticNet(frozen=~likelihood.coordinates.mask(free))
         self.likelihood, self.solver = likelihood, penalty.solver(likelihood.objective)
 
     def climb(self, start: Floats, settings: Settings = REFIT) -> Point:

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from .._base.messages import counted
 from .._base.types import Indices, Names
-from .._problem.data import LocalData
-from .._problem.design import Matrix
+from .._problem.data import LocalData, refuse_too_large
+from .._problem.design import Design
+from .._problem.layout import Layout
 from .._problem.response import Response, drop_absent_classes
 from .arrays import as_finite, as_real, check_aligned, row_index
 from .features import is_dask, is_sparse, read_features, read_fitted
 from .frames import column_names
 from .labels import Order, as_labels, read_groups, read_order
-from .response import check_offset_columns, encode_response, read_offset
+from .response import check_offset_columns, encode_response, read_offset, refuse_proportions
 
 Columns = dict[str, Any]  # y, weights, trials and offset: each None, a number or an array
 Ranges = NDArray[np.int64]  # for each problem: its first row in X, its first in y, and its count
@@ -23,7 +24,7 @@ Ranges = NDArray[np.int64]  # for each problem: its first row in X, its first in
 
 @dataclass(slots=True)
 class Batch:
-    X: Matrix
+    design: Design
     names: Names
     response: Response  # its classes are those of all the problems together
     ranges: Ranges
@@ -37,15 +38,16 @@ class Batch:
     def room_for(self, problems: Indices, n_threads: int) -> LocalData:
         """The first rows, as many as the largest of `problems` has."""
         rows = slice(self.ranges[problems, 2].max())
-        return LocalData(self.X[rows], self.response.take(rows), None, n_threads)
+        return LocalData(self.design.take_rows(rows), self.response.take(rows), None, n_threads)
 
     def data_of(self, problem: int, n_threads: int) -> LocalData:
         """As a single fit would read it, with only the classes that it has."""
         first, _, count = self.ranges[problem]
-        response = self.response_of(problem)
+        design, response = self.design, self.response_of(problem)
+        if count < design.n_rows:
+            design = design.take_rows(slice(first, first + count))
         response = drop_absent_classes(response, response.weights is not None)
-        X = self.X if count == self.X.shape[0] else self.X[first : first + count]
-        return LocalData(X, response, self.names, n_threads)
+        return LocalData(design, response, self.names, n_threads)
 
 
 def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Batch:
@@ -56,19 +58,21 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Ba
     order = read_order(y, classes, optional["trials"])
     columns: Columns = {k: None if v is None else as_real(v, k) for k, v in optional.items()}
     columns["y"] = as_labels(y, "y")
-    X, names, stack = _read_stack(X)
+    design, names, stack = _read_stack(X)
     if stack and groups is not None:
-        shape = (*stack, X.shape[1])
+        shape = (*stack, design.n_columns)
         raise ValueError(f"with groups, X must have 2 dimensions, but has shape {shape}")
-    if X.shape[0] == 0:
+    if design.n_rows == 0:
         raise ValueError("X has no rows")
     if groups is None:
-        columns, ranges = _stacked(columns, stack, X.shape[0])
+        columns, ranges = _stacked(columns, stack, design.n_rows)
     else:
-        X, columns, ranges, groups = _grouped(X, columns, groups)
+        design, columns, ranges, groups = _grouped(design, columns, groups)
     response, errors = _encode(columns, ranges, order)
     check_offset_columns(optional["offset"], response.classes)
-    return Batch(X, names, response, ranges, groups, errors)
+    refuse_proportions(response.signs())
+    refuse_too_large(0, Layout(response.family.n_predictors, design.n_columns))
+    return Batch(design, names, response, ranges, groups, errors)
 
 
 def _check_indexes(X: Any, groups: Any, arguments: Columns) -> None:
@@ -88,9 +92,9 @@ def _check_indexes(X: Any, groups: Any, arguments: Columns) -> None:
         check_aligned(**{f"{k}[{i}]": v for k, v in zip(lists, parts, strict=True)}, **shared)
 
 
-def _read_stack(X: Any) -> tuple[Matrix, Names, tuple[int, int] | None]:
+def _read_stack(X: Any) -> tuple[Design, Names, tuple[int, int] | None]:
     """The problems' rows end to end, and their number and length if X has a batch axis."""
-    if isinstance(X, list | tuple) and X and (is_sparse(X[0]) or column_names(X[0])):
+    if isinstance(X, list | tuple) and any(is_sparse(part) or column_names(part) for part in X):
         return _read_frames(X)
     X = as_real(X, "X") if isinstance(X, list | tuple) else X
     if getattr(X, "ndim", 2) != 3 or is_sparse(X):
@@ -99,18 +103,22 @@ def _read_stack(X: Any) -> tuple[Matrix, Names, tuple[int, int] | None]:
     return read_features(rows)[0], column_names(X), X.shape[:2]
 
 
-def _read_frames(frames: Any) -> tuple[Matrix, Names, tuple[int, int]]:
-    """A frame or a sparse matrix for each problem, with the columns of the first."""
-    first, names = read_features(frames[0])
-    parts = [read_fitted(frame, first.shape[1], names)[0] for frame in frames]
-    if any(part.shape != first.shape for part in parts):
+def _read_frames(frames: Any) -> tuple[Design, Names, tuple[int, int]]:
+    """A frame or a matrix for each problem. Those with names are matched by them."""
+    known = [column_names(frame) for frame in frames]
+    first, names = read_features(frames[next((i for i, own in enumerate(known) if own), 0)])
+    parts = [read_fitted(frame, first.n_columns, names)[0].matrix for frame in frames]
+    if any(own and len(own) != first.n_columns for own in known):
+        raise ValueError("the problems in X must all have the same columns")
+    if any(part.shape != first.matrix.shape for part in parts):
         raise ValueError("the problems in X differ in length: join them, and pass groups=...")
-    stack = len(parts), first.shape[0]
-    if not any(map(is_sparse, parts)):
-        return np.concatenate(parts), names, stack
-    from scipy import sparse
+    if any(map(is_sparse, parts)):
+        from scipy import sparse
 
-    return read_features(sparse.vstack(list(map(sparse.csr_array, parts))))[0], names, stack
+        joined = sparse.vstack(list(map(sparse.csr_array, parts)))
+    else:
+        joined = np.concatenate(parts)
+    return read_features(joined)[0], names, (len(parts), first.n_rows)
 
 
 def _stacked(
@@ -146,10 +154,10 @@ def _stacked(
 
 
 def _grouped(
-    X: Matrix, columns: Columns, groups: Any
-) -> tuple[Matrix, Columns, Ranges, NDArray[Any]]:
+    design: Design, columns: Columns, groups: Any
+) -> tuple[Design, Columns, Ranges, NDArray[Any]]:
     """Bring each group's rows together. Also return the groups' labels, sorted."""
-    n_rows = X.shape[0]
+    n_rows = design.n_rows
     for name, values in columns.items():
         if values is None or (values.ndim == 0 and name != "y"):
             continue
@@ -158,10 +166,10 @@ def _grouped(
     groups, codes = read_groups(groups, n_rows)
     if (codes[1:] < codes[:-1]).any():
         order = np.argsort(codes, kind="stable")
-        X, columns = X[order], _take(columns, order)
+        design, columns = design.take_rows(order), _take(columns, order)
     counts = np.bincount(codes).astype(np.int64)
     starts = np.cumsum(counts) - counts
-    return X, columns, np.column_stack([starts, starts, counts]), groups
+    return design, columns, np.column_stack([starts, starts, counts]), groups
 
 
 def _take(columns: Columns, rows: Any) -> Columns:
@@ -193,12 +201,13 @@ def _encode_together(
 ) -> Response:
     response = encode_response(y, len(y), weights, trials, None, order)
     if offset is not None:
-        if offset.ndim and (width := offset[0].size) != response.n_scores:
+        needed = response.family.n_predictors
+        if offset.ndim and offset[0].size != needed:
             raise ValueError(
-                f"offset has {counted(width, 'number')} for each row, but the "
-                f"{len(response.classes)} classes of all the problems need {response.n_scores}"
+                f"offset has {counted(offset[0].size, 'number')} for each row, but the "
+                f"{len(response.classes)} classes of all the problems need {needed}"
             )
-        response.offset = read_offset(offset, len(y), response.classes)
+        response.offset = read_offset(offset, len(y), response.family)
     return response
 
 

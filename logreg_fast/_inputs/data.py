@@ -28,10 +28,10 @@ def read_data(
         from .dask.data import read_dask
 
         return read_dask(X, y, weights, trials, offset, classes, threads)
-    matrix, names = read_features(X)
-    if matrix.shape[0] == 0:
+    design, names = read_features(X)
+    if design.n_rows == 0:
         raise ValueError("X has no rows")
-    response = read_response(y, matrix.shape[0], weights, trials, offset, classes)
-    data = LocalData(matrix, response, names, threads)
-    refuse_too_large(data.n_rows, data.n_columns, data.n_scores)
+    response = read_response(y, design.n_rows, weights, trials, offset, classes)
+    data = LocalData(design, response, names, threads)
+    refuse_too_large(data.n_rows, data.layout)
     return data

@@ -8,44 +8,46 @@ import numpy as np
 from .._base.messages import counted
 from .._base.types import Names
 from .._native import core
-from .._problem.design import MAX_INDEX, Matrix
+from .._problem.design import Dense, Design, Matrix, Sparse
+from .._problem.design.sparse import MAX_INDEX
 from .arrays import as_real
 from .frames import numbered, read_frame
 
 
 def is_dask(X: object) -> bool:
-    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(X)
+    return (dask := sys.modules.get("dask")) is not None and dask.is_dask_collection(X)
 
 
 def is_sparse(X: object) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
-def read_features(X: Any, fitted: Names = None) -> tuple[Matrix, Names]:
+def read_features(X: Any, fitted: Names = None) -> tuple[Design, Names]:
     """X and its column names. The core finds values that are not finite, in its first pass.
 
     Of named columns, only those in `fitted` are read, and in its order.
     """
     if type(X) is np.ndarray:
-        return X if core.reads_in_place(X) else _read_dense(X), None
+        return Dense(X if core.reads_in_place(X) else _read_dense(X)), None
     values, names = read_frame(X, fitted)
-    return _read_sparse(values) if is_sparse(values) else _read_dense(values), names
+    return Sparse(_read_sparse(values)) if is_sparse(values) else Dense(_read_dense(values)), names
 
 
-def read_fitted(X: Any, n_fitted: int, fitted: Names) -> tuple[Matrix, Names]:
+def read_fitted(X: Any, n_fitted: int, fitted: Names) -> tuple[Design, Names]:
     """X as a model fitted on `n_fitted` columns takes it: by name if both have names."""
-    matrix, names = read_features(X, fitted)
+    design, names = read_features(X, fitted)
     if names and not fitted and names != numbered(n_fitted) and {*names} == {*numbered(n_fitted)}:
         raise ValueError(
             "X's columns are numbered out of order, and the model's have no names: pass "
             "X.sort_index(axis=1) to match them by number, or X.to_numpy() by position"
         )
-    if matrix.shape[1] != n_fitted:
-        hint = "; give one row as [[...]]" if matrix.shape == (n_fitted, 1) else ""
+    if design.n_columns != n_fitted:
+        one_row = (design.n_rows, design.n_columns) == (n_fitted, 1)
         raise ValueError(
-            f"X has {counted(matrix.shape[1], 'column')}, but the model has {n_fitted}{hint}"
+            f"X has {counted(design.n_columns, 'column')}, but the model has {n_fitted}"
+            + "; give one row as [[...]]" * one_row
         )
-    return matrix, names
+    return design, names
 
 
 def _exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:

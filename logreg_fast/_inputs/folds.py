@@ -48,7 +48,7 @@ def read_folds(folds: Any, data: LocalData, y: Any) -> list[Fold]:
 
 def _split(splitter: Any, data: LocalData, y: Any) -> list[Any]:
     try:
-        return list(splitter.split(data.X, y))
+        return list(splitter.split(data.design.matrix, y))
     except ValueError as error:
         if "'groups'" not in str(error):
             raise

@@ -5,35 +5,41 @@ from typing import Any
 import numpy as np
 
 from .._base.messages import column_label, refuse
-from .._base.types import Floats
-from .._problem.data import Data, column_variances
-from .._problem.penalty import PenaltyShape
+from .._base.types import Floats, Names
+from .._problem.data import Data
+from .._problem.penalty import ElasticNet, Penalty, PerColumn
 from .arrays import as_floats, as_non_negative, row_index
 from .options import flag
 
 
-def read_penalty_shape(
-    data: Data, intercept: bool, penalty_factor: Any, standardize: bool, bounds: Any
-) -> PenaltyShape:
-    shape = PenaltyShape(flag(intercept, "intercept"), 1.0, 1.0, None, None)
+def read_penalty(
+    data: Data,
+    intercept: bool,
+    penalty_factor: Any = None,
+    standardize: bool = False,
+    bounds: Any = None,
+    l1: float = 1.0,
+    l2: float = 1.0,
+) -> Penalty:
+    """The one place that picks a penalty. With the default strengths, it is a path's unit."""
+    intercept = flag(intercept, "intercept")
+    l1_factor: PerColumn = 1.0
+    l2_factor: PerColumn = 1.0
     if penalty_factor is not None:
-        if data.names:
-            _check_index(penalty_factor, "penalty_factor", data.names)
+        _check_index(penalty_factor, "penalty_factor", data.names)
         factor = as_non_negative(penalty_factor, "penalty_factor", data.n_columns, "column")
-        shape.l1_factor = shape.l2_factor = factor
+        l1_factor = l2_factor = factor
     if flag(standardize, "standardize"):
-        variances = column_variances(data)
-        variances[variances == 0] = 1
-        shape.l1_factor = shape.l1_factor * np.sqrt(variances)
-        shape.l2_factor = shape.l2_factor * variances
-    if bounds is not None:
-        shape.lower, shape.upper = _read_bounds(bounds, data)
-    return shape
+        deviations = data.layout.slopes(data.scales())
+        l1_factor, l2_factor = l1_factor * deviations, l2_factor * deviations**2
+    lower, upper = (None, None) if bounds is None else _read_bounds(bounds, data)
+    ridge, lasso = l2 * l2_factor if l2 else 0.0, l1 * l1_factor if l1 else None
+    return ElasticNet(intercept, ridge, lasso, lower, upper)
 
 
-def _check_index(values: Any, name: str, columns: tuple[str, ...]) -> None:
+def _check_index(values: Any, name: str, columns: Names) -> None:
     """Refuse a pandas Series that is labelled by X's columns, unless it matches them in order."""
-    if (index := row_index(values)) is None:
+    if not columns or (index := row_index(values)) is None:
         return
     labels = tuple(map(str, index))
     if labels != columns and ({*labels} == {*columns} or {*index} & {*columns}):
@@ -73,8 +79,7 @@ def _is_pair_for_each_column(bounds: list[Any], n_columns: int) -> bool:
 
 
 def _read_side(side: Any, name: str, no_limit: float, data: Data) -> Floats:
-    if data.names:
-        _check_index(side, name, data.names)
+    _check_index(side, name, data.names)
     try:
         return as_floats(no_limit if side is None else side, name, (data.n_columns,), "column")
     except ValueError as error:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._base.messages import counted, listing, quoted, refuse
 from .._base.types import Floats, Indices
 from .._native import core
+from .._problem.family import Binomial, Family, family_for
 from .._problem.response import Response, Signs, drop_absent_classes
 from .arrays import as_finite, as_non_negative, is_real_type
 from .frames import column_names
@@ -44,17 +45,17 @@ def encode_response(
     `coding` is the classes' order or, where these rows are part of a whole, what codes them.
     """
     labels = read_labels(y, n_rows)
-    if trials is None and callable(coding):
-        response = Response(*coding(labels))
-    elif trials is None:
-        response = Response(*encode_labels(labels, coding))  # type: ignore[arg-type]
-        refuse_too_many_classes(len(response.classes), n_rows)
+    if trials is None:
+        codes, classes = coding(labels) if callable(coding) else encode_labels(labels, coding)
+        if not callable(coding):
+            refuse_too_many_classes(len(classes), n_rows)
+        response = Response(codes, family_for(classes))
     else:
         response = _read_counts(labels, as_non_negative(trials, "trials", n_rows))
     if weights is not None:
         response = response.reweighted(as_non_negative(weights, "weights", n_rows))
     if offset is not None:
-        response.offset = read_offset(offset, n_rows, response.classes)
+        response.offset = read_offset(offset, n_rows, response.family)
     return response
 
 
@@ -69,15 +70,15 @@ def refuse_proportions(signs: Signs) -> None:
 
 def check_offset_columns(offset: Any, classes: NDArray[Any]) -> None:
     """Refuse a frame whose columns name the classes in another order."""
-    if len(classes) > 2 and (names := column_names(offset)):
+    if family_for(classes).row_shape and (names := column_names(offset)):
         expected = tuple(map(str, classes))
         if names != expected and sorted(names) == sorted(expected):
             raise ValueError(f"offset's columns must be in the classes' order: {quoted(classes)}")
 
 
-def read_offset(offset: Any, n_rows: int, classes: NDArray[Any]) -> Floats:
-    check_offset_columns(offset, classes)
-    return as_finite(offset, "offset", (n_rows, len(classes)) if len(classes) > 2 else (n_rows,))
+def read_offset(offset: Any, n_rows: int, family: Family) -> Floats:
+    check_offset_columns(offset, family.classes)
+    return as_finite(offset, "offset", (n_rows, *family.row_shape))
 
 
 def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
@@ -147,7 +148,7 @@ def _read_fractions(labels: NDArray[Any]) -> Coded:
 
 
 def as_codes(codes: NDArray[Any], classes: NDArray[Any]) -> Coded:
-    return codes.astype(np.int32 if len(classes) > 2 else np.uint8, copy=False), classes
+    return codes.astype(family_for(classes).code_type, copy=False), classes
 
 
 def refuse_too_many_classes(n_classes: int, n_rows: int) -> None:
@@ -161,4 +162,5 @@ def refuse_too_many_classes(n_classes: int, n_rows: int) -> None:
 def _read_counts(labels: NDArray[Any], trials: Floats) -> Response:
     successes = as_non_negative(labels, "y", len(trials))
     refuse(successes > trials, successes, "y", "counts successes, so must not exceed trials")
-    return Response(successes / np.where(trials > 0, trials, 1), np.arange(2), trials, None, trials)
+    proportions = successes / np.where(trials > 0, trials, 1)
+    return Response(proportions, Binomial(np.arange(2)), trials, None, trials)

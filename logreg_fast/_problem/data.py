@@ -2,22 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.types import Floats, Indices, Names
 from .._native import core
-from .design import Matrix, design_of, refuse_overflow, take_columns
+from .design import Dense, Design, Matrix, as_design
+from .family import Family
+from .layout import Layout
+from .penalty import Penalty
 from .response import Response
-
-if TYPE_CHECKING:
-    from .penalty import Penalty
+from .work import Guess
 
 T = TypeVar("T")
 
-MAX_SCORES = 2**31  # rows times classes: 16 GB of probabilities
+MAX_PREDICTIONS = 2**31  # rows times classes: 16 GB of probabilities
 MAX_PARAMETERS = 2**27  # a fit holds about twenty vectors of them
 MAX_HESSIAN = 20_000  # parameters in a Hessian returned to the caller: 3.2 GB
 
@@ -27,10 +28,21 @@ class Data(ABC):
 
     n_rows: int
     n_columns: int
-    n_scores: int  # 1 for two classes
-    classes: NDArray[Any]
+    family: Family
     names: Names
     n_threads: int  # 0 for the default
+
+    @property
+    def n_scores(self) -> int:
+        return self.family.n_predictors
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.family.n_predictors, self.n_columns)
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        return self.family.classes
 
     @property
     @abstractmethod
@@ -59,33 +71,48 @@ class Data(ABC):
     def log_constant(self) -> float:
         """The term of the log-likelihood that the loss leaves out."""
 
-    def first_guess(self, penalty: "Penalty") -> Floats | None:
-        """A start for the solver, from data whose passes are dear enough to repay finding one."""
+    def first_guess(self, penalty: Penalty) -> Guess | None:
+        """From data whose passes are dear enough to repay finding one."""
         return None
+
+    def column_variances(self) -> Floats:
+        """Weighted, and divided by the total weight, as in glmnet."""
+        moments = self.total(_moments, self.objective(True).centre)
+        if not np.isfinite(moments).all():
+            self.refuse_overflow()
+        means, squares = self.layout.slopes(moments.reshape(2, -1)) / moments[0, 0]
+        return np.asarray(np.maximum(squares - means**2, 0))
+
+    def scales(self) -> Floats:
+        """A row of parameters' units: 1 for the intercept, and each column's standard deviation."""
+        variances = self.column_variances()
+        return self.layout.join(1.0, np.sqrt(np.where(variances > 0, variances, 1)))
 
 
 class LocalData(Data):
     """Rows in this process."""
 
     def __init__(
-        self, X: Matrix, response: Response, names: Names = None, n_threads: int = 0
+        self, design: Design, response: Response, names: Names = None, n_threads: int = 0
     ) -> None:
-        self.X, self.response, self.names, self.n_threads = X, response, names, n_threads
-        self.n_rows, self.n_columns = X.shape
-        self.n_scores, self.classes = response.n_scores, response.classes
+        self.design, self.response, self.names, self.n_threads = design, response, names, n_threads
+        self.n_rows, self.n_columns, self.family = design.n_rows, design.n_columns, response.family
 
     @property
-    def has_offset(self) -> bool:
-        return self.response.offset is not None and bool(self.response.offset.any())
+    def X(self) -> Matrix:
+        return self.design.matrix
 
     @property
     def is_dense(self) -> bool:
-        return type(self.X) is np.ndarray
+        return isinstance(self.design, Dense)
+
+    def scores(self, w: Floats, offset: Floats | None = None) -> Floats:
+        eta = self.predictors(w, offset)
+        return eta[:, 0] if len(w) == 1 else eta
 
     @property
-    def has_rare_columns(self) -> bool:
-        """Whether many columns may be empty or have one entry, as with text or hashed features."""
-        return not self.is_dense and self.X.nnz < 12 * self.n_columns
+    def has_offset(self) -> bool:
+        return self.response.has_offset
 
     def objective(self, centred: bool) -> "core.LocalObjective":
         return self.objective_about(True if centred else None)
@@ -94,13 +121,12 @@ class LocalData(Data):
         self, centre: Floats | Literal[True] | None, exact: bool = False
     ) -> "core.LocalObjective":
         """The loss about a given centre. If `exact`, its curvature has no safety floor."""
-        family = self.response.family()
-        return core.LocalObjective(design_of(self.X), family, centre, self.n_threads, exact)
+        design, family = self.design.compile(), self.response.compile()
+        return core.LocalObjective(design, family, centre, self.n_threads, exact)
 
-    def scores(self, w: Floats, offset: Floats | None = None) -> Floats:
-        """X times each row of `w`, whose first column is the intercept."""
-        w = np.ascontiguousarray(w)
-        return core.predict(design_of(self.X), w, offset, core.Output.SCORES, self.n_threads)[0]
+    def predictors(self, w: Floats, offset: Floats | None = None) -> Floats:
+        """The linear predictors, with a column for each row of `w`."""
+        return self.design.times(w, offset, self.n_threads)
 
     def total(
         self, function: Callable[..., T], *args: Any, combine: Callable[[Any, Any], Any] = np.add
@@ -111,27 +137,31 @@ class LocalData(Data):
         return function(self, *args)
 
     def refuse_overflow(self) -> NoReturn:
-        refuse_overflow(self.X, self.names)
+        self.design.refuse_overflow(self.names)
 
     def log_constant(self) -> float:
         return self.response.log_constant()
 
     def with_response(self, response: Response) -> "LocalData":
-        return LocalData(self.X, response, self.names, self.n_threads)
+        return LocalData(self.design, response, self.names, self.n_threads)
 
-    def take_rows(self, rows: Indices) -> "LocalData":
-        X = (
-            self.X.take(rows, axis=0)
-            if self.is_dense and self.X.flags.c_contiguous
-            else self.X[rows]
-        )
-        return LocalData(X, self.response.take(rows), self.names, self.n_threads)
+    def with_design(self, design: Design) -> "LocalData":
+        """The same rows, with other columns."""
+        return LocalData(design, self.response, None, self.n_threads)
+
+    def take_rows(self, rows: Indices | slice) -> "LocalData":
+        design = self.design.take_rows(rows)
+        return LocalData(design, self.response.take(rows), self.names, self.n_threads)
 
     def take_columns(self, columns: Indices) -> "LocalData":
         """`columns` must rise."""
-        whole = len(columns) == self.n_columns
-        X = self.X if whole else take_columns(self.X, columns, self.n_threads)
-        return LocalData(X, self.response, None, self.n_threads)
+        if len(columns) == self.n_columns:
+            return self.with_design(self.design)
+        return self.with_design(self.design.take_columns(columns, self.n_threads))
+
+
+def _moments(part: LocalData, centre: Floats) -> Floats:
+    return part.design.gram(part.response.weights, centre, part.n_threads, core.Detail.MOMENTS)
 
 
 def require_local(data: Data, what: str) -> LocalData:
@@ -140,15 +170,15 @@ def require_local(data: Data, what: str) -> LocalData:
     return data
 
 
-def refuse_too_large(n_rows: int, n_columns: int, n_scores: int) -> None:
-    if n_scores * (n_columns + 1) > MAX_PARAMETERS:
+def refuse_too_large(n_rows: int, layout: Layout) -> None:
+    if layout.size > MAX_PARAMETERS:
         raise ValueError(
-            f"X and y make {n_scores * (n_columns + 1):,} parameters, past the limit of "
-            f"{MAX_PARAMETERS:,}"
+            f"X and y make {layout.size:,} parameters, past the limit of {MAX_PARAMETERS:,}"
         )
-    if n_scores * n_rows > MAX_SCORES:
+    if layout.n_predictors * n_rows > MAX_PREDICTIONS:
         raise ValueError(
-            f"y has {n_rows:,} rows of {n_scores:,} scores, past the limit of {MAX_SCORES:,} in all"
+            f"y has {n_rows:,} rows of {layout.n_predictors:,} linear predictors, past the limit "
+            f"of {MAX_PREDICTIONS:,} in all"
         )
 
 
@@ -159,52 +189,17 @@ def refuse_large_hessian(size: int, what: str, limit: int = MAX_HESSIAN) -> None
         )
 
 
-def gram(
-    X: Matrix,
-    weights: Floats | None,
-    centre: Floats | None,
-    n_threads: int,
-    detail: "core.Detail" = core.Detail.FULL,
-) -> Floats:
-    """The weighted Gram matrix of a column of ones and X less `centre`, or just its MOMENTS."""
-    # At zero the binomial loss has curvature 1/4 in every row, whatever y is.
-    family = core.Binomial(np.zeros(X.shape[0], np.uint8), weights, None)
-    objective = core.LocalObjective(design_of(X), family, centre, n_threads, True)
-    objective.loss_gradient(np.zeros(objective.size))
-    result = objective.hessian(detail)
-    result *= 4
-    return result
+def gram(X: Matrix, *args: Any) -> Floats:
+    return as_design(X).gram(*args)
 
 
 def at_centre(w: Floats, centre: Floats) -> Floats:
-    """`w` with its intercepts moved from zero to `centre`, as an objective's methods take it."""
-    moved = w.copy()
-    moved[..., 0] += np.einsum("...j,j", w[..., 1:], centre)
-    return moved
+    return Layout(1, len(centre)).at_centre(w, centre)
 
 
 def slot_spreads(data: Data) -> Floats:
-    """Each slot's typical size: 1 for the intercept, then each column's standard deviation."""
-    variances = column_variances(data)
-    spreads: Floats = np.sqrt(np.append(1, np.where(variances > 0, variances, 1)))
-    return spreads
-
-
-def column_variances(data: Data) -> Floats:
-    """Weighted, and divided by the total weight, as in glmnet."""
-    moments = data.total(_moments, data.objective(True).centre)
-    if not np.isfinite(moments).all():
-        data.refuse_overflow()
-    means, squares = moments.reshape(2, -1)[:, 1:] / moments[0, 0]
-    variances: Floats = np.maximum(squares - means**2, 0)
-    return variances
-
-
-def _moments(part: LocalData, centre: Floats) -> Floats:
-    return gram(part.X, part.response.weights, centre, part.n_threads, core.Detail.MOMENTS)
+    return data.scales()
 
 
 def presence(part: LocalData) -> Floats | None:
-    """Weights of 1 and 0: whether columns are dependent turns only on which rows count."""
-    weights = part.response.weights
-    return None if weights is None else (weights > 0).astype(np.float64)
+    return part.response.presence

@@ -1,5 +1,6 @@
 """y, with its weights, trials and offset, as the core's families take them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from .._base.types import Floats, Indices
 from .._native import core
+from .design import Dense
+from .family import Family, family_for
 
 
 class Signs(Flag):
@@ -23,17 +26,39 @@ class Signs(Flag):
 
 @dataclass(slots=True)
 class Response:
-    """`y` is each row's class number (uint8 for two classes, else int32) or its proportion."""
+    """`y` is as `family` takes it: each row's class number, or its proportion."""
 
     y: NDArray[Any]
-    classes: NDArray[Any]
+    family: Family
     weights: Floats | None = None  # the caller's, times the trials
     offset: Floats | None = None
     trials: Floats | None = None
 
     @property
     def n_scores(self) -> int:
-        return len(self.classes) if len(self.classes) > 2 else 1
+        return self.family.n_predictors
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        return self.family.classes
+
+    @property
+    def has_offset(self) -> bool:
+        return self.offset is not None and bool(self.offset.any())
+
+    @property
+    def class_weights(self) -> Floats:
+        return self.compile().class_weights
+
+    @property
+    def row_weights(self) -> Floats:
+        """`weights`, or ones."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
+    def presence(self) -> Floats | None:
+        """Weights of 1 and 0, for what turns only on which rows count."""
+        return None if self.weights is None else (self.weights > 0).astype(np.float64)
 
     @property
     def frequencies(self) -> Floats | None:
@@ -42,10 +67,15 @@ class Response:
             return self.weights
         return self.weights / np.where(self.trials > 0, self.trials, 1)
 
-    def family(self) -> "core.Family":
-        if len(self.classes) > 2:
-            return core.Multinomial(self.y, len(self.classes), self.weights, self.offset)
-        return core.Binomial(self.y, self.weights, self.offset)
+    def compile(self) -> "core.Family":
+        return self.family.compile(self.y, self.weights, self.offset)
+
+    def losses(self, etas: Iterable[Floats]) -> Floats:
+        """The weighted loss at each matrix of linear predictors, which must include the offset."""
+        no_columns = Dense(np.empty((len(self.y), 0))).compile()
+        objective = core.LocalObjective(no_columns, self.compile(), None, 1)
+        each = (objective.loss_gradient_at_scores(np.ascontiguousarray(eta)) for eta in etas)
+        return np.array([loss for loss, _ in each])
 
     def log_constant(self) -> float:
         """The term of the log-likelihood that the loss leaves out."""
@@ -68,16 +98,16 @@ class Response:
             None if array is None else array[rows]
             for array in (self.weights, self.offset, self.trials)
         )
-        return Response(self.y[rows], self.classes, weights, offset, trials)
+        return Response(self.y[rows], self.family, weights, offset, trials)
 
     def reweighted(self, factors: NDArray[Any]) -> "Response":
         weights = factors.astype(np.float64) if self.weights is None else self.weights * factors
-        return Response(self.y, self.classes, weights, self.offset, self.trials)
+        return Response(self.y, self.family, weights, self.offset, self.trials)
 
 
 def drop_absent_classes(response: Response, weighted: bool) -> Response:
     """Keep the classes that carry weight, of which there must be two."""
-    present = response.family().class_weights > 0
+    present = response.class_weights > 0
     refuse_one_class(response.classes, present, weighted)
     return response if present.all() else keep_classes(response, present)
 
@@ -93,8 +123,9 @@ def refuse_one_class(classes: NDArray[Any], present: NDArray[Any], weighted: boo
 
 def keep_classes(response: Response, present: NDArray[np.bool_]) -> Response:
     """Drop classes whose rows all have zero weight, as if those rows were not there."""
-    y = np.maximum(np.cumsum(present, dtype=np.int32) - 1, 0)[response.y]
-    offset = None if response.offset is None else np.ascontiguousarray(response.offset[:, present])
-    if present.sum() == 2:
-        y, offset = y.astype(np.uint8), None if offset is None else offset[:, 1] - offset[:, 0]
-    return Response(y, response.classes[present], response.weights, offset)
+    family, offset = family_for(response.classes[present]), response.offset
+    numbers = np.maximum(np.cumsum(present) - 1, 0).astype(family.code_type)
+    if offset is not None:
+        by_class = response.family.to_classes(offset.reshape(len(offset), -1))[:, present]
+        offset = np.ascontiguousarray(family.shown(family.from_classes(by_class), axis=1))
+    return Response(numbers[response.y], family, response.weights, offset)

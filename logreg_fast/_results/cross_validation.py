@@ -1,17 +1,19 @@
 """Held-out scores along a path."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from .._base.public import public
 from .._base.types import Floats
 from .model import Model
 from .path import Path
+from .stack import ReadOnly
 
 
+@public
 @dataclass(frozen=True, eq=False)
-class CrossValidation:
+class CrossValidation(ReadOnly):
     """Held-out scores along a path.
 
     Attributes
@@ -32,15 +34,7 @@ class CrossValidation:
     mean: Floats
     std_error: Floats
     scoring: str
-    higher_is_better: bool = False
-
-    def __post_init__(self) -> None:
-        for array in (self.scores, self.mean, self.std_error):
-            array.flags.writeable = False
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
+    higher_is_better: bool
 
     @property
     def strengths(self) -> Floats:

@@ -25,8 +25,9 @@ from .._inference.uncertainty import (
 from .._inputs.arrays import as_non_negative, as_real, check_aligned
 from .._inputs.features import is_dask, read_fitted
 from .._inputs.options import flag
-from .._problem.design import Matrix, refuse_not_finite
-from .model import LOG_PROBABILITIES, Model
+from .._problem.design import Matrix
+from .._problem.family import LOG_PROBABILITIES
+from .model import Model
 from .table import Table
 
 
@@ -275,8 +276,9 @@ class Inference(Table):
         if is_dask(X):
             raise TypeError(f"{method} needs X in memory, so does not take Dask collections")
         self.model._require_offset(offset)
-        matrix, names = read_fitted(X, self._known.w.shape[1] - 1, self.model.feature_names)
-        refuse_not_finite(matrix, names)
+        design, names = read_fitted(X, self._known.w.shape[1] - 1, self.model.feature_names)
+        design.refuse_not_finite(names)
+        matrix = design.matrix
         return matrix, self.model._predict(matrix, offset, LOG_PROBABILITIES, self._n_threads)
 
     def _title(self) -> str:

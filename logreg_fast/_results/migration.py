@@ -1,37 +1,96 @@
-"""Open what release 0.2.0 saved or pickled. No other module knows of its formats."""
+"""Open what release 0.2.0 saved or pickled. No other module knows of its formats.
+
+Its pickles name private modules that are gone. Stand-ins answer for them, and bring the state of
+each object up to date as `pickle` restores it.
+"""
 
 import sys
-from functools import partial
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-PACKAGE = "logreg_fast"
+from .._base.public import PACKAGE
 
-# Its pickles name private modules that are gone. What each held is now in this one.
-MOVED = {
-    "_storage": "_results.storage",
-    "_path": "_results.path",
-    "_cross_validation": "_results.cross_validation",
-    "_many": "_results.many_fits",
-    "_objective": "_calls.objective",
-    "_data": "_problem.data",
-    "_response": "_problem.response",
-    "_inference.result": "_results.inference",
-    "_inference.table": "_results.table",
-    "_inference.effects": "_inference.uncertainty",
-    "_inference.likelihood": "_inference.deviance",
-}
+State = dict[str, Any]
+
+OLD_MODULES = (
+    *("_config", "_cross_validation", "_data", "_elementwise", "_fit", "_many", "_model"),
+    *("_objective", "_path", "_response", "_storage", "_warnings"),
+    *(f"_inference.{name}" for name in ("effects", "entry", "likelihood", "result", "table")),
+)
 
 
 def register_old_modules() -> None:
     """Let `pickle` find them. Nothing is imported until it asks for a name."""
-    for old, new in MOVED.items():
-        module = sys.modules[f"{PACKAGE}.{old}"] = ModuleType(f"{PACKAGE}.{old}")
-        vars(module)["__getattr__"] = partial(_find, new)
+    for name in OLD_MODULES:
+        module = sys.modules[f"{PACKAGE}.{name}"] = ModuleType(f"{PACKAGE}.{name}")
+        vars(module)["__getattr__"] = _find
 
 
-def _find(home: str, name: str) -> Any:
-    if name.startswith("__"):
+def upgrade_record(record: State) -> State:
+    """A saved model in the present version of the format, unless it is in a later one."""
+    return record | {"version": 2, "has_offset": False} if record["version"] == 1 else record
+
+
+def _find(name: str) -> Any:
+    if name.startswith("_"):
         raise AttributeError(name)
-    return getattr(import_module(f"{PACKAGE}.{home}"), name)
+    if name in MOVED:
+        return getattr(import_module(f"{PACKAGE}.{MOVED[name]}"), name)
+    if name in STAND_INS:
+        return STAND_INS[name]
+    return _upgrading(_public(name), UPGRADES[name]) if name in UPGRADES else _public(name)
+
+
+def _public(name: str) -> Any:
+    return getattr(sys.modules[PACKAGE], name)
+
+
+def _upgrading(kind: type, upgrade: Callable[[State], State]) -> type:
+    """A class whose instances become those of `kind` as their state is restored."""
+
+    def restore(self: Any, state: State) -> None:
+        object.__setattr__(self, "__class__", kind)
+        self.__setstate__(upgrade(state))
+
+    return type(kind.__name__, (kind,), {"__setstate__": restore, "__slots__": ()})
+
+
+class _Attributes:
+    """Holds those of an object of a private class, for the upgrade of the one that owns it."""
+
+
+def _model(record: State) -> Any:
+    model = object.__new__(_public("Model"))
+    model.__setstate__(record)
+    return model
+
+
+def _many_fits(old: State) -> State:
+    kept = {k: old[k] for k in ("classes", "feature_names", "groups", "_w", "_models", "_errors")}
+    renamed = {k: old[f"_{k}"] for k in ("log_likelihood", "n_iter", "converged")}
+    return kept | renamed | {"has_offset": False}
+
+
+def _objective(old: State) -> State:
+    data = old["_data"]
+    rows = {k: getattr(data.response, k) for k in ("y", "classes", "weights", "offset")}
+    options = {"l2": float(old["_l2"].max(initial=0)), "intercept": old["_slots"] is None}
+    return {"X": data.X, "n_threads": data.n_threads, **rows, **options}
+
+
+STAND_INS = {"from_record": _model, "LocalData": _Attributes, "Response": _Attributes}
+UPGRADES: dict[str, Callable[[State], State]] = {
+    "Path": lambda old: old | {"has_offset": False},
+    "CrossValidation": lambda old: old | {"higher_is_better": False},
+    "ManyFits": _many_fits,
+    "Objective": _objective,
+}
+MOVED = {
+    "Table": "_results.table",
+    "Interval": "_inference.uncertainty",
+    "Uncertainty": "_inference.uncertainty",
+    "LikelihoodRatioTest": "_inference.deviance",
+    "Totals": "_inference.deviance",
+}

@@ -1,20 +1,20 @@
 """Fits along a sequence of penalty strengths."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._base.types import Floats, Mask, Names
+from .._base.public import public
+from .._base.types import Floats, Mask
 from .model import Model
+from .stack import Stack
 
-ARRAYS = ("strengths", "log_likelihood", "n_iter", "converged", "_w")  # of a Path, by strength
 
-
-@dataclass(frozen=True, eq=False)
-class Path(Sequence[Model]):
+@public
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(Stack, Sequence[Model]):
     """A fit for each of `strengths`; ``path[i]`` is a `Model`.
 
     Attributes
@@ -27,33 +27,7 @@ class Path(Sequence[Model]):
 
     strengths: Floats
     l1_ratio: float
-    classes: NDArray[Any]
-    feature_names: Names
-    log_likelihood: Floats
-    n_iter: NDArray[np.int64]
-    converged: Mask
-    _w: Floats = field(repr=False)
-    _masks: list[tuple[Mask | None, Mask | None]] = field(repr=False)
-    has_offset: bool = False
-
-    def __post_init__(self) -> None:
-        for name in ARRAYS:
-            getattr(self, name).flags.writeable = False
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
-
-    @property
-    def coef(self) -> Floats:
-        return self._w[:, 0, 1:] if len(self.classes) == 2 else self._w[:, :, 1:]
-
-    @property
-    def intercept(self) -> Floats:
-        return self._w[:, 0, 0] if len(self.classes) == 2 else self._w[:, :, 0]
-
-    def __len__(self) -> int:
-        return len(self.strengths)
+    _masks: list[tuple[Mask | None, Mask | None]]  # of the aliased and the separated
 
     @overload
     def __getitem__(self, i: int) -> Model: ...
@@ -62,9 +36,7 @@ class Path(Sequence[Model]):
     def __getitem__(self, i: int | slice) -> Model | list[Model]:
         if isinstance(i, slice):
             return [self[k] for k in range(len(self))[i]]
-        summary = float(self.log_likelihood[i]), int(self.n_iter[i]), bool(self.converged[i])
-        fit = self._w[i].copy(), self.classes, self.feature_names
-        return Model(*fit, *summary, *self._masks[i], has_offset=self.has_offset)
+        return self._model(i, *self._masks[i])
 
     def __repr__(self) -> str:
         first, last = self.strengths[[0, -1]]
@@ -72,6 +44,7 @@ class Path(Sequence[Model]):
 
     def _followed_by(self, other: "Path") -> "Path":
         joined: dict[str, Any] = {
-            name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in ARRAYS
+            name: np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in ("strengths", "_w", "log_likelihood", "n_iter", "converged")
         }
         return replace(self, **joined, _masks=self._masks + other._masks)

@@ -5,19 +5,35 @@ import os
 import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.types import Floats, Mask
-from .model import Model
+from .._base.types import Floats, Mask, Names
+from .._problem.family import Family, family_for
+from .._problem.layout import Layout
+from .migration import upgrade_record
 
 FORMAT, VERSION = "logreg_fast.Model", 2
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
-    record = to_record(model)
+class Fit(NamedTuple):
+    """All that a `Model` holds. `w` and the masks are in a `Layout`."""
+
+    family: Family
+    names: Names
+    has_offset: bool
+    w: Floats
+    log_likelihood: float
+    n_iter: int
+    converged: bool
+    aliased: Mask | None = None
+    separated: Mask | None = None
+
+
+def write(fit: Fit, path: str | os.PathLike[str]) -> None:
+    record = to_record(fit)
     record["classes"] = list(map(_as_json, record["classes"]))
     content, target = json.dumps(record, allow_nan=False).encode() + b"\n", Path(path)
     try:
@@ -56,8 +72,7 @@ def _as_json(label: object) -> object:
     return plain
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote."""
+def read(path: str | os.PathLike[str]) -> Fit:
     try:
         return from_record(json.loads(Path(path).read_bytes()))
     except KeyError as error:
@@ -66,50 +81,49 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise ValueError(f"cannot load a model from {path}: {error}") from None
 
 
-def to_record(model: Model) -> dict[str, Any]:
-    w, classes, names = model._w, model.classes, model.feature_names
+def to_record(fit: Fit) -> dict[str, Any]:
+    layout, classes = Layout.of(fit.w), fit.family.classes
     return {
         "format": FORMAT,
         "version": VERSION,
         "classes": _write_classes(classes),
         "classes_dtype": "T" if classes.dtype.kind == "T" else classes.dtype.str,
-        "feature_names": None if names is None else list(names),
-        "intercept": w[:, 0].tolist(),
-        "coef": w[:, 1:].tolist(),
-        "has_offset": model.has_offset,
-        "aliased": _places(model._aliased),
-        "separated": _places(model._separated),
-        "log_likelihood": float(model.log_likelihood),
-        "n_iter": int(model.n_iter),
-        "converged": bool(model.converged),
+        "feature_names": None if fit.names is None else list(fit.names),
+        "intercept": layout.intercepts(fit.w).tolist(),
+        "coef": layout.slopes(fit.w).tolist(),
+        "has_offset": fit.has_offset,
+        "aliased": _write_mask(fit.aliased),
+        "separated": _write_mask(fit.separated),
+        "log_likelihood": float(fit.log_likelihood),
+        "n_iter": int(fit.n_iter),
+        "converged": bool(fit.converged),
     }
 
 
-def from_record(record: Any) -> Model:
+def from_record(record: Any) -> Fit:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError("it is not a logreg_fast model")
-    if record["version"] == 1:
-        record = record | {"version": 2, "has_offset": False}
+    record = upgrade_record(record)
     if record["version"] != VERSION:
         raise ValueError(f"its format version is {record['version']!r}: upgrade logreg_fast")
     w = _read_parameters(_field(record, "intercept", list), _field(record, "coef", list))
     classes = _read_classes(_field(record, "classes", list), _field(record, "classes_dtype", str))
-    n_scores = len(classes) if len(classes) > 2 else 1
-    if len(classes) < 2 or len(w) != n_scores:
+    layout, family = Layout.of(w), family_for(classes)
+    if len(classes) < 2 or layout.n_predictors != family.n_predictors:
         raise ValueError("its classes do not match its parameters")
     names = _field(record, "feature_names", list | None)
-    if names is not None and [type(name) for name in names] != [str] * (w.shape[1] - 1):
+    if names is not None and [type(name) for name in names] != [str] * layout.n_columns:
         raise ValueError("its feature_names do not match its parameters")
-    return Model(
-        w,
-        classes,
+    return Fit(
+        family,
         None if names is None else tuple(names),
+        _field(record, "has_offset", bool),
+        w,
         float(_field(record, "log_likelihood", float | int)),
         _field(record, "n_iter", int),
         _field(record, "converged", bool),
         _read_mask(_field(record, "aliased", list), w.shape),
         _read_mask(_field(record, "separated", list), w.shape),
-        has_offset=_field(record, "has_offset", bool),
     )
 
 
@@ -121,7 +135,9 @@ def _field(record: dict[str, Any], name: str, kind: Any) -> Any:
 
 def _read_parameters(intercept: list[float], coef: list[list[float]]) -> Floats:
     if np.ndim(intercept) != 1 or np.ndim(coef) != 2 or len(intercept) != len(coef):
-        raise ValueError("it does not have an intercept and a list of coefficients for each score")
+        raise ValueError(
+            "it does not have an intercept and a list of coefficients for each predictor"
+        )
     w = np.column_stack([intercept, coef])
     if w.dtype.kind not in "if" or not np.isfinite(w).all():
         raise ValueError("its parameters are not all finite numbers")
@@ -144,14 +160,14 @@ def _read_classes(labels: list[Any], dtype: str) -> NDArray[Any]:
     return classes
 
 
-def _places(mask: Mask | None) -> Any:
+def _write_mask(mask: Mask | None) -> Any:
     return [] if mask is None else np.argwhere(mask).tolist()
 
 
 def _read_mask(places: list[list[int]], shape: tuple[int, ...]) -> Mask | None:
     mask = np.zeros(shape, bool)
-    for score, place in places:
-        if not (0 <= score < shape[0] and 0 <= place < shape[1]):
-            raise ValueError(f"it marks [{score}, {place}], which is not one of its parameters")
-        mask[score, place] = True
+    for row, place in places:
+        if not (0 <= row < shape[0] and 0 <= place < shape[1]):
+            raise ValueError(f"it marks [{row}, {place}], which is not one of its parameters")
+        mask[row, place] = True
     return mask if places else None

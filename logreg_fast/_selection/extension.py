@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from .._base.types import Floats
-from .._problem.data import LocalData, column_variances
-from .._problem.penalty import PenaltyShape
-from .._solving.continuation import MAX_ENTRIES, Grid
+from .._problem.data import LocalData
+from .._problem.penalty import Penalty
+from .._solving.continuation import Grid
+from .grid import MAX_ENTRIES
 
 MARGIN = 0.25  # four in five columns of pure noise have entered at this share of the typical slope
 MOST_DECADES = 4  # of improving scores: those of separable classes improve for ever
@@ -19,12 +20,12 @@ SATURATED = 1 / 3  # d log(training loss) / d log(strength): it tends to 1 if se
 class Extension:
     """A default grid of two or more strengths, and those that follow it at the same spacing."""
 
-    def __init__(self, data: LocalData, shape: PenaltyShape, grid: Grid) -> None:
+    def __init__(self, data: LocalData, unit: Penalty, grid: Grid) -> None:
         self.grid, (top, end) = grid, np.log10(grid.strengths[[0, -1]])
         self.spacing = (top - end) / (len(grid.strengths) - 1)
         self.stretch, self.wide = math.ceil(STRETCH / self.spacing), data.n_rows < data.n_columns
-        last = min(end, math.log10(_last_entry(data, shape, grid.l1_ratio)))
-        most = MAX_ENTRIES // (data.n_scores * (data.n_columns + 1))
+        last = min(end, math.log10(_last_entry(data, unit, grid.l1_ratio)))
+        most = MAX_ENTRIES // data.layout.size
         self.least = min(most, len(grid.strengths) + math.ceil((end - last) / self.spacing))
         self.most = min(most, self.least + math.ceil(MOST_DECADES / self.spacing))
 
@@ -54,19 +55,18 @@ class Extension:
         return Grid(np.append(given, further)[start:], self.grid.l1_ratio)
 
 
-def _last_entry(data: LocalData, shape: PenaltyShape, l1_ratio: float) -> float:
+def _last_entry(data: LocalData, unit: Penalty, l1_ratio: float) -> float:
     """A strength at which even the column of smallest scale is free to move.
 
     At the null model a column's curvature is h = total weight * p (1 - p) * its variance, and the
     slope of a column of noise is typically sqrt(h). `l2` is to be below the one and `l1` the other.
     """
-    class_weights = data.response.family().class_weights
+    class_weights = data.response.class_weights
     total, shares = class_weights.sum(), class_weights / class_weights.sum()
-    squares = column_variances(data) + (0 if shape.intercept else data.objective(True).centre ** 2)
+    squares = data.column_variances() + (0 if unit.intercept else data.objective(True).centre ** 2)
     curvatures = total * (shares * (1 - shares)).max() * squares
     slopes = np.sqrt(curvatures * min(1, total / data.n_rows))  # small weights are not frequencies
     with np.errstate(all="ignore"):
-        entries = MARGIN * np.minimum(
-            slopes / (l1_ratio * shape.l1_factor), curvatures / ((1 - l1_ratio) * shape.l2_factor)
-        )
+        penalty = unit.at(1.0, l1_ratio)
+        entries = MARGIN * np.minimum(penalty.kkt_ratios(slopes), curvatures / penalty.l2)
     return float(entries[entries > 0].min(initial=math.inf))

@@ -11,18 +11,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, log_softmax, softmax
 
 from .._base.types import Floats, Indices
-from .._calls.elementwise import elementwise
 from .._problem.data import LocalData
+from .._problem.family import LOG_PROBABILITIES
 from .._problem.response import Response
 
-# From scores of shape (rows, fits, n_scores), a value for each fit.
+# From linear predictors of shape (fits, rows, predictors), a score for each fit.
 Scorer: TypeAlias = Callable[[Floats, Response], Floats]
 
 BLOCK = 2**18  # entries of X that are copied at a time
-BATCH = 2**20  # scores or coefficients that are held at a time
+BATCH = 2**20  # linear predictors or coefficients that are held at a time
+LEAST_BLOCK_ROWS = 8
 LEAST_TRIAL_ROWS = 200  # too many for a shuffle to leave the predictions right by chance
 DOUBT = 1e-3  # keeps perfect probabilities off 0 and 1, where a logarithm fails
 
@@ -36,59 +36,49 @@ class HeldOut:
         if not len(self.rows):
             raise ValueError(f"the held-out rows of fold {number} all have zero weight")
         self.response = data.response.take(self.rows)
-        self.batch_size = max(1, BATCH // (data.n_scores * max(len(self.rows), data.n_columns)))
+        largest = data.family.n_predictors * max(len(self.rows), data.n_columns)
+        self.batch_size = max(1, BATCH // largest)
 
     def judge(self, w: Floats, scorer: Scorer) -> Floats:
         """The score of each of a stack of fits."""
         batches = np.split(w, range(self.batch_size, len(w), self.batch_size))
-        return np.concatenate([scorer(self._scores(batch), self.response) for batch in batches])
+        return np.concatenate([scorer(self._predictors(batch), self.response) for batch in batches])
 
-    def _scores(self, w: Floats) -> Floats:
-        data, count = self.data, len(self.rows)
-        scores = np.empty((count, len(w) * data.n_scores))
-        step = max(8, BLOCK * data.n_rows // max(1, data.X.size))
-        for first in range(0, count, step):
-            block = data.take_rows(self.rows[first : first + step])
-            scores[first : first + step] = block.scores(w.reshape(-1, w.shape[2])).reshape(
-                block.n_rows, -1
-            )
-        stacked = scores.reshape(count, len(w), -1)
+    def _predictors(self, w: Floats) -> Floats:
+        design, (n_fits, n_predictors, width) = self.data.design, w.shape
+        etas = np.empty((n_fits, len(self.rows), n_predictors))
+        step = max(LEAST_BLOCK_ROWS, BLOCK * design.n_rows // max(1, design.n_entries))
+        for first in range(0, len(self.rows), step):
+            block = design.take_rows(self.rows[first : first + step])
+            products = block.times(w.reshape(-1, width), None, self.data.n_threads)
+            etas[:, first : first + step] = products.reshape(-1, *w.shape[:2]).swapaxes(0, 1)
         if self.response.offset is not None:
-            stacked += self.response.offset.reshape(count, 1, -1)
-        return stacked
+            etas += self.response.offset.reshape(-1, n_predictors)
+        return etas
 
 
-def log_loss(scores: Floats, response: Response) -> Floats:
-    if response.n_scores == 1:
-        z = scores[:, :, 0]
-        log1pexp = elementwise(z, None, logarithmic=True, n_threads=1)  # the folds have the threads
-        return _mean(log1pexp - response.y[:, None] * z, response)
-    shifted = scores - scores.max(axis=2, keepdims=True)
-    own = shifted[np.arange(len(shifted)), :, response.y]
-    return _mean(np.log(np.exp(shifted, out=shifted).sum(axis=2)) - own, response)
+def log_loss(etas: Floats, response: Response) -> Floats:
+    return np.asarray(response.losses(etas) / response.row_weights.sum())
 
 
-def error_rate(scores: Floats, response: Response) -> Floats:
-    y = response.y[:, None]
-    if response.n_scores == 1:
-        return _mean(np.where(scores[:, :, 0] > 0, 1 - y, y), response)
-    return _mean(scores.argmax(axis=2) != y, response)
+def error_rate(etas: Floats, response: Response) -> Floats:
+    """A row of proportions is wrong by the share of it that is not of the chosen class."""
+    family, weights = response.family, response.row_weights
+    chosen = family.most_probable(family.shown(etas, axis=2))
+    misses = np.minimum(np.abs(np.subtract(chosen, response.y, dtype=np.float64)), 1)
+    return np.asarray(np.einsum("fi,i", misses, weights) / weights.sum())
 
 
-def auc(scores: Floats, response: Response) -> Floats:
+def auc(etas: Floats, response: Response) -> Floats:
     """The area under the ROC curve; for many classes, the mean of each one's against the rest."""
-    y, weights = response.y, 1.0 if response.weights is None else response.weights
-    if response.n_scores > 1:
-        scores = log_softmax(scores, axis=2)
-    areas = []
-    for k in range(response.n_scores):
-        share = y if response.n_scores == 1 else y == k
-        events, others = weights * share, weights * (1.0 - share)
-        if events.any() and others.any():
-            areas.append([_concordance(z, events, others) for z in scores[:, :, k].T])
-    if not areas:
+    family, weights = response.family, response.row_weights
+    sides = [(weights * share, weights * (1.0 - share)) for share in family.observed(response.y).T]
+    judged = [k for k, (events, others) in enumerate(sides) if events.any() and others.any()]
+    if not judged:
         raise ValueError('scoring="auc" needs two classes in every held-out fold: use fewer folds')
-    return np.asarray(np.mean(areas, axis=0))
+    if family.is_shift_invariant:  # then a linear predictor alone does not rank the rows
+        etas = np.array([family.inverse_link(eta, LOG_PROBABILITIES) for eta in etas])
+    return np.array([np.mean([_concordance(z[:, k], *sides[k]) for k in judged]) for z in etas])
 
 
 def _concordance(z: Floats, events: Floats, others: Floats) -> float:
@@ -96,11 +86,6 @@ def _concordance(z: Floats, events: Floats, others: Floats) -> float:
     ranks = np.unique(z, return_inverse=True)[1]
     events, others = (np.bincount(ranks, side) / side.sum() for side in (events, others))
     return float(np.sum(events * (np.cumsum(others) - others / 2)))
-
-
-def _mean(by_row: Any, response: Response) -> Floats:
-    weights = np.ones(len(by_row)) if response.weights is None else response.weights
-    return np.asarray(np.einsum("i,ij", weights, by_row) / weights.sum())
 
 
 NAMED = {"log_loss": log_loss, "error": error_rate, "auc": auc}
@@ -132,7 +117,7 @@ def read_scoring(scoring: Any, response: Response) -> tuple[Scorer, bool]:
         return NAMED[scoring], scoring == "auc"
     classes = response.classes
     metric = _Metric(scoring, classes)
-    if len(classes) == 2 and _takes(scoring, "pos_label"):
+    if not response.family.row_shape and _takes(scoring, "pos_label"):
         metric = _Metric(partial(scoring, pos_label=classes[1]), classes)
     elif not _is_sorted(classes):
         # scikit-learn's metrics take the probabilities to be those of the sorted labels, so need
@@ -163,10 +148,9 @@ class _Metric:
     function: Callable[..., float]
     labels: NDArray[Any]
 
-    def __call__(self, scores: Floats, response: Response) -> Floats:
-        each = (
-            expit(z[:, 0]) if z.shape[1] == 1 else softmax(z, axis=1) for z in scores.swapaxes(0, 1)
-        )
+    def __call__(self, etas: Floats, response: Response) -> Floats:
+        family = response.family
+        each = (family.shown(family.inverse_link(eta)[:, family.events], axis=1) for eta in etas)
         values = np.array(self._values(each, response))
         if not np.isfinite(values).all():
             raise ValueError("scoring must return a finite number, but returned NaN or infinity")
@@ -177,10 +161,9 @@ class _Metric:
 
         Constant predictions would be no test: they can have perfect recall, and no correlation.
         """
-        weights = response.weights
-        rows = np.arange(len(response.y)) if weights is None else np.flatnonzero(weights)
+        rows = np.flatnonzero(response.row_weights)
         trial = response.take(np.resize(rows, max(len(rows), LEAST_TRIAL_ROWS)))
-        truth = trial.y if trial.n_scores == 1 else trial.y[:, None] == np.arange(trial.n_scores)
+        truth = trial.family.shown(trial.family.observed(trial.y), axis=1)
         perfect = (1 - DOUBT) * truth + DOUBT * truth.mean(axis=0)
         shuffled = replace(trial, y=np.random.default_rng(0).permutation(trial.y))
         with warnings.catch_warnings(action="ignore"):  # they would be about rows of our making

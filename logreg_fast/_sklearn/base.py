@@ -11,8 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._base.types import Floats
-from .._estimating.estimate import estimate
-from .._estimating.report import report
+from .._estimating.pipeline import Remedies, fit_data
 from .._inputs.arrays import as_real, is_a, unwrapped
 from .._inputs.data import read_data
 from .._inputs.features import is_dask, read_features
@@ -20,9 +19,8 @@ from .._inputs.labels import as_labels, factorise
 from .._inputs.options import flag
 from .._native import core
 from .._problem.data import LocalData
-from .._problem.design import design_of, refuse_overflow
-from .._problem.penalty import PenaltyShape
-from .._results.model import LOG_PROBABILITIES, PROBABILITIES, SCORES
+from .._problem.family import LINEAR_PREDICTORS, LOG_PROBABILITIES, PROBABILITIES
+from .._problem.penalty import ElasticNet, Penalty
 from .._solving.newton import Settings, Solution
 
 # The core finds values that are not finite in its first pass, and reads any layout in place.
@@ -37,7 +35,7 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
 
     def decision_function(self, X: Any) -> NDArray[Any]:
         """The scores: log-odds of shape (n,) for two classes, or shape (n, K) for more."""
-        return self._predict(X, SCORES)
+        return self._predict(X, LINEAR_PREDICTORS)
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """Each class's probability, shape (n, K), in the order of `classes_`."""
@@ -49,7 +47,7 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable label for each row."""
-        scores = self._predict(X, SCORES)
+        scores = self._predict(X, LINEAR_PREDICTORS)
         chosen = scores > 0 if scores.ndim == 1 else scores.argmax(axis=1)
         return np.asarray(self.classes_).take(chosen)
 
@@ -77,8 +75,8 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
             data.names = tuple(self.feature_names_in_)
         return data
 
-    def _penalty_shape(self) -> PenaltyShape:
-        return PenaltyShape(flag(self.fit_intercept, "fit_intercept"), 1.0, 1.0, None, None)
+    def _penalty_shape(self) -> Penalty:
+        return ElasticNet(flag(self.fit_intercept, "fit_intercept"), 1.0, 1.0)
 
     def _solve(
         self,
@@ -88,10 +86,8 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
         settings: Settings,
         start: Floats | None,
     ) -> Solution:
-        penalty = self._penalty_shape().at(strength * l1_ratio, strength * (1 - l1_ratio))
-        result = estimate(data, penalty, settings, start)
-        report(data, result, self._remedy, firth=False)
-        return result.solution
+        penalty = self._penalty_shape().at(strength, l1_ratio)
+        return fit_data(data, penalty, settings, start, remedies=Remedies(self._remedy)).solution
 
     def _store(self, w: NDArray[Any], classes: NDArray[Any]) -> None:
         self.coef_, self.intercept_, self.classes_ = w[:, 1:].copy(), w[:, 0].copy(), classes
@@ -119,12 +115,12 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{coef.shape[1]} features as input."
             )
-        matrix, _ = read_features(X)
-        result, finite = core.predict(design_of(matrix), self._stacked(coef), None, output, 0)
+        design, _ = read_features(X)
+        result, finite = core.predict(design.compile(), self._stacked(coef), None, output, 0)
         if not finite:
             if not np.isfinite(self._stacked(coef)).all():
                 raise ValueError("coef_ and intercept_ must be finite")
-            refuse_overflow(matrix, None if names is None else tuple(names))
+            design.refuse_overflow(None if names is None else tuple(names))
         single = coef.dtype == np.float32 and np.can_cast(X.dtype, np.float32)
         return result.astype(np.float32) if single else result
 

@@ -13,6 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from .._base.types import Floats
 from .._calls.path import fit_path
+from .._estimating.pipeline import Remedies
 from .._inputs.folds import Fold, read_folds
 from .._inputs.options import flag
 from .._problem.data import LocalData
@@ -172,7 +173,7 @@ class LogisticRegressionCV(Classifier):
     def _fit_fold(self, fold: Fold, grid: Grid, data: LocalData, settings: Settings) -> Path:
         training = data.with_response(with_every_class(fold.training(data.response)))
         shape = self._penalty_shape()
-        return fit_path(training, shape, grid, settings, lambda: None, remedy=self._remedy)
+        return fit_path(training, shape, grid, settings, remedies=Remedies(self._remedy))
 
     def _as_estimators(self, w: Floats, classes: NDArray[Any]) -> Iterator[LogisticRegression]:
         """A fold's fits, for a scorer, which may read the penalty by either name."""

@@ -8,7 +8,6 @@ from .._base.types import Floats
 from .._inputs.options import flag
 from .._inputs.start import read_start
 from .._problem.data import LocalData
-from .._problem.penalty import Penalty
 from .base import Classifier
 from .parameters import DEFAULT_STRENGTH, read_l1_ratio, read_limits, read_strength
 from .weights import weigh
@@ -105,4 +104,4 @@ class LogisticRegression(Classifier):
         if not hasattr(self, "coef_") or np.shape(self.coef_) != (data.n_scores, data.n_columns):
             return None
         w = self._stacked(self._dense_coef())
-        return read_start(w if self.fit_intercept else w[:, 1:], data, Penalty(self.fit_intercept))
+        return read_start(w if self.fit_intercept else w[:, 1:], data.layout, self.fit_intercept)

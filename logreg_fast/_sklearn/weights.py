@@ -33,7 +33,7 @@ def _with_class_weight(response: Response, class_weight: Any) -> Response:
         factors = compute_class_weight(class_weight, classes=classes, y=classes)
         factors = as_non_negative(factors, "class_weight", len(classes), "class")
     elif isinstance(class_weight, str) and class_weight == "balanced":
-        totals = response.family().class_weights
+        totals = response.class_weights
         factors = totals.mean() / np.where(totals > 0, totals, 1)
     else:
         raise ValueError(f'class_weight must be a dict or "balanced", but is {class_weight!r}')
@@ -45,11 +45,11 @@ def with_every_class(response: Response) -> Response:
 
     Their probabilities have no minimum but tend to zero. The trace stops them just short of it.
     """
-    totals = response.family().class_weights
+    totals = response.class_weights
     if response.weights is None or totals.all():
         return response
     if not totals.any():
         refuse_one_class(response.classes, totals > 0, weighted=True)
     bare = (totals == 0)[response.y.astype(np.intp)]
     weights = response.weights + bare * (TRACE * totals.sum() / len(bare))
-    return Response(response.y, response.classes, weights)
+    return Response(response.y, response.family, weights)

@@ -1,4 +1,4 @@
-"""Several fits to one X at once, with the cores shared out between them."""
+"""Several fits at once, with the cores shared out between them."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -13,18 +13,34 @@ from .newton import Settings
 T = TypeVar("T")
 Job: TypeAlias = Callable[[LocalData, Settings], T]
 
-LEAST_WORK = 20_000  # entries of X times scores; with fewer, threads only queue for the GIL
+LEAST_WORK = 20_000  # entries of X times linear predictors; with fewer, threads queue for the GIL
+
+
+def run_in_threads(task: Callable[[int], T], count: int, n_threads: int) -> list[T]:
+    """`task(i)` for each i below `count`. After an error or Ctrl-C, no more are begun.
+
+    The calling thread works too, and takes the first, so that its warnings point at the caller.
+    """
+    if min(n_threads, count) <= 1:
+        return list(map(task, range(count)))
+    pool = ThreadPoolExecutor(n_threads - 1, "logreg_fast")
+    try:
+        futures = {i: pool.submit(task, i) for i in range(1, count)}
+        done = {0: task(0)}
+        done |= {i: task(i) for i, future in futures.items() if future.cancel()}
+        return [done[i] if i in done else futures[i].result() for i in range(count)]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def run_jobs(jobs: Sequence[Job[T]], data: LocalData, settings: Settings) -> list[T]:
     """Call each job with `data`, limited to its share of the threads, and `settings`.
 
-    The calling thread works too, and takes the first job, so that job's warnings point at the
-    caller. After an error or Ctrl-C, the other threads stop at their next step.
+    After an error or Ctrl-C, the jobs that are running stop at their next step.
     """
     n_threads = data.n_threads or core.default_threads()
     n_workers = min(n_threads, len(jobs))
-    if n_workers == 1 or data.X.size * data.n_scores < LEAST_WORK:
+    if n_workers == 1 or data.design.n_entries * data.family.n_predictors < LEAST_WORK:
         return [job(data, settings) for job in jobs]
     abandoned = Event()
 
@@ -34,15 +50,10 @@ def run_jobs(jobs: Sequence[Job[T]], data: LocalData, settings: Settings) -> lis
 
     def run(number: int) -> T:
         share = n_threads // n_workers + (number < n_threads % n_workers)
-        limited = LocalData(data.X, data.response, data.names, share)
+        limited = LocalData(data.design, data.response, data.names, share)
         return jobs[number](limited, replace(settings, on_step=on_step))
 
-    pool = ThreadPoolExecutor(n_workers - 1, "logreg_fast")
     try:
-        futures = {number: pool.submit(run, number) for number in range(1, len(jobs))}
-        done = {0: run(0)}
-        done |= {number: run(number) for number, future in futures.items() if future.cancel()}
-        return [done[i] if i in done else futures[i].result() for i in range(len(jobs))]
+        return run_in_threads(run, len(jobs), n_workers)
     finally:
         abandoned.set()
-        pool.shutdown(wait=False, cancel_futures=True)

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import NamedTuple
-
-import numpy as np
 
 from .._base.types import Floats, Indices
 from .._native import core
 from .._problem.data import Data
-from .._problem.penalty import Penalty, slots_of
+from .._problem.layout import Layout
+from .._problem.penalty import Penalty
+from .._problem.work import Work
 
 DEFAULT_TOL = 1e-9
 DEFAULT_MAX_ITER = 1000
@@ -34,26 +33,16 @@ ENDINGS = {int(r): (Status.__members__.get(r.name, CONVERGED), r) for r in core.
 class Settings:
     tol: float = DEFAULT_TOL
     max_iter: int = DEFAULT_MAX_ITER
-    persist: bool = True  # follow drifting scores, rather than stop so that they can be diagnosed
+    persist: bool = (
+        True  # follow drifting predictors, rather than stop so that they can be diagnosed
+    )
     absolute_tol: float = 0.0  # a suboptimality that will do
     on_step: Callable[[float], object] | None = None
 
 
-class Work(NamedTuple):
-    """Counts that bound a fit's time without a clock."""
-
-    passes: float = 0.0
-    products: float = 0.0  # of the Hessian and a vector
-    hessians: float = 0.0
-
-    def plus(self, other: "Work", share: float = 1.0) -> "Work":
-        """With that on a problem whose size is `share` of this one's."""
-        return Work(*(own + share * more for own, more in zip(self, other, strict=True)))
-
-
 @dataclass(slots=True)
 class Solution:
-    """`w` has a row for each score, intercept first."""
+    """Where the loop stopped, and why."""
 
     w: Floats
     loss: float  # without penalties
@@ -64,11 +53,13 @@ class Solution:
     reason: "core.Verdict"
     work: Work
 
+    @property
+    def converged(self) -> bool:
+        return self.status is CONVERGED
+
     def widened(self, columns: Indices, n_columns: int) -> "Solution":
         """From a problem on `columns`, with zeros for the others."""
-        w = np.zeros((len(self.w), n_columns + 1))
-        w[:, slots_of(columns)] = self.w
-        return replace(self, w=w)
+        return replace(self, w=Layout(len(self.w), n_columns).widen(self.w, columns))
 
 
 def run(

@@ -6,27 +6,34 @@ import numpy as np
 
 from .._base.types import Floats
 from .._native import core
-from .._problem.data import Data, LocalData, at_centre, gram
-from .._problem.design import csr_of, design_of
+from .._problem.data import Data, LocalData
+from .._problem.design import Dense
 from .._problem.penalty import Penalty
-from .newton import Settings, Solution, Work, run
+from .._problem.work import Guess, Work
+from .newton import Settings, Solution, run
 from .working_set import WorkingSet, suits_working_set
 
-SMALL = 50_000  # entries of X, below which no reduction repays its overhead
-ROWS_PER_PARAMETER = 30  # in a sample whose fit is worth starting from
+# These tune speed only: every route ends in the same loop, under the same stopping rule.
+SMALL = 50_000  # entries of X times linear predictors, below which no route repays its overhead
+SAMPLE_ROWS_PER_PARAMETER = 30  # in a sample whose fit is worth starting from
+LEAST_SAMPLE = 1000  # rows
+LEAST_SHARE, MOST_SHARE = 1 / 12, 1 / 4  # of the rows that are in a sample
+SAMPLE_MAX_ITER = 50
 MAX_ROW_SPACE = 1200  # rows; X X' then costs about as much as conjugate gradients would
+ROW_SPACE_PASSES = 200  # of n p operations each: the most that the n^3 of factoring X X' may cost
+ROW_SPACE_TOL = 1e-14  # so that the whole problem has only to confirm the answer
 
 
 def solve(
     data: Data, penalty: Penalty, settings: Settings, start: Floats | None = None
 ) -> Solution:
     """Minimise the objective, without asking whether its minimum exists or is unique."""
-    small = data.n_rows * data.n_columns * data.n_scores <= SMALL
-    if not isinstance(data, LocalData) or (small and penalty.l1 is None):
+    small = data.n_rows * data.n_columns * data.family.n_predictors <= SMALL
+    if (small and penalty.l1 is None) or not isinstance(data, LocalData):
         return run(penalty.solver(data.objective(penalty.intercept)), data, settings, start)
     if suits_working_set(data, penalty):
         return WorkingSet(data, penalty).solve(penalty, settings, start)
-    if data.has_rare_columns and (solution := solve_merged(data, penalty, settings, start)):
+    if solution := solve_merged(data, penalty, settings, start):
         return solution
     objective = data.objective(penalty.intercept)
     guess = None
@@ -38,87 +45,89 @@ def solve(
     return solution
 
 
-def is_plain_ridge(penalty: Penalty) -> bool:
-    """Whether the penalty is the same in every direction, so that X's columns may be rotated."""
-    same = isinstance(penalty.l2, float) and penalty.l2 > 0
-    return same and penalty.smooth and penalty.frozen is None
-
-
 def solve_merged(
     data: LocalData, penalty: Penalty, settings: Settings, start: Floats | None
 ) -> Solution | None:
-    """Columns with one entry, in the same row, act as one under a ridge."""
-    merged = is_plain_ridge(penalty) and core.merge_lone_columns(design_of(data.X), 0.3)
-    if not merged:
+    """Under a ridge, singleton columns of one row act as one column whose value is their norm."""
+    if not (merger := penalty.is_uniform_ridge and data.design.merge_singletons()):
         return None
-    arrays, width, targets, loadings = merged
+    layout, merged = data.layout, data.with_design(merger.design)
+    places = merger.targets + 1  # an empty column goes to place 0, with a loading of zero
     if start is not None:
-        coef = [np.bincount(targets + 1, loadings * row[1:], width + 1)[1:] for row in start]
-        start = np.ascontiguousarray(np.column_stack([start[:, 0], coef]))
-    reduced = LocalData(csr_of(*arrays, width), data.response, None, data.n_threads)
+        parts = merger.loadings * layout.slopes(start)
+        sums = np.array([np.bincount(places, row, merged.layout.shape[1]) for row in parts])
+        start = layout.join(layout.intercepts(start), layout.slopes(sums))
     # A bad value is looked for in `data`, so that the message names the caller's column.
-    solution = run(penalty.solver(reduced.objective(penalty.intercept)), data, settings, start)
-    w = np.empty((data.n_scores, data.n_columns + 1))
-    w[:, 0] = solution.w[:, 0]
-    np.multiply(solution.w.take(targets + 1, axis=1), loadings, out=w[:, 1:])
-    work = Work().plus(solution.work, width / data.n_columns)
+    solution = run(penalty.solver(merged.objective(penalty.intercept)), data, settings, start)
+    slopes = solution.w.take(places, axis=1)
+    slopes *= merger.loadings
+    w = layout.join(layout.intercepts(solution.w), slopes)
+    work = Work().plus(solution.work, merged.n_columns / data.n_columns)
     return replace(solution, w=w, full_rank=False, work=work)
 
 
 def sample_start(
     data: LocalData, objective: "core.LocalObjective", penalty: Penalty
-) -> Solution | None:
-    """The fit to a sample of the rows, in which rare classes are well represented."""
-    wanted = max(ROWS_PER_PARAMETER * objective.size, 1000, data.n_rows / 12)
-    if wanted > data.n_rows / 4 or data.n_rows * data.n_columns <= core.SMALL_SIZE:
+) -> Guess | None:
+    """The fit to a sample of the rows, weighted by their inverse inclusion probabilities.
+
+    The sample draws alike from each class, so that rare ones are well represented.
+    """
+    wanted = max(
+        SAMPLE_ROWS_PER_PARAMETER * objective.size, LEAST_SAMPLE, LEAST_SHARE * data.n_rows
+    )
+    if wanted > MOST_SHARE * data.n_rows or data.n_rows * data.n_columns <= core.SMALL_SIZE:
         return None
-    rows, chances, centred = objective.sample(wanted)
-    response = data.response.take(rows).reweighted(1 / chances)
-    sample = LocalData(data.X[rows] if centred is None else centred, response, None, data.n_threads)
-    if not (sample.response.family().class_weights > 0).all():
+    rows, probabilities, centred = objective.sample(wanted)
+    response = data.response.take(rows).reweighted(1 / probabilities)
+    if not response.class_weights.all():
         return None
+    design = data.design.take_rows(rows) if centred is None else Dense(centred)
     # The sample's own minimum is off by about size / 2 rows' worth of loss, so stop well short of
     # it. That also keeps a level that is separated in the sample from running away.
     enough = objective.size * objective.total_weight / len(rows)
-    rough = Settings(max_iter=50, absolute_tol=enough)
-    guess = _start_from(sample, penalty, rough, len(rows) / data.n_rows)
+    rough = Settings(max_iter=SAMPLE_MAX_ITER, absolute_tol=enough)
+    sample = LocalData(design, response, None, data.n_threads)
+    guess = _guess_from(sample, penalty, rough, len(rows) / data.n_rows)
     if guess and centred is not None:
-        guess.w = at_centre(guess.w, -objective.centre)
+        return guess._replace(w=data.layout.at_zero(guess.w, objective.centre))
     return guess
 
 
-def row_space_start(data: LocalData, penalty: Penalty) -> Solution | None:
-    """A ridge fit lies in the span of the rows, so with few rows solve it there."""
-    n, p = data.n_rows, data.n_columns
-    few_rows = n <= min(p / 2, MAX_ROW_SPACE) and n * n <= 200 * p  # to factor X X' takes n ** 3
-    if not (few_rows and data.is_dense and is_plain_ridge(penalty)):
+def row_space_start(data: LocalData, penalty: Penalty) -> Guess | None:
+    """A ridge fit lies in the span of the rows (Hastie and Tibshirani, 2004).
+
+    With X X' = R'R, the fit c on the n columns of R' gives the slopes X' R^-1 c.
+    """
+    n, p, layout = data.n_rows, data.n_columns, data.layout
+    few_rows = n <= min(p / 2, MAX_ROW_SPACE) and n * n <= ROW_SPACE_PASSES * p
+    if not (transposed := few_rows and penalty.is_uniform_ridge and data.design.transposed()):
         return None
     from scipy.linalg import solve_triangular
 
-    products = np.ascontiguousarray(gram(data.X.T, None, None, data.n_threads)[1:, 1:])
+    products = np.ascontiguousarray(transposed.cross_products(data.n_threads))
     if not np.isfinite(products).all():
         return None
     root = core.cholesky(products, data.n_threads)
     kept = np.flatnonzero(root.diagonal())
-    reduced = LocalData(root[kept].T, data.response, None, data.n_threads)
-    guess = _start_from(reduced, penalty, Settings(tol=1e-14), n / p)
+    guess = _guess_from(
+        data.with_design(Dense(root[kept].T)), penalty, Settings(ROW_SPACE_TOL), n / p
+    )
     if guess is None or not len(kept):
         return None
-    mixtures = np.zeros((data.n_scores, data.n_rows + 1))
-    for mixture, coordinates in zip(mixtures, guess.w[:, 1:], strict=True):
-        mixture[1 + kept] = solve_triangular(root[np.ix_(kept, kept)], coordinates)
-    coef, _ = core.predict(design_of(data.X.T), mixtures, None, core.Output.SCORES, data.n_threads)
-    guess.w = np.ascontiguousarray(np.column_stack([guess.w[:, 0], coef.reshape(p, -1).T]))
-    return guess
+    duals = np.zeros((layout.n_predictors, n))
+    for dual, coordinates in zip(duals, layout.slopes(guess.w), strict=True):
+        dual[kept] = solve_triangular(root[np.ix_(kept, kept)], coordinates)
+    slopes = transposed.times(layout.join(0, duals), None, data.n_threads).T
+    return guess._replace(w=layout.join(layout.intercepts(guess.w), slopes))
 
 
-def _start_from(
+def _guess_from(
     data: LocalData, penalty: Penalty, settings: Settings, share: float
-) -> Solution | None:
+) -> Guess | None:
     """Solve a problem of `share` times the size. Bad values are left for the whole one to name."""
     try:
         solution = solve(data, penalty, settings)
     except ValueError:
         return None
-    solution.work = Work().plus(solution.work, share)
-    return solution
+    return Guess(solution.w, Work().plus(solution.work, share))

@@ -105,7 +105,7 @@ def test_frames_keep_names_and_labels():
 
 def test_sound_problems_take_the_fast_path_on_any_number_of_threads(monkeypatch):
     monkeypatch.setattr(_many, "ENTRIES_PER_SHARE", 2000)
-    monkeypatch.setattr(_many, "estimate", None)
+    monkeypatch.setattr(_many, "fit_data", None)
     X, y = stack(40)
     one, three = (lf.fit_many(X, y, n_threads=n) for n in (1, 3))
     assert one.converged.all()
@@ -114,13 +114,13 @@ def test_sound_problems_take_the_fast_path_on_any_number_of_threads(monkeypatch)
 
 
 def test_large_problems_share_the_threads(monkeypatch):
-    estimate, threads = _many.estimate, []
+    fit_data, threads = _many.fit_data, []
 
     def recording(data, *args):
         threads.append(data.n_threads)
-        return estimate(data, *args)
+        return fit_data(data, *args)
 
-    monkeypatch.setattr(_many, "estimate", recording)
+    monkeypatch.setattr(_many, "fit_data", recording)
     X, y = stack(4, 4000, 20)
     fits = lf.fit_many(X, y, n_threads=2)
     assert threads == [1] * 4

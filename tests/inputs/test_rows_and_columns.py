@@ -208,7 +208,7 @@ def test_sparse_columns_stay_sparse():
     table = pd.DataFrame({"age": X[:, 0], "site": np.arange(500) % 20})
     table = pd.get_dummies(table, columns=["site"], sparse=True, drop_first=True)
     table["filled"] = pd.arrays.SparseArray(np.where(X[:, 1] > 0, X[:, 1], 3), fill_value=3)
-    matrix = read_features(table)[0]
+    matrix = read_features(table)[0].matrix
     assert sparse.issparse(matrix)
     assert matrix.nnz == 500 + 475 + 500
     assert_same_fit(lf.fit(table, y), lf.fit(table.to_numpy(float), y))

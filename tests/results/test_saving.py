@@ -74,7 +74,7 @@ def test_a_model_refuses_to_forget_its_offset(n_classes, tmp_path):
         model,
         lf.load(tmp_path / "model.json"),
         pickle.loads(pickle.dumps(model)),
-        model.relative_to(1),
+        model.relative_to(0),
         pickle.loads(pickle.dumps(lf.path(X, y, offset=offset, n_strengths=2)))[1],
         lf.path(lazy, y, offset=offset, n_strengths=2)[1],
         lf.cross_validate(X, y, offset=offset, n_strengths=2).best,
@@ -87,6 +87,12 @@ def test_a_model_refuses_to_forget_its_offset(n_classes, tmp_path):
             assert_allclose(
                 each.decision_function(rows, offset=0), X @ each.coef.T + each.intercept
             )
+
+
+def test_two_classes_cannot_change_places_under_an_offset():
+    X, y = data_b()
+    with pytest.raises(ValueError, match=r"fit again with classes=\[1.*, 0.*\] and -offset"):
+        lf.fit(X, y, offset=X[:, 0]).relative_to(1)
 
 
 def test_a_predictions_offset_must_line_up_with_its_rows(model):

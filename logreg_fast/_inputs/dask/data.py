@@ -5,6 +5,7 @@ from typing import Any
 
 from ..._dask.data import DaskData
 from ..._problem.data import refuse_too_large
+from ..._problem.layout import Layout
 from ..labels import read_order
 from ..response import check_offset_columns
 from .alignment import align
@@ -22,5 +23,5 @@ def read_dask(
         raise ValueError("X has no rows")
     reader, summary = conclude(survey, weights is not None, trials is not None, n_threads or 1)
     check_offset_columns(offset, reader.classes)
-    refuse_too_large(0, len(survey.centre), summary.n_scores)
+    refuse_too_large(0, Layout(summary.n_scores, len(survey.centre)))
     return DaskData(partitions, survey, reader, summary, n_threads)

@@ -10,6 +10,7 @@ from ..._base.types import Floats, Mask, Names
 from ..._native import core
 from ..._problem.data import LocalData, gram, presence
 from ..._problem.design import design_of
+from ..._problem.family import family_for
 from ..._problem.response import Response, Signs, drop_absent_classes, keep_classes
 from ..arrays import as_finite, as_floats, check_aligned
 from ..features import read_features
@@ -157,7 +158,7 @@ class Reader:
 
     def __call__(self, X: Any, y: Any, weights: Any, trials: Any, offset: Any) -> LocalData:
         X, names = read_features(X)
-        response = encode_response(y, X.shape[0], weights, trials, offset, self._encode)
+        response = encode_response(y, X.n_rows, weights, trials, offset, self._encode)
         if not self.present.all():
             response = keep_classes(response, self.present)
         return LocalData(X, response, names, self.n_threads)
@@ -180,9 +181,9 @@ def conclude(
     if counts:
         refuse_proportions(survey.signs)
         y, classes = survey.labels, np.arange(2)
-    summary = Response(y, classes, survey.label_weights)
+    summary = Response(y, family_for(classes), survey.label_weights)
     if np.size(survey.offset_sum) == summary.n_scores:  # otherwise the next round refuses it
         mean_offset = survey.offset_sum / (survey.label_weights.sum() or 1)
         summary.offset = np.tile(mean_offset, (len(y), 1))
-    reader = Reader(classes, summary.family().class_weights > 0, bool((y % 1).any()), n_threads)
+    reader = Reader(classes, summary.class_weights > 0, bool((y % 1).any()), n_threads)
     return reader, drop_absent_classes(summary, weighted)

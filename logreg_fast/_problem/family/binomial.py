@@ -1,0 +1,48 @@
+"""Two classes. The one linear predictor is the log-odds of the second, the event."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._base.types import Floats, Mask
+from ..._native import core
+from .base import Family
+
+
+class Binomial(Family):
+    """`y` is each row's class number, or its proportion of events."""
+
+    __slots__ = ()
+
+    n_predictors = 1
+    code_type = np.uint8
+    is_shift_invariant = False
+    has_firth = True
+    events = slice(1, 2)
+    identified = slice(None)
+
+    def compile(
+        self, y: NDArray[Any], weights: Floats | None, offset: Floats | None
+    ) -> "core.Binomial":
+        return core.Binomial(y, weights, offset)
+
+    def shown(self, array: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+        return array.squeeze(axis)
+
+    def observed(self, y: NDArray[Any]) -> NDArray[Any]:
+        return y[:, None]
+
+    def most_probable(self, eta: Floats) -> Mask:
+        return eta > 0
+
+    def to_classes(self, eta: Floats) -> Floats:
+        return np.concatenate([-eta, eta], axis=-1) / 2
+
+    def from_classes(self, values: Floats) -> Floats:
+        return np.diff(values)
+
+    def relative_to(
+        self, k: int, w: Floats, separated: Mask | None
+    ) -> tuple[Family, Floats, Mask | None]:
+        return (self, w, separated) if k == 0 else (Binomial(self.classes[::-1]), -w, separated)

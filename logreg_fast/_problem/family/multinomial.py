@@ -1,0 +1,54 @@
+"""Three or more classes. Each has a linear predictor, and the probabilities are their softmax."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._base.types import Floats, Indices, Mask
+from ..._native import core
+from .base import Family
+
+
+class Multinomial(Family):
+    """`y` is each row's class number."""
+
+    __slots__ = ()
+
+    code_type = np.int32
+    is_shift_invariant = True
+    has_firth = False
+    events = slice(None)
+    identified = slice(1, None)
+
+    @property
+    def n_predictors(self) -> int:
+        return len(self.classes)
+
+    def compile(
+        self, y: NDArray[Any], weights: Floats | None, offset: Floats | None
+    ) -> "core.Multinomial":
+        return core.Multinomial(y, len(self.classes), weights, offset)
+
+    def shown(self, array: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+        return array
+
+    def observed(self, y: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(y[:, None] == np.arange(len(self.classes)))
+
+    def most_probable(self, eta: Floats) -> Indices:
+        return np.asarray(eta.argmax(axis=-1))
+
+    def to_classes(self, eta: Floats) -> Floats:
+        return eta
+
+    def from_classes(self, values: Floats) -> Floats:
+        return values
+
+    def relative_to(
+        self, k: int, w: Floats, separated: Mask | None
+    ) -> tuple[Family, Floats, Mask | None]:
+        if separated is not None:
+            separated = separated | separated[k]
+            separated[k] = False
+        return self, w - w[k], separated

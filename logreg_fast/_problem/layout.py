@@ -1,0 +1,87 @@
+"""Where each parameter is in an array of them."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .._base.types import Floats, Indices, Mask
+
+A = TypeVar("A", bound=NDArray[Any])
+
+
+class Layout(NamedTuple):
+    """Parameters `w` have a row for each linear predictor: its intercept, then its slopes.
+
+    The methods read only an array's last axis, so also serve one row, a mask or a stack of fits.
+    A fit without an intercept keeps its place, and holds it at zero.
+    """
+
+    n_predictors: int
+    n_columns: int
+
+    @staticmethod
+    def of(w: NDArray[Any]) -> "Layout":
+        return Layout(w.shape[-2], w.shape[-1] - 1)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_predictors, 1 + self.n_columns
+
+    @property
+    def size(self) -> int:
+        return self.n_predictors * (1 + self.n_columns)
+
+    def zeros(self, *stack: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+        return np.zeros((*stack, *self.shape), dtype)
+
+    def intercepts(self, w: NDArray[Any]) -> NDArray[Any]:
+        """A view, without the last axis."""
+        return w[..., 0]
+
+    def slopes(self, w: A) -> A:
+        """A view, with an entry for each column."""
+        return w[..., 1:]  # type: ignore[return-value]
+
+    def fitted(self, w: A, intercept: bool) -> A:
+        """A view of the parameters that the caller knows of."""
+        return w if intercept else self.slopes(w)
+
+    def join(self, intercepts: ArrayLike, slopes: ArrayLike) -> NDArray[Any]:
+        """Parameters or a mask, from the two blocks. The result has as many axes as `slopes`."""
+        slopes = np.asarray(slopes)
+        kind = bool if slopes.dtype == bool else np.float64
+        w = np.empty((*slopes.shape[:-1], 1 + slopes.shape[-1]), kind)
+        w[..., 0], w[..., 1:] = intercepts, slopes
+        return w
+
+    def mask(self, intercepts: bool, slopes: bool | Mask) -> Mask:
+        """The same marks for every linear predictor."""
+        return self.join(intercepts, np.broadcast_to(slopes, (self.n_predictors, self.n_columns)))
+
+    def places(self, columns: Indices) -> Indices:
+        """Those in a row of the intercept and of the slopes of `columns`."""
+        return np.concatenate(([0], columns + 1))
+
+    def narrow(self, w: A, columns: Indices) -> A:
+        """The parameters of the problem that has only `columns`."""
+        return w.take(self.places(columns), axis=-1)  # type: ignore[return-value]
+
+    def widen(self, w: Floats, columns: Indices) -> Floats:
+        """Undo `narrow`, with zeros for the other columns."""
+        wide = self.zeros()
+        wide[:, self.places(columns)] = w
+        return wide
+
+    def at_centre(self, w: Floats, centre: Floats) -> Floats:
+        """The same model on X less `centre`: a + x'b = (a + centre'b) + (x - centre)'b.
+
+        A `core.Objective`'s methods take parameters at its centre. Everything else is at zero.
+        """
+        moved = w.copy()
+        moved[..., 0] += np.einsum("...j,j", w[..., 1:], centre)
+        return moved
+
+    def at_zero(self, w: Floats, centre: Floats) -> Floats:
+        """Undo `at_centre`."""
+        return self.at_centre(w, -centre)

@@ -1,0 +1,100 @@
+"""What the rest of the package may ask of a penalty."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from ..._base.types import Floats, Indices, Mask
+from ..._native import core
+from ..layout import Layout
+
+PerColumn: TypeAlias = float | Floats
+
+
+@dataclass(slots=True)
+class Penalty(ABC):
+    """A ridge, bounds, and `l1` times a norm that makes slopes zero. A subclass gives the norm.
+
+    `frozen` marks the parameters that stay where they start.
+    """
+
+    intercept: bool = True
+    l2: PerColumn = 0.0
+    l1: PerColumn | None = None
+    lower: Floats | None = None
+    upper: Floats | None = None
+    frozen: Mask | None = None
+
+    @abstractmethod
+    def compile(self, objective: "core.Objective") -> "core.Penalty":
+        """For the parameters of that objective."""
+
+    @abstractmethod
+    def norms(self, slopes: Floats) -> Floats:
+        """By column, what `l1` multiplies."""
+
+    @abstractmethod
+    def dual_norms(self, gradient: Floats) -> Floats:
+        """By column, the least `l1` at which zero meets the KKT conditions; infinite for none.
+
+        `gradient` is the loss's in the slopes, at a point where that column's are zero.
+        """
+
+    @property
+    def smooth(self) -> bool:
+        return self.l1 is None and self.lower is None
+
+    @property
+    def is_uniform_ridge(self) -> bool:
+        """Whether it is the same in every direction, so that X's columns may be rotated."""
+        return isinstance(self.l2, float) and self.l2 > 0 and self.smooth and self.frozen is None
+
+    @property
+    def is_uniform_lasso(self) -> bool:
+        """Whether it is one strength times the sum of the slopes' sizes."""
+        return False
+
+    def solver(self, objective: "core.Objective") -> "core.Solver":
+        return core.Solver(objective, self.compile(objective))
+
+    def value(self, slopes: Floats) -> float:
+        ridge = np.sum(self.l2 / 2 * slopes**2)
+        return float(ridge if self.l1 is None else ridge + np.sum(self.l1 * self.norms(slopes)))
+
+    def kkt_ratios(self, dual_norms: Floats) -> Floats:
+        """Above 1 for a column that must leave zero. NaN for one with no `l1` and no gradient."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return dual_norms / (0.0 if self.l1 is None else self.l1)
+
+    def unpenalised(self, n_columns: int) -> Mask:
+        return np.full(n_columns, (self.l2 == 0) & (True if self.l1 is None else self.l1 == 0))
+
+    def covers_every_column(self) -> bool:
+        """If so the optimum exists, and the fit needs no diagnosis."""
+        if isinstance(self.l2, np.ndarray) or isinstance(self.l1, np.ndarray):
+            return not np.any((self.l2 == 0) & (True if self.l1 is None else self.l1 == 0))
+        return bool(self.l2 or self.l1)
+
+    def scaled(self, l1: float, l2: float) -> Self:
+        """With its two terms multiplied by these."""
+        l1_each = l1 * self.l1 if l1 and self.l1 is not None else None
+        return replace(self, l1=l1_each, l2=l2 * self.l2 if l2 else 0.0)
+
+    def at(self, strength: float, l1_ratio: float) -> Self:
+        """A point of the path whose unit is this penalty."""
+        return self.scaled(strength * l1_ratio, strength * (1 - l1_ratio))
+
+    def freezing(self, frozen: Mask) -> Self:
+        return replace(self, frozen=frozen if self.frozen is None else frozen | self.frozen)
+
+    def take_columns(self, columns: Indices) -> Self:
+        taken: dict[str, Any] = {
+            name: values[columns]
+            for name in ("l2", "l1", "lower", "upper")
+            if isinstance(values := getattr(self, name), np.ndarray)
+        }
+        if self.frozen is not None:
+            taken["frozen"] = Layout.of(self.frozen).narrow(self.frozen, columns)
+        return replace(self, **taken) if taken else self
