@@ -4,6 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from ._base.public import __version__ as __version__
 from ._base.warnings import AliasingWarning, ConvergenceWarning, SeparationWarning
 from ._calls.config import show_config
 from ._calls.elementwise import log1pexp, sigmoid
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
     from ._results.path import Path as Path
     from ._sklearn import LogisticRegression as LogisticRegression
     from ._sklearn import LogisticRegressionCV as LogisticRegressionCV
-
-__version__ = "0.2.0"
 
 _migration.register_old_modules()
 

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
+from ._base.libraries import is_dask
 from ._base.messages import counted, described, quoted, refuse
 from ._base.types import Floats, Indices, Names
 from ._inference.uncertainty import one_offset
 from ._inputs.arrays import check_aligned
-from ._inputs.features import is_dask, read_features, read_fitted
+from ._inputs.features import read_features, read_fitted
 from ._inputs.labels import places
 from ._inputs.response import encode_response, read_labels
 from ._problem.design import Matrix

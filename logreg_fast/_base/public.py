@@ -1,10 +1,11 @@
-"""Give the public names their public path."""
+"""The package as its users name it."""
 
 from typing import TypeVar
 
 T = TypeVar("T")
 
 PACKAGE = "logreg_fast"
+__version__ = "0.2.0"
 
 
 def public(value: T) -> T:

@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from .._base.public import public
+from .._base.public import __version__, public
 from .._native import core, supported, variant
 
 
 @public
 def show_config() -> None:
     """Print the version, the kernel variant in use, the default thread count and NumPy's BLAS."""
-    from .. import __version__
-
     blas = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
     print(f"logreg_fast {__version__}")
     print(f"kernels: {variant} (this CPU runs {', '.join(supported)})")

@@ -80,7 +80,7 @@ def cross_validate(
     check_scoring(scoring, weighted=weights is not None or trials is not None)
     data = read_data(X, y, weights, trials, offset, n_threads, classes)
     data = require_local(data, "cross_validate")
-    splits = read_folds(folds, data, y)
+    splits = read_folds(folds, data, y, X)
     for number, fold in enumerate(splits):
         _refuse_missing_classes(fold.training(data.response), number)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import erfinv, stdtrit
 
+from .._base.libraries import is_dask
 from .._base.messages import listing
 from .._base.types import Floats, Mask
 from .._base.warnings import warn
@@ -24,7 +25,6 @@ from .._inference.uncertainty import Uncertainty, uncertainty_of, wald
 from .._inference.weights import with_sampling_weights
 from .._inputs.arrays import check_aligned
 from .._inputs.data import read_data
-from .._inputs.features import is_dask
 from .._inputs.options import flag, non_negative, read_settings
 from .._native import core
 from .._problem.data import Data, LocalData, refuse_large_hessian

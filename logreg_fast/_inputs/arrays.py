@@ -1,6 +1,5 @@
 """Turn arguments into clean numbers, or say what is wrong with them and where."""
 
-import sys
 from collections.abc import Hashable
 from itertools import combinations
 from numbers import Real
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.libraries import is_a, is_dask_frame, row_index, unwrapped
 from .._base.messages import counted, described, first_true, place, refuse
 from .._base.types import Floats
 
@@ -23,44 +23,13 @@ def is_missing(value: object) -> bool:
     return value is None or not (isinstance(equal, bool | np.bool_) and equal)
 
 
-def is_a(value: object, module: str, *classes: str) -> bool:
-    """`isinstance` for a library's classes, which have no instances until it has been imported."""
-    library = sys.modules.get(module)
-    return isinstance(value, tuple(getattr(library, name, ()) for name in classes))
-
-
-def is_dask_frame(values: object) -> bool:
-    return is_a(values, "dask.dataframe", "DataFrame", "Series")
-
-
-def unwrapped(values: Any) -> Any:
-    """The container inside a wrapper, and an Arrow batch as a table."""
-    if is_a(values, "formulaic", "ModelMatrix"):
-        values = values.__wrapped__
-    if is_a(values, "narwhals", "DataFrame", "Series"):
-        values = values.to_native()
-    if is_a(values, "pyarrow", "RecordBatch"):
-        values = sys.modules["pyarrow"].table(values)
-    return values
-
-
 def _computed(values: Any, name: str) -> Any:
     """A Dask collection brought into memory, to go beside an X that is there."""
     if not (is_a(values, "dask.array", "Array") or is_dask_frame(values)):
         return values
-    from .dask.alignment import compute_in_order
+    from .._dask.shuffles import compute_in_order
 
     return compute_in_order(values, name)
-
-
-def row_index(values: Any, axis: int = 0) -> Any:
-    """The pandas index along an axis, or None."""
-    values = unwrapped(values)
-    if is_a(values, "pandas", "Series", "DataFrame"):
-        return values.axes[axis]
-    if is_a(values, "xarray", "DataArray") and values.ndim:
-        return values.indexes.get(values.dims[axis])
-    return None
 
 
 def check_aligned(**row_arguments: Any) -> None:
@@ -98,6 +67,8 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
         return np.column_stack([as_array(column, name) for column in values.columns])
     if is_a(values, "pyarrow", "ChunkedArray") and values.null_count:
         values = values.to_pylist()  # Arrow's own conversion gives a dictionary's nulls a value
+    if is_a(getattr(values, "dtype", None), "polars", "Int128", "UInt128"):  # NumPy has neither
+        values = values.to_list()
     try:
         array = np.asarray(values)
     except ValueError as error:

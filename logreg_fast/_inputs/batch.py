@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.libraries import is_dask, is_sparse, row_index
 from .._base.messages import counted
 from .._base.types import Indices, Names
 from .._problem.data import LocalData, refuse_too_large
 from .._problem.design import Design
 from .._problem.layout import Layout
 from .._problem.response import Response, drop_absent_classes
-from .arrays import as_finite, as_real, check_aligned, row_index
-from .features import is_dask, is_sparse, read_features, read_fitted
+from .arrays import as_finite, as_real, check_aligned
+from .features import read_features, read_fitted
 from .frames import column_names
-from .labels import Order, as_labels, read_groups, read_order
+from .labels import Order, as_labels, read_groups
+from .order import read_order
 from .response import check_offset_columns, encode_response, read_offset, refuse_proportions
 
 Columns = dict[str, Any]  # y, weights, trials and offset: each None, a number or an array
@@ -158,6 +160,7 @@ def _grouped(
 ) -> tuple[Design, Columns, Ranges, NDArray[Any]]:
     """Bring each group's rows together. Also return the groups' labels, sorted."""
     n_rows = design.n_rows
+    columns = {k: v[:, 0] if np.shape(v) == (n_rows, 1) else v for k, v in columns.items()}
     for name, values in columns.items():
         if values is None or (values.ndim == 0 and name != "y"):
             continue

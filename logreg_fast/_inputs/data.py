@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._base.libraries import is_dask
 from .._problem.data import Data, LocalData, refuse_too_large
 from .arrays import check_aligned
-from .features import is_dask, read_features
+from .features import read_features
 from .options import thread_count
 from .response import read_response
 

@@ -1,25 +1,17 @@
 """X, from any container, as a float array or a CSR matrix that the core can read in place."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
+from .._base.libraries import is_sparse
 from .._base.messages import counted
 from .._base.types import Names
 from .._native import core
 from .._problem.design import Dense, Design, Matrix, Sparse
 from .._problem.design.sparse import MAX_INDEX
 from .arrays import as_real
-from .frames import numbered, read_frame
-
-
-def is_dask(X: object) -> bool:
-    return (dask := sys.modules.get("dask")) is not None and dask.is_dask_collection(X)
-
-
-def is_sparse(X: object) -> bool:
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+from .frames import are_misnumbered, read_frame
 
 
 def read_features(X: Any, fitted: Names = None) -> tuple[Design, Names]:
@@ -36,10 +28,10 @@ def read_features(X: Any, fitted: Names = None) -> tuple[Design, Names]:
 def read_fitted(X: Any, n_fitted: int, fitted: Names) -> tuple[Design, Names]:
     """X as a model fitted on `n_fitted` columns takes it: by name if both have names."""
     design, names = read_features(X, fitted)
-    if names and not fitted and names != numbered(n_fitted) and {*names} == {*numbered(n_fitted)}:
+    if names and not fitted and len(names) == n_fitted and are_misnumbered(names):
         raise ValueError(
-            "X's columns are numbered out of order, and the model's have no names: pass "
-            "X.sort_index(axis=1) to match them by number, or X.to_numpy() by position"
+            "X's columns are numbered out of order, and the model's have no names: put them in "
+            "order, as pandas' X.sort_index(axis=1) does, or pass X.to_numpy() to go by position"
         )
     if design.n_columns != n_fitted:
         one_row = (design.n_rows, design.n_columns) == (n_fitted, 1)

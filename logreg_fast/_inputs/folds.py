@@ -11,7 +11,8 @@ from .._base.messages import refuse
 from .._base.types import Indices
 from .._problem.data import LocalData
 from .._problem.response import Response
-from .arrays import as_array
+from .arrays import as_array, check_aligned
+from .labels import narrowed
 from .options import whole_number
 
 
@@ -29,8 +30,8 @@ class Fold:
         return response.reweighted(kept)
 
 
-def read_folds(folds: Any, data: LocalData, y: Any) -> list[Fold]:
-    """From a count, a scikit-learn splitter or pairs of row numbers."""
+def read_folds(folds: Any, data: LocalData, y: Any, X: Any = None) -> list[Fold]:
+    """From a count, a scikit-learn splitter or pairs of rows. `y` and `X` are the caller's."""
     if isinstance(folds, Integral):
         return _stratified(data.response, whole_number(folds, "folds", 2))
     if hasattr(folds, "get_n_splits"):
@@ -40,13 +41,16 @@ def read_folds(folds: Any, data: LocalData, y: Any) -> list[Fold]:
             "folds must be a whole number, a scikit-learn splitter or (train, test) pairs, "
             f"but is {folds!r}"
         )
-    result = [_read_pair(pair, number, data.n_rows) for number, pair in enumerate(folds)]
+    result = [_read_pair(pair, number, data.n_rows, X=X, y=y) for number, pair in enumerate(folds)]
     if not result:
         raise ValueError("folds has no (train, test) pairs: is it a generator that was used up?")
     return result
 
 
 def _split(splitter: Any, data: LocalData, y: Any) -> list[Any]:
+    if data.response.y.dtype.kind != "f":  # scikit-learn knows only labels of NumPy's own types
+        labels = narrowed(data.classes)
+        y = data.response.y if labels.dtype.kind == "O" else labels[data.response.y]
     try:
         return list(splitter.split(data.design.matrix, y))
     except ValueError as error:
@@ -69,20 +73,21 @@ def _stratified(response: Response, count: int) -> list[Fold]:
     return [Fold(None, np.sort(rows[number::count])) for number in range(count)]
 
 
-def _read_pair(pair: Any, number: int, n_rows: int) -> Fold:
+def _read_pair(pair: Any, number: int, n_rows: int, **indexed: Any) -> Fold:
     try:
         train, test = pair
     except (TypeError, ValueError):
         raise ValueError(f"folds must hold (train, test) pairs, but fold {number} is not") from None
     return Fold(
-        _read_rows(train, f"the training rows of fold {number}", n_rows),
-        _read_rows(test, f"the held-out rows of fold {number}", n_rows),
+        _read_rows(train, f"the training rows of fold {number}", n_rows, indexed),
+        _read_rows(test, f"the held-out rows of fold {number}", n_rows, indexed),
     )
 
 
-def _read_rows(given: Any, name: str, n_rows: int) -> Indices:
+def _read_rows(given: Any, name: str, n_rows: int, indexed: dict[str, Any]) -> Indices:
     rows = as_array(given, name)
     if rows.dtype == bool and rows.shape == (n_rows,):
+        check_aligned(**indexed, mask=given)
         rows = np.flatnonzero(rows)
     if not rows.size:
         raise ValueError(f"{name} are empty")

@@ -7,15 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from .._base.libraries import is_a, is_dask, is_sparse, row_index, unwrapped
 from .._base.messages import column_label, listing
 from .._base.types import Floats, Names
-from .arrays import as_real, is_a, row_index, unwrapped
+from .arrays import as_real
 
 
 def read_frame(X: Any, fitted: Names) -> tuple[Any, Names]:
     """An array or a sparse matrix, and its names. What is not a frame is left as it is."""
-    if isinstance(X, list | tuple) and X and is_a(X[0], "pandas", "Series"):  # rows of a frame
-        X = sys.modules["pandas"].DataFrame(X)
+    if isinstance(X, list | tuple) and X:  # it may be rows of a frame
+        if is_a(X[0], "pandas", "Series"):
+            return read_frame(sys.modules["pandas"].DataFrame(X), fitted)
+        if isinstance(X[0], tuple) and (fields := getattr(X[0], "_fields", None)):
+            rows = np.array(X, object)
+            return _picked(rows, fields, fitted, rows)
     if isinstance(X, list | tuple | float | int):
         return X, None
     native = unwrapped(X)
@@ -42,6 +47,8 @@ def column_names(values: Any) -> Names:
         labels = values.design_info.column_names  # which its slices lack
     elif is_a(values, "xarray", "DataArray") and values.ndim > 1:
         labels = row_index(values, -1)
+    elif is_dask(values):
+        labels = getattr(values, "columns", None) if values.ndim > 1 else None
     elif not _is_array(values):
         import narwhals as nw
 
@@ -51,12 +58,18 @@ def column_names(values: Any) -> Names:
 
 
 def _is_array(values: Any) -> bool:
-    return isinstance(values, np.ndarray) or is_a(values, "scipy.sparse", "sparray", "spmatrix")
+    return isinstance(values, np.ndarray) or is_sparse(values)
 
 
 def numbered(n_columns: int) -> tuple[str, ...]:
     """The names that pandas gives to columns that have none."""
     return tuple(map(str, range(n_columns)))
+
+
+def are_misnumbered(names: tuple[str, ...]) -> bool:
+    """Whether they are pandas' or polars' default names, in another order."""
+    numbers, expected = tuple(n.removeprefix("column_") for n in names), numbered(len(names))
+    return numbers != expected and {*numbers} == {*expected}
 
 
 def _positions_of(names: tuple[str, ...], fitted: Names) -> list[int] | None:
@@ -128,8 +141,8 @@ def _read_other(X: Any, fitted: Names) -> tuple[Any, Names]:
 
     if is_a(X, "pyarrow", "Table"):
         _refuse_repeats(X.column_names)
-    frame = nw.from_native(X, allow_series=True, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
+    frame = X if is_dask(X) else nw.from_native(X, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.LazyFrame) or is_a(X, "dask.dataframe", "DataFrame"):
         raise TypeError("X is a lazy frame: collect it first")
     if isinstance(frame, nw.Series):
         if frame.name is None or (isinstance(frame.name, str) and not frame.name):

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from .._base.libraries import row_index
 from .._base.messages import column_label, refuse
 from .._base.types import Floats, Names
 from .._problem.data import Data
 from .._problem.penalty import ElasticNet, Penalty, PerColumn
-from .arrays import as_floats, as_non_negative, row_index
+from .arrays import as_floats, as_non_negative
 from .options import flag
 
 

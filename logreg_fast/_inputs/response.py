@@ -13,7 +13,8 @@ from .._problem.family import Binomial, Family, family_for
 from .._problem.response import Response, Signs, drop_absent_classes
 from .arrays import as_finite, as_non_negative, is_real_type
 from .frames import column_names
-from .labels import Order, as_labels, factorise, narrowed, places, read_order
+from .labels import Order, as_labels, factorise, narrowed, places
+from .order import read_order
 
 Coded = tuple[NDArray[Any], NDArray[Any]]  # a `Response`'s y and classes
 

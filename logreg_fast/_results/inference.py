@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, logit
 
+from .._base.libraries import is_dask
 from .._base.messages import listing, refuse
 from .._base.types import Floats, Mask
 from .._inference.deviance import LikelihoodRatioTest, Totals
@@ -23,7 +24,7 @@ from .._inference.uncertainty import (
     wald,
 )
 from .._inputs.arrays import as_non_negative, as_real, check_aligned
-from .._inputs.features import is_dask, read_fitted
+from .._inputs.features import read_fitted
 from .._inputs.options import flag
 from .._problem.design import Matrix
 from .._problem.family import LOG_PROBABILITIES

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.libraries import is_dask
 from .._base.messages import quoted
 from .._base.public import public
 from .._base.types import Floats, Mask, Names
 from .._estimating.estimate import Estimate
 from .._inputs.arrays import check_aligned
-from .._inputs.features import is_dask, read_fitted
+from .._inputs.features import read_fitted
 from .._inputs.response import read_offset
 from .._native import core
 from .._problem.data import Data

@@ -10,11 +10,12 @@ from sklearn.linear_model._base import LinearClassifierMixin, SparseCoefMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._base.libraries import is_a, is_dask, unwrapped
 from .._base.types import Floats
 from .._estimating.pipeline import Remedies, fit_data
-from .._inputs.arrays import as_real, is_a, unwrapped
+from .._inputs.arrays import as_real
 from .._inputs.data import read_data
-from .._inputs.features import is_dask, read_features
+from .._inputs.features import read_features
 from .._inputs.labels import as_labels, factorise
 from .._inputs.options import flag
 from .._native import core

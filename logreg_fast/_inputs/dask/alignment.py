@@ -19,11 +19,11 @@ from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 
+from ..._base.libraries import is_a, is_dask, is_dask_frame, row_index
 from ..._dask.partitions import Graph, Partitions
-from ..arrays import as_array, check_aligned, is_a, is_dask_frame, row_index
-from ..features import is_dask
-from ..labels import Order, as_labels, declared_orders
-from .shuffles import Shuffles, refuse_unmatched, shuffles_of_frame, shuffles_of_graph
+from ..._dask.shuffles import Shuffles, refuse_unmatched, shuffles_of, shuffles_of_frame
+from ..arrays import as_array, check_aligned
+from ..labels import as_labels
 
 Inputs = dict[str, list[Any]]  # by name, a task's argument for each partition
 Lengths = tuple[float, ...]  # NaN where unknown
@@ -44,7 +44,7 @@ def align(ordered: bool = False, **columns: Any) -> Partitions:
     inputs |= {k: [DataNode(None, v)] * len(lengths) for k, v in constants.items()}
     arrays = {k: v for k, v in columns.items() if k not in inputs}
     arrays = {k: _as_dask_array(v) if is_dask_frame(v) else v for k, v in arrays.items()}
-    shuffles |= {k: _shuffles_of(v) for k, v in arrays.items()}
+    shuffles |= {k: shuffles_of(v) for k, v in arrays.items()}
     refuse_unmatched(shuffles | ({"its predictions": Shuffles()} if ordered else {}))
     for name, values in arrays.items():
         if is_dask_frame(columns[name]) or not is_dask(values) or not _may_match(values, lengths):
@@ -57,26 +57,9 @@ def align(ordered: bool = False, **columns: Any) -> Partitions:
     return Partitions(graph | array_graph, by_partition, lengths, get_scheduler(collections=[X]))
 
 
-def compute_in_order(values: Any, name: str) -> Any:
-    """The collection in memory, unless its rows could come in any order."""
-    refuse_unmatched({"X": Shuffles(), name: _shuffles_of(values)})
-    return values.compute()
-
-
-def _shuffles_of(values: Any) -> Shuffles:
-    if is_dask_frame(values):
-        return shuffles_of_frame(values.expr.lower_completely())
-    return shuffles_of_graph(values.dask if is_dask(values) else {})
-
-
 def _as_dask_array(frame: Any) -> Any:
     """`to_dask_array` would leave pandas' own arrays in the chunks, and warn."""
     return frame.map_partitions(np.asarray, meta=np.asarray(frame._meta), enforce_metadata=False)
-
-
-def orders_of_partitions(y: Any) -> set[Order]:
-    """It takes a round over y, since Dask need not know the categories that partitions have."""
-    return declared_orders(y._meta) and align(X=y).reduce(declared_orders, set.union)
 
 
 def _whole_rows(values: Any, name: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 from ..._dask.data import DaskData
 from ..._problem.data import refuse_too_large
 from ..._problem.layout import Layout
-from ..labels import read_order
+from ..order import read_order
 from ..response import check_offset_columns
 from .alignment import align
 from .survey import conclude, merge_surveys, survey_partition

@@ -9,6 +9,8 @@ from typing import Any
 
 from dask.base import get_name_from_key
 
+from .._base.libraries import is_dask, is_dask_frame
+
 Shuffles = frozenset[str]  # the steps' names
 
 # Dask names an expression after its class. Persisted data may keep the name, but has no sources.
@@ -49,3 +51,15 @@ def refuse_unmatched(shuffles: dict[str, Shuffles]) -> None:
                 f"row order can change each time it is computed, so the rows of X and {name} may "
                 "not match. Call frame = frame.persist() first, and take everything from that frame"
             )
+
+
+def compute_in_order(values: Any, name: str) -> Any:
+    """The collection in memory, unless its rows could come in any order."""
+    refuse_unmatched({"X": Shuffles(), name: shuffles_of(values)})
+    return values.compute()
+
+
+def shuffles_of(values: Any) -> Shuffles:
+    if is_dask_frame(values):
+        return shuffles_of_frame(values.expr.lower_completely())
+    return shuffles_of_graph(values.dask if is_dask(values) else {})

@@ -1,0 +1,43 @@
+"""Tell other libraries' containers apart, without importing those libraries."""
+
+import sys
+from typing import Any
+
+
+def is_a(value: object, module: str, *classes: str) -> bool:
+    """`isinstance` for a library's classes, which have no instances until it has been imported."""
+    library = sys.modules.get(module)
+    return isinstance(value, tuple(getattr(library, name, ()) for name in classes))
+
+
+def is_dask_frame(values: object) -> bool:
+    return is_a(values, "dask.dataframe", "DataFrame", "Series")
+
+
+def unwrapped(values: Any) -> Any:
+    """The container inside a wrapper, and an Arrow batch as a table."""
+    if is_a(values, "formulaic", "ModelMatrix"):
+        values = values.__wrapped__
+    if is_a(values, "narwhals", "DataFrame", "Series"):
+        values = values.to_native()
+    if is_a(values, "pyarrow", "RecordBatch"):
+        values = sys.modules["pyarrow"].table(values)
+    return values
+
+
+def row_index(values: Any, axis: int = 0) -> Any:
+    """The pandas index along an axis, or None."""
+    values = unwrapped(values)
+    if is_a(values, "pandas", "Series", "DataFrame"):
+        return values.axes[axis]
+    if is_a(values, "xarray", "DataArray") and values.ndim:
+        return values.indexes.get(values.dims[axis])
+    return None
+
+
+def is_dask(X: object) -> bool:
+    return (dask := sys.modules.get("dask")) is not None and dask.is_dask_collection(X)
+
+
+def is_sparse(X: object) -> bool:
+    return is_a(X, "scipy.sparse", "sparray", "spmatrix")
