@@ -9,20 +9,18 @@ from ._base.warnings import AliasingWarning, ConvergenceWarning, SeparationWarni
 from ._calls.config import show_config
 from ._calls.elementwise import log1pexp, sigmoid
 from ._calls.fit import fit
-from ._calls.objective import Objective
 from ._results import migration as _migration
 from ._results.model import Model, load
 
 if TYPE_CHECKING:
     from . import plot as plot
-    from ._calls.cross_validate import cross_validate as cross_validate
-    from ._calls.fit_many import fit_many as fit_many
-    from ._calls.infer import infer as infer
-    from ._calls.path import path as path
-    from ._results.cross_validation import CrossValidation as CrossValidation
-    from ._results.inference import Inference as Inference
-    from ._results.many_fits import ManyFits as ManyFits
-    from ._results.path import Path as Path
+    from ._calls.cross_validate import cross_validate
+    from ._calls.fit_many import fit_many
+    from ._calls.infer import infer
+    from ._calls.objective import Objective
+    from ._calls.path import path
+    from ._results.inference import Inference
+    from ._results.stacks import CrossValidation, ManyFits, Path
     from ._sklearn import LogisticRegression as LogisticRegression
     from ._sklearn import LogisticRegressionCV as LogisticRegressionCV
 
@@ -33,15 +31,15 @@ _HOMES = {
     "cross_validate": "_calls.cross_validate",
     "fit_many": "_calls.fit_many",
     "infer": "_calls.infer",
+    "Objective": "_calls.objective",
     "path": "_calls.path",
-    "CrossValidation": "_results.cross_validation",
+    "CrossValidation": "_results.stacks",
     "Inference": "_results.inference",
-    "ManyFits": "_results.many_fits",
-    "Path": "_results.path",
+    "ManyFits": "_results.stacks",
+    "Path": "_results.stacks",
     "LogisticRegression": "_sklearn",
     "LogisticRegressionCV": "_sklearn",
 }
-
 _NEEDS = {"plot": "matplotlib", "LogisticRegression": "sklearn", "LogisticRegressionCV": "sklearn"}
 
 # Without the names that need an extra, so that `from logreg_fast import *` always works.

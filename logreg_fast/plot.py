@@ -14,11 +14,9 @@ from ._inputs.labels import places
 from ._inputs.response import encode_response, read_labels
 from ._problem.design import Matrix
 from ._problem.family import family_for
-from ._results.cross_validation import CrossValidation
 from ._results.inference import Inference
 from ._results.model import Model
-from ._results.path import Path
-from ._results.storage import Fit
+from ._results.stacks import CrossValidation, Path
 
 if find_spec("matplotlib") is None:
     raise ImportError("the plots need matplotlib: pip install matplotlib")
@@ -240,7 +238,7 @@ def _as_model(fitted: Any) -> Model:
     coef = _dense(read_features(fitted.coef_)[0].matrix)  # `sparsify` leaves it sparse
     w = np.insert(coef, 0, fitted.intercept_, axis=1).copy(order="C")
     names = tuple(getattr(fitted, "feature_names_in_", ())) or None
-    return Model(Fit(family_for(fitted.classes_), names, False, w, np.nan, 0, True))
+    return Model(family_for(fitted.classes_), names, False, w, np.nan, 0, True)
 
 
 def _read_points(X: Any, model: Model) -> Floats:

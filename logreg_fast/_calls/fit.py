@@ -8,9 +8,8 @@ from .._base.progress import convergence_bar
 from .._base.public import public
 from .._estimating.pipeline import Remedies, fit_data
 from .._inputs.data import read_data
-from .._inputs.options import flag, non_negative, read_settings
+from .._inputs.options import flag, non_negative, read_settings, read_start
 from .._inputs.penalty import read_penalty
-from .._inputs.start import read_start
 from .._results.model import Model, model_of
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL
 
@@ -103,7 +102,7 @@ def fit(
     if flag(firth, "firth") and (l2 or not penalty.smooth):
         raise ValueError("firth=True cannot be combined with l1, l2 or bounds")
     if isinstance(start, Model):
-        start = data.layout.fitted(start._fit.w, penalty.intercept)
+        start = data.layout.fitted(start._w, penalty.intercept)
     w = None if start is None else read_start(start, data.layout, penalty.intercept)
     remedies = WITH_FIRTH if bounds is None else WITHOUT_FIRTH
     if progress:

@@ -22,9 +22,8 @@ from .._problem.data import LocalData
 from .._problem.family import Family
 from .._problem.layout import Layout
 from .._problem.penalty import Penalty
-from .._results.many_fits import ManyFits
 from .._results.model import Model, model_of
-from .._results.stack import Fits
+from .._results.stacks import Fits, ManyFits
 from .._solving.jobs import run_in_threads, run_jobs
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
@@ -90,7 +89,7 @@ def fit_many(
         _fit_small(batch, penalty, settings, threads or core.default_threads(), fits)
     models, errors = _fit_singly(batch, penalty_of, settings, threads, fits)
     result = ManyFits(
-        whole.classes, batch.names, whole.has_offset, *fits, batch.groups, models, errors
+        whole.family, batch.names, whole.has_offset, *fits, batch.groups, models, errors
     )
     _report(result, settings.max_iter, penalty_factor is None or bool(np.all(penalty_factor)))
     return result
@@ -144,7 +143,7 @@ def _fit_singly(
         except ValueError as error:
             errors[i] = str(error)
         else:
-            w = _with_classes(model._fit.w, data.family, limited.family)
+            w = _with_classes(model._w, data.family, limited.family)
             fits.put(i, w, model.log_likelihood, model.n_iter, model.converged)
 
     problems = np.flatnonzero(~fits.converged & (batch.ranges[:, 2] > 0))

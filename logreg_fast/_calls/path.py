@@ -13,13 +13,11 @@ from .._base.types import Mask
 from .._base.warnings import ConvergenceWarning, warn
 from .._estimating.pipeline import Remedies, fit_grid
 from .._inputs.data import read_data
-from .._inputs.grid import read_grid
 from .._inputs.options import read_settings
-from .._inputs.penalty import read_penalty
+from .._inputs.penalty import read_grid, read_penalty
 from .._problem.data import Data
 from .._problem.penalty import Penalty
-from .._results.path import Path
-from .._results.stack import Fits
+from .._results.stacks import Fits, Path
 from .._solving.continuation import Grid
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
@@ -89,7 +87,7 @@ def fit_path(
         tick()
     warn_of_failures(fits.converged, "path")
     in_order = [masks[i] for i in sorted(masks)]
-    return Path(data.classes, data.names, data.has_offset, *fits, *grid, in_order)
+    return Path(data.family, data.names, data.has_offset, *fits, *grid, in_order)
 
 
 def warn_of_failures(converged: Mask, where: str) -> None:

@@ -6,11 +6,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._base.libraries import is_a, is_dask_frame, row_index, unwrapped
 from .._base.messages import counted, described, first_true, place, refuse
-from .._base.types import Floats
+from .._base.types import Array, Floats
 
 
 def is_missing(value: object) -> bool:
@@ -58,7 +57,7 @@ def is_reordering(a: Any, b: Any) -> bool:
     return not np.array_equal(*numbers) and np.array_equal(*np.sort(numbers))
 
 
-def as_array(values: Any, name: str) -> NDArray[Any]:
+def as_array(values: Any, name: str) -> Array:
     """Any container as a plain array, without losing a mask or a null."""
     if type(values) is np.ndarray:
         return values
@@ -80,7 +79,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def as_real(values: object, name: str, unit: str = "row") -> NDArray[Any]:
+def as_real(values: object, name: str, unit: str = "row") -> Array:
     """An array of a real or boolean dtype."""
     array = as_array(values, name)
     if array.dtype.kind in "biuf":

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._base.libraries import is_dask, is_sparse, row_index
 from .._base.messages import counted
-from .._base.types import Indices, Names
+from .._base.types import Array, Indices, Names
 from .._problem.data import LocalData, refuse_too_large
 from .._problem.design import Design
 from .._problem.layout import Layout
@@ -30,7 +30,7 @@ class Batch:
     names: Names
     response: Response  # its classes are those of all the problems together
     ranges: Ranges
-    groups: NDArray[Any] | None
+    groups: Array | None
     errors: dict[int, str]  # of the problems that could not be read, whose count is 0
 
     def response_of(self, problem: int) -> Response:
@@ -157,7 +157,7 @@ def _stacked(
 
 def _grouped(
     design: Design, columns: Columns, groups: Any
-) -> tuple[Design, Columns, Ranges, NDArray[Any]]:
+) -> tuple[Design, Columns, Ranges, Array]:
     """Bring each group's rows together. Also return the groups' labels, sorted."""
     n_rows = design.n_rows
     columns = {k: v[:, 0] if np.shape(v) == (n_rows, 1) else v for k, v in columns.items()}
@@ -200,7 +200,7 @@ def _encode(
 
 
 def _encode_together(
-    order: Order | None, y: NDArray[Any], weights: Any, trials: Any, offset: Any
+    order: Order | None, y: Array, weights: Any, trials: Any, offset: Any
 ) -> Response:
     response = encode_response(y, len(y), weights, trials, None, order)
     if offset is not None:

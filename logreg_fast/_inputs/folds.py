@@ -1,13 +1,12 @@
 """Which rows each fold fits, and which it holds out."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.messages import refuse
+from .._base.messages import quoted, refuse
 from .._base.types import Indices
 from .._problem.data import LocalData
 from .._problem.response import Response
@@ -16,8 +15,8 @@ from .labels import narrowed
 from .options import whole_number
 
 
-@dataclass(frozen=True)
-class Fold:
+class Fold(NamedTuple):
+    number: int
     train: Indices | None  # None for every row that is not in `test`
     test: Indices
 
@@ -47,6 +46,15 @@ def read_folds(folds: Any, data: LocalData, y: Any, X: Any = None) -> list[Fold]
     return result
 
 
+def refuse_missing_classes(folds: list[Fold], response: Response) -> None:
+    for fold in folds:
+        if len(missing := response.classes[fold.training(response).class_weights == 0]):
+            raise ValueError(
+                f"fold {fold.number} has no training rows of class {quoted(missing)}. "
+                "Use stratified folds, and merge or drop any class that has only one row"
+            )
+
+
 def _split(splitter: Any, data: LocalData, y: Any) -> list[Any]:
     if data.response.y.dtype.kind != "f":  # scikit-learn knows only labels of NumPy's own types
         labels = narrowed(data.classes)
@@ -65,12 +73,11 @@ def _split(splitter: Any, data: LocalData, y: Any) -> list[Any]:
 def _stratified(response: Response, count: int) -> list[Fold]:
     """Deal out each class in turn, after a fixed shuffle, since rows come sorted and periodic."""
     rows = np.random.default_rng(0).permutation(len(response.y))
-    if response.weights is not None:
-        rows = rows[response.weights[rows] > 0]
+    rows = rows[response.row_weights[rows] > 0]
     if count > len(rows):
         raise ValueError(f"folds is {count}, but only {len(rows)} rows have any weight")
     rows = rows[np.argsort(response.y[rows], kind="stable")]
-    return [Fold(None, np.sort(rows[number::count])) for number in range(count)]
+    return [Fold(number, None, np.sort(rows[number::count])) for number in range(count)]
 
 
 def _read_pair(pair: Any, number: int, n_rows: int, **indexed: Any) -> Fold:
@@ -78,10 +85,9 @@ def _read_pair(pair: Any, number: int, n_rows: int, **indexed: Any) -> Fold:
         train, test = pair
     except (TypeError, ValueError):
         raise ValueError(f"folds must hold (train, test) pairs, but fold {number} is not") from None
-    return Fold(
-        _read_rows(train, f"the training rows of fold {number}", n_rows, indexed),
-        _read_rows(test, f"the held-out rows of fold {number}", n_rows, indexed),
-    )
+    train = _read_rows(train, f"the training rows of fold {number}", n_rows, indexed)
+    test = _read_rows(test, f"the held-out rows of fold {number}", n_rows, indexed)
+    return Fold(number, train, test)
 
 
 def _read_rows(given: Any, name: str, n_rows: int, indexed: dict[str, Any]) -> Indices:

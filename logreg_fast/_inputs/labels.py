@@ -5,10 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._base.messages import described, refuse
-from .._base.types import Indices
+from .._base.types import Array, Indices
 from .arrays import as_array, as_real, is_missing
 
 Order = tuple[Any, ...]  # distinct labels, the reference first
@@ -17,7 +16,7 @@ MAX_EXACT = 2**53  # float64 holds every whole number up to here
 MAX_COUNTED = 2**15  # whole numbers in a range this narrow are counted sooner than sorted
 
 
-def as_labels(values: Any, name: str) -> NDArray[Any]:
+def as_labels(values: Any, name: str) -> Array:
     """A plain array, in which no label has been changed to suit the type of the others."""
     labels = as_array(values, name)
     if labels.dtype.kind in "cV":
@@ -35,7 +34,7 @@ def as_labels(values: Any, name: str) -> NDArray[Any]:
     return labels
 
 
-def read_groups(groups: Any, n_rows: int, name: str = "groups") -> tuple[NDArray[Any], Indices]:
+def read_groups(groups: Any, n_rows: int, name: str = "groups") -> tuple[Array, Indices]:
     """Any hashable label for each row, as `factorise` gives them."""
     listed = isinstance(groups, list | tuple) and not all(isinstance(g, list) for g in groups)
     labels = np.fromiter(groups, object) if listed else as_labels(groups, name)
@@ -47,7 +46,7 @@ def read_groups(groups: Any, n_rows: int, name: str = "groups") -> tuple[NDArray
     return narrowed(distinct) if listed else distinct, codes
 
 
-def factorise(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], Indices]:
+def factorise(labels: Array, name: str) -> tuple[Array, Indices]:
     """The distinct labels, sorted if they can be, and each row's place among them."""
     if labels.dtype.kind == "O":
         return _factorise_objects(labels, name)
@@ -62,7 +61,7 @@ def factorise(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], Indices]:
     return distinct, np.searchsorted(distinct, labels)
 
 
-def _factorise_objects(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], Indices]:
+def _factorise_objects(labels: Array, name: str) -> tuple[Array, Indices]:
     try:
         distinct = list(dict.fromkeys(labels))
     except TypeError as error:
@@ -74,13 +73,13 @@ def _factorise_objects(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], I
     return np.fromiter(distinct, object), places(labels, distinct)
 
 
-def places(labels: NDArray[Any], among: Iterable[Any]) -> Indices:
+def places(labels: Array, among: Iterable[Any]) -> Indices:
     """Each label's position in `among`, or -1."""
     known = {label: place for place, label in enumerate(among)}
     return np.fromiter([known.get(label, -1) for label in labels], np.intp, len(labels))
 
 
-def narrowed(objects: NDArray[Any]) -> NDArray[Any]:
+def narrowed(objects: Array) -> Array:
     """In one of NumPy's own types, if that changes none of them."""
     if not all(isinstance(label, int | float | str | np.generic) for label in objects):
         return objects
@@ -89,7 +88,7 @@ def narrowed(objects: NDArray[Any]) -> NDArray[Any]:
     return array if array.tolist() == labels else objects
 
 
-def refuse_missing(labels: NDArray[Any], name: str) -> None:
+def refuse_missing(labels: Array, name: str) -> None:
     if labels.dtype.kind == "O" or hasattr(labels.dtype, "na_object"):
         missing = np.fromiter(map(is_missing, labels), bool, len(labels))
     else:

@@ -1,4 +1,4 @@
-"""The arguments that are one number or one flag."""
+"""The arguments that steer a fit: numbers, flags and the first guess."""
 
 import math
 from numbers import Integral
@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._base.messages import refuse
+from .._base.types import Floats
+from .._problem.layout import Layout
 from .._solving.newton import LEAST_TOL, Settings
 from .arrays import as_real
 
@@ -49,3 +52,14 @@ def thread_count(n_threads: int | None) -> int:
 def read_settings(tol: float, max_iter: int) -> Settings:
     tol = max(non_negative(tol, "tol"), LEAST_TOL)
     return Settings(tol, min(whole_number(max_iter, "max_iter", 0), 2**31))
+
+
+def read_start(start: Any, layout: Layout, intercept: bool) -> Floats:
+    """From the parameters that are fitted, as a matrix or flat."""
+    w = layout.zeros()
+    given, values = layout.fitted(w, intercept), as_real(start, "start")
+    if values.shape not in (given.shape, (given.size,)):
+        raise ValueError(f"start has shape {values.shape}, but the fit has {given.size} parameters")
+    refuse(~np.isfinite(values.ravel()), values.ravel(), "start", "must be finite", "position")
+    given[:] = values.reshape(given.shape)
+    return w

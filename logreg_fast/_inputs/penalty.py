@@ -1,4 +1,4 @@
-"""Penalty factors and bounds, checked and resolved to one value for each column."""
+"""Penalty factors and bounds, resolved to a value for each column; and a path's strengths."""
 
 from typing import Any
 
@@ -9,8 +9,10 @@ from .._base.messages import column_label, refuse
 from .._base.types import Floats, Names
 from .._problem.data import Data
 from .._problem.penalty import ElasticNet, Penalty, PerColumn
-from .arrays import as_floats, as_non_negative
-from .options import flag
+from .._selection.grid import MAX_ENTRIES, default_grid
+from .._solving.continuation import Grid
+from .arrays import as_floats, as_non_negative, as_real
+from .options import flag, non_negative, whole_number
 
 
 def read_penalty(
@@ -86,3 +88,27 @@ def _read_side(side: Any, name: str, no_limit: float, data: Data) -> Floats:
     except ValueError as error:
         remedy = f"Give {'-' * (no_limit < 0)}np.inf for a column with no limit"
         raise ValueError(f"{error}. {remedy}") from None
+
+
+def read_grid(
+    data: Data,
+    unit: Penalty,
+    l1_ratio: float,
+    strengths: Any,
+    n_strengths: int,
+    min_ratio: float | None,
+) -> Grid:
+    if (l1_ratio := non_negative(l1_ratio, "l1_ratio")) > 1:
+        raise ValueError(f"l1_ratio must be in [0, 1], but is {l1_ratio}")
+    if strengths is not None:
+        strengths = np.atleast_1d(as_real(strengths, "strengths"))
+        if strengths.ndim != 1 or not len(strengths):
+            raise ValueError(f"strengths must be a vector, but has shape {strengths.shape}")
+    count = whole_number(n_strengths, "n_strengths", 1) if strengths is None else len(strengths)
+    if count * data.layout.size > MAX_ENTRIES:
+        raise ValueError(f"{count:,} strengths make more than {MAX_ENTRIES:,} coefficients")
+    if strengths is not None:
+        return Grid(as_non_negative(strengths, "strengths", count, "position").copy(), l1_ratio)
+    if min_ratio is not None and not 0 < (min_ratio := non_negative(min_ratio, "min_ratio")) <= 1:
+        raise ValueError(f"min_ratio must be in (0, 1], but is {min_ratio}")
+    return default_grid(data, unit, l1_ratio, count, min_ratio)

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._base.messages import counted, listing, quoted, refuse
-from .._base.types import Floats, Indices
+from .._base.types import Array, Floats, Indices
 from .._native import core
 from .._problem.family import Binomial, Family, family_for
 from .._problem.response import Response, Signs, drop_absent_classes
@@ -16,7 +15,7 @@ from .frames import column_names
 from .labels import Order, as_labels, factorise, narrowed, places
 from .order import read_order
 
-Coded = tuple[NDArray[Any], NDArray[Any]]  # a `Response`'s y and classes
+Coded = tuple[Array, Array]  # a `Response`'s y and classes
 
 MAX_CLASSES = 25_000
 
@@ -39,7 +38,7 @@ def encode_response(
     weights: Any,
     trials: Any,
     offset: Any,
-    coding: Order | Callable[[NDArray[Any]], Coded] | None = None,
+    coding: Order | Callable[[Array], Coded] | None = None,
 ) -> Response:
     """Check each value, but not that the classes are enough to fit.
 
@@ -69,7 +68,7 @@ def refuse_proportions(signs: Signs) -> None:
         )
 
 
-def check_offset_columns(offset: Any, classes: NDArray[Any]) -> None:
+def check_offset_columns(offset: Any, classes: Array) -> None:
     """Refuse a frame whose columns name the classes in another order."""
     if family_for(classes).row_shape and (names := column_names(offset)):
         expected = tuple(map(str, classes))
@@ -82,7 +81,7 @@ def read_offset(offset: Any, n_rows: int, family: Family) -> Floats:
     return as_finite(offset, "offset", (n_rows, *family.row_shape))
 
 
-def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
+def read_labels(y: Any, n_rows: int) -> Array:
     labels = as_labels(y, "y")
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
@@ -93,7 +92,7 @@ def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
     return labels
 
 
-def encode_labels(labels: NDArray[Any], order: Order | None = None) -> Coded:
+def encode_labels(labels: Array, order: Order | None = None) -> Coded:
     """The classes are the labels that occur: in `order`, or else sorted."""
     if order is not None:
         classes, codes = _factorise(labels)
@@ -115,14 +114,14 @@ def encode_labels(labels: NDArray[Any], order: Order | None = None) -> Coded:
     return as_codes(codes, classes)
 
 
-def _factorise(labels: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+def _factorise(labels: Array) -> tuple[Array, Indices]:
     """Numbers that are held as objects get one of NumPy's types."""
     classes, codes = factorise(labels, "y")
     numbers = classes.dtype.kind == "O" and not any(isinstance(k, str) for k in classes)
     return narrowed(classes) if numbers else classes, codes
 
 
-def _refuse_unsortable(classes: NDArray[Any]) -> None:
+def _refuse_unsortable(classes: Array) -> None:
     try:
         sorted(classes)
     except TypeError:
@@ -132,13 +131,13 @@ def _refuse_unsortable(classes: NDArray[Any]) -> None:
         ) from None
 
 
-def _are_proportions(classes: NDArray[Any]) -> bool:
+def _are_proportions(classes: Array) -> bool:
     """Whether objects such as decimals are all numbers from 0 to 1, and not all whole."""
     in_range = all(is_real_type(type(label)) and 0 <= label <= 1 for label in classes)
     return in_range and any(0 < label < 1 for label in classes)
 
 
-def _read_fractions(labels: NDArray[Any]) -> Coded:
+def _read_fractions(labels: Array) -> Coded:
     least, most = labels.min(), labels.max()
     if least >= 0 and most <= 1:
         return np.require(labels, np.float64, ["C", "A"]), np.arange(2)
@@ -148,7 +147,7 @@ def _read_fractions(labels: NDArray[Any]) -> Coded:
     return (labels == most).view(np.uint8), np.unique([least, most])
 
 
-def as_codes(codes: NDArray[Any], classes: NDArray[Any]) -> Coded:
+def as_codes(codes: Array, classes: Array) -> Coded:
     return codes.astype(family_for(classes).code_type, copy=False), classes
 
 
@@ -160,7 +159,7 @@ def refuse_too_many_classes(n_classes: int, n_rows: int) -> None:
         )
 
 
-def _read_counts(labels: NDArray[Any], trials: Floats) -> Response:
+def _read_counts(labels: Array, trials: Floats) -> Response:
     successes = as_non_negative(labels, "y", len(trials))
     refuse(successes > trials, successes, "y", "counts successes, so must not exceed trials")
     proportions = successes / np.where(trials > 0, trials, 1)

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import Any, Literal, NoReturn, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._base.types import Floats, Indices, Names
+from .._base.types import Array, Floats, Indices, Names
 from .._native import core
 from .design import Dense, Design, Matrix, as_design
 from .family import Family
@@ -41,7 +40,7 @@ class Data(ABC):
         return Layout(self.family.n_predictors, self.n_columns)
 
     @property
-    def classes(self) -> NDArray[Any]:
+    def classes(self) -> Array:
         return self.family.classes
 
     @property

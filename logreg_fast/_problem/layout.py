@@ -1,13 +1,13 @@
 """Where each parameter is in an array of them."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
-from .._base.types import Floats, Indices, Mask
+from .._base.types import Array, Floats, Indices, Mask
 
-A = TypeVar("A", bound=NDArray[Any])
+A = TypeVar("A", bound=Array)
 
 
 class Layout(NamedTuple):
@@ -21,7 +21,7 @@ class Layout(NamedTuple):
     n_columns: int
 
     @staticmethod
-    def of(w: NDArray[Any]) -> "Layout":
+    def of(w: Array) -> "Layout":
         return Layout(w.shape[-2], w.shape[-1] - 1)
 
     @property
@@ -32,10 +32,10 @@ class Layout(NamedTuple):
     def size(self) -> int:
         return self.n_predictors * (1 + self.n_columns)
 
-    def zeros(self, *stack: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    def zeros(self, *stack: int, dtype: DTypeLike = np.float64) -> Array:
         return np.zeros((*stack, *self.shape), dtype)
 
-    def intercepts(self, w: NDArray[Any]) -> NDArray[Any]:
+    def intercepts(self, w: Array) -> Array:
         """A view, without the last axis."""
         return w[..., 0]
 
@@ -47,7 +47,7 @@ class Layout(NamedTuple):
         """A view of the parameters that the caller knows of."""
         return w if intercept else self.slopes(w)
 
-    def join(self, intercepts: ArrayLike, slopes: ArrayLike) -> NDArray[Any]:
+    def join(self, intercepts: ArrayLike, slopes: ArrayLike) -> Array:
         """Parameters or a mask, from the two blocks. The result has as many axes as `slopes`."""
         slopes = np.asarray(slopes)
         kind = bool if slopes.dtype == bool else np.float64

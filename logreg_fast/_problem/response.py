@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Flag, auto
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.types import Floats, Indices
+from .._base.types import Array, Floats, Indices
 from .._native import core
 from .design import Dense
 from .family import Family, family_for
@@ -28,7 +27,7 @@ class Signs(Flag):
 class Response:
     """`y` is as `family` takes it: each row's class number, or its proportion."""
 
-    y: NDArray[Any]
+    y: Array
     family: Family
     weights: Floats | None = None  # the caller's, times the trials
     offset: Floats | None = None
@@ -39,7 +38,7 @@ class Response:
         return self.family.n_predictors
 
     @property
-    def classes(self) -> NDArray[Any]:
+    def classes(self) -> Array:
         return self.family.classes
 
     @property
@@ -100,7 +99,7 @@ class Response:
         )
         return Response(self.y[rows], self.family, weights, offset, trials)
 
-    def reweighted(self, factors: NDArray[Any]) -> "Response":
+    def reweighted(self, factors: Array) -> "Response":
         weights = factors.astype(np.float64) if self.weights is None else self.weights * factors
         return Response(self.y, self.family, weights, self.offset, self.trials)
 
@@ -112,7 +111,7 @@ def drop_absent_classes(response: Response, weighted: bool) -> Response:
     return response if present.all() else keep_classes(response, present)
 
 
-def refuse_one_class(classes: NDArray[Any], present: NDArray[Any], weighted: bool) -> None:
+def refuse_one_class(classes: Array, present: Array, weighted: bool) -> None:
     if not present.any():
         raise ValueError("weights (or trials) are all zero, so there are no rows to fit")
     if present.sum() < 2:

@@ -4,64 +4,55 @@ import json
 import os
 import stat
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._base.types import Floats, Mask, Names
+from .._base.types import Array, Floats, Mask
 from .._problem.family import Family, family_for
 from .._problem.layout import Layout
 from .migration import upgrade_record
 
+Record = dict[str, Any]
+
 FORMAT, VERSION = "logreg_fast.Model", 2
+PLAIN = {"has_offset": bool, "log_likelihood": float, "n_iter": int, "converged": bool}
+LISTS = "classes", "intercept", "coef", "aliased", "separated"
+TYPES: Record = PLAIN | dict.fromkeys(LISTS, list)
+TYPES |= {"log_likelihood": float | int, "classes_dtype": str, "feature_names": list | None}
 
 
-class Fit(NamedTuple):
-    """All that a `Model` holds. `w` and the masks are in a `Layout`."""
-
-    family: Family
-    names: Names
-    has_offset: bool
-    w: Floats
-    log_likelihood: float
-    n_iter: int
-    converged: bool
-    aliased: Mask | None = None
-    separated: Mask | None = None
-
-
-def write(fit: Fit, path: str | os.PathLike[str]) -> None:
-    record = to_record(fit)
-    record["classes"] = list(map(_as_json, record["classes"]))
-    content, target = json.dumps(record, allow_nan=False).encode() + b"\n", Path(path)
+def write_record(record: Record, path: str | os.PathLike[str]) -> None:
+    record = record | {"classes": list(map(_as_json, record["classes"]))}
+    content = json.dumps(record, allow_nan=False).encode() + b"\n"
     try:
-        if target.exists() and not target.is_file():  # a pipe or a device must stay one
-            target.write_bytes(content)
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must stay one
+            with open(path, "wb") as file:
+                file.write(content)
         else:
-            _replace(Path(os.path.realpath(target)), content)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(target)) from None  # not the draft's name
+            _replace(os.path.realpath(path), content)
+    except OSError as error:  # name the caller's file, and not the draft
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
 
-def _replace(target: Path, content: bytes) -> None:
+def _replace(target: str, content: bytes) -> None:
     """Write a draft beside `target` and rename it, so that a failure leaves `target` whole."""
-    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
+    draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.tmp")
     try:
-        with draft.open("xb") as file:
-            with suppress(FileNotFoundError), target.open("r+b") as old:  # refuses a read-only file
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError), open(target, "r+b") as old:  # not a read-only file
                 status = os.fstat(old.fileno())
                 with suppress(OSError):  # only root can give a file away
                     os.chown(draft, -1, status.st_gid)
                     os.chown(draft, status.st_uid, -1)
-                draft.chmod(stat.S_IMODE(status.st_mode))
+                os.chmod(draft, stat.S_IMODE(status.st_mode))
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        os.replace(draft, target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.remove(draft)
 
 
 def _as_json(label: object) -> object:
@@ -72,96 +63,73 @@ def _as_json(label: object) -> object:
     return plain
 
 
-def read(path: str | os.PathLike[str]) -> Fit:
+def read_record(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The fields of the model in that file."""
     try:
-        return from_record(json.loads(Path(path).read_bytes()))
+        with open(os.fspath(path), "rb") as file:
+            return from_record(json.load(file))
     except KeyError as error:
         raise ValueError(f"cannot load a model from {path}: it lacks the field {error}") from None
     except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
         raise ValueError(f"cannot load a model from {path}: {error}") from None
 
 
-def to_record(fit: Fit) -> dict[str, Any]:
-    layout, classes = Layout.of(fit.w), fit.family.classes
+def to_record(model: Any) -> Record:
+    classes, names = model.classes, model.feature_names
     return {
         "format": FORMAT,
         "version": VERSION,
         "classes": _write_classes(classes),
         "classes_dtype": "T" if classes.dtype.kind == "T" else classes.dtype.str,
-        "feature_names": None if fit.names is None else list(fit.names),
-        "intercept": layout.intercepts(fit.w).tolist(),
-        "coef": layout.slopes(fit.w).tolist(),
-        "has_offset": fit.has_offset,
-        "aliased": _write_mask(fit.aliased),
-        "separated": _write_mask(fit.separated),
-        "log_likelihood": float(fit.log_likelihood),
-        "n_iter": int(fit.n_iter),
-        "converged": bool(fit.converged),
-    }
+        "feature_names": None if names is None else list(names),
+        "intercept": model._layout.intercepts(model._w).tolist(),
+        "coef": model._layout.slopes(model._w).tolist(),
+        "aliased": [] if model._aliased is None else np.argwhere(model._aliased).tolist(),
+        "separated": [] if model._separated is None else np.argwhere(model._separated).tolist(),
+    } | {name: kind(getattr(model, name)) for name, kind in PLAIN.items()}
 
 
-def from_record(record: Any) -> Fit:
+def from_record(record: Any) -> dict[str, Any]:
+    """A model's fields."""
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError("it is not a logreg_fast model")
-    record = upgrade_record(record)
-    if record["version"] != VERSION:
+    if (record := upgrade_record(record))["version"] != VERSION:
         raise ValueError(f"its format version is {record['version']!r}: upgrade logreg_fast")
-    w = _read_parameters(_field(record, "intercept", list), _field(record, "coef", list))
-    classes = _read_classes(_field(record, "classes", list), _field(record, "classes_dtype", str))
-    layout, family = Layout.of(w), family_for(classes)
-    if len(classes) < 2 or layout.n_predictors != family.n_predictors:
-        raise ValueError("its classes do not match its parameters")
-    names = _field(record, "feature_names", list | None)
-    if names is not None and [type(name) for name in names] != [str] * layout.n_columns:
+    for name, kind in TYPES.items():
+        if not isinstance(record[name], kind):
+            raise ValueError(f"its field {name!r} has the wrong type")
+    family = family_for(_read_classes(record["classes"], record["classes_dtype"]))
+    w = _read_parameters(np.array(record["intercept"]), np.array(record["coef"]), family)
+    names = record["feature_names"]
+    if names is not None and list(map(type, names)) != [str] * Layout.of(w).n_columns:
         raise ValueError("its feature_names do not match its parameters")
-    return Fit(
-        family,
-        None if names is None else tuple(names),
-        _field(record, "has_offset", bool),
-        w,
-        float(_field(record, "log_likelihood", float | int)),
-        _field(record, "n_iter", int),
-        _field(record, "converged", bool),
-        _read_mask(_field(record, "aliased", list), w.shape),
-        _read_mask(_field(record, "separated", list), w.shape),
-    )
+    fields = {"_family": family, "_w": w, "feature_names": None if names is None else tuple(names)}
+    marks = {f"_{name}": _read_mask(record[name], w.shape) for name in ("aliased", "separated")}
+    return fields | marks | {name: kind(record[name]) for name, kind in PLAIN.items()}
 
 
-def _field(record: dict[str, Any], name: str, kind: Any) -> Any:
-    if not isinstance(record[name], kind):
-        raise ValueError(f"its field {name!r} has the wrong type")
-    return record[name]
-
-
-def _read_parameters(intercept: list[float], coef: list[list[float]]) -> Floats:
-    if np.ndim(intercept) != 1 or np.ndim(coef) != 2 or len(intercept) != len(coef):
-        raise ValueError(
-            "it does not have an intercept and a list of coefficients for each predictor"
-        )
-    w = np.column_stack([intercept, coef])
-    if w.dtype.kind not in "if" or not np.isfinite(w).all():
+def _read_parameters(intercept: Array, coef: Array, family: Family) -> Floats:
+    if not intercept.shape == coef.shape[:-1] == (family.n_predictors,):
+        raise ValueError("its intercept and coef do not match its classes")
+    if not all(part.dtype.kind in "if" and np.isfinite(part).all() for part in (intercept, coef)):
         raise ValueError("its parameters are not all finite numbers")
-    return w.astype(np.float64)
+    return Layout(*coef.shape).join(intercept, coef)
 
 
-def _write_classes(classes: NDArray[Any]) -> list[Any]:
+def _write_classes(classes: Array) -> list[Any]:
     if classes.dtype.kind == "S":
         return [label.decode("latin-1") for label in classes]  # a character for any byte
     return list(classes.astype({"M": str, "m": np.int64}.get(classes.dtype.kind, object)).tolist())
 
 
-def _read_classes(labels: list[Any], dtype: str) -> NDArray[Any]:
+def _read_classes(labels: list[Any], dtype: str) -> Array:
     classes = np.empty(len(labels), dtype)
     for k, label in enumerate(labels):
         classes[k] = str.encode(label, "latin-1") if classes.dtype.kind == "S" else label
     cut_short = classes.dtype.kind in "biuSU" and _write_classes(classes) != labels
-    if cut_short or len(set(classes)) < len(classes):
-        raise ValueError(f"its classes are not distinct labels of type {dtype}")
+    if cut_short or len(set(classes)) < max(len(classes), 2):
+        raise ValueError(f"its classes are not two or more distinct labels of type {dtype}")
     return classes
-
-
-def _write_mask(mask: Mask | None) -> Any:
-    return [] if mask is None else np.argwhere(mask).tolist()
 
 
 def _read_mask(places: list[list[int]], shape: tuple[int, ...]) -> Mask | None:

@@ -2,17 +2,17 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from inspect import signature
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._base.types import Floats, Indices
+from .._base.types import Array, Floats, Indices
 from .._problem.data import LocalData
 from .._problem.family import LOG_PROBABILITIES
 from .._problem.response import Response
@@ -39,10 +39,12 @@ class HeldOut:
         largest = data.family.n_predictors * max(len(self.rows), data.n_columns)
         self.batch_size = max(1, BATCH // largest)
 
-    def judge(self, w: Floats, scorer: Scorer) -> Floats:
-        """The score of each of a stack of fits."""
-        batches = np.split(w, range(self.batch_size, len(w), self.batch_size))
-        return np.concatenate([scorer(self._predictors(batch), self.response) for batch in batches])
+    def judge(self, fits: Iterable[Floats], scorer: Scorer) -> Floats:
+        """The score of each fit. They are taken a batch at a time, so need never be held whole."""
+        fits, scores = iter(fits), []
+        while batch := list(islice(fits, self.batch_size)):
+            scores.append(scorer(self._predictors(np.stack(batch)), self.response))
+        return np.concatenate(scores)
 
     def _predictors(self, w: Floats) -> Floats:
         design, (n_fits, n_predictors, width) = self.data.design, w.shape
@@ -91,10 +93,28 @@ def _concordance(z: Floats, events: Floats, others: Floats) -> float:
 NAMED = {"log_loss": log_loss, "error": error_rate, "auc": auc}
 
 
-def check_scoring(scoring: Any, weighted: bool) -> None:
-    """Refuse, before the data are read, a function that takes other arguments."""
+def read_scoring(scoring: Any, response: Response) -> tuple[Scorer, bool]:
+    """The scorer, and whether higher is better."""
+    if isinstance(scoring, str):
+        return NAMED[scoring], scoring == "auc"
+    classes = response.classes
+    metric = _Metric(scoring, classes)
+    if not response.family.row_shape and "pos_label" in check_scoring(scoring, False):
+        metric = _Metric(partial(scoring, pos_label=classes[1]), classes)
+    elif not _is_sorted(classes):
+        # scikit-learn's metrics take the probabilities to be those of the sorted labels, so need
+        # the classes numbered. A function that knows them by name can make nothing of numbers.
+        numbered = replace(metric, labels=np.arange(len(classes)))
+        with suppress(Exception):
+            if direction := numbered.direction(response):
+                return numbered, direction > 0
+    return metric, metric.direction(response) > 0
+
+
+def check_scoring(scoring: Any, weighted: bool) -> Container[str]:
+    """Refuse all but a name, or a function with a metric's arguments. Return its keywords."""
     if isinstance(scoring, str) and scoring in NAMED:
-        return
+        return ()
     if not callable(scoring):
         raise ValueError(
             f'scoring must be "log_loss", "error", "auc" or a function, but is {scoring!r}'
@@ -108,34 +128,11 @@ def check_scoring(scoring: Any, weighted: bool) -> None:
             "For a scikit-learn scorer, use LogisticRegressionCV"
         ) from None
     except ValueError:  # a compiled function need not have a signature
-        return
+        return ()
+    return signature(scoring).parameters
 
 
-def read_scoring(scoring: Any, response: Response) -> tuple[Scorer, bool]:
-    """The scorer, and whether higher is better."""
-    if not callable(scoring):
-        return NAMED[scoring], scoring == "auc"
-    classes = response.classes
-    metric = _Metric(scoring, classes)
-    if not response.family.row_shape and _takes(scoring, "pos_label"):
-        metric = _Metric(partial(scoring, pos_label=classes[1]), classes)
-    elif not _is_sorted(classes):
-        # scikit-learn's metrics take the probabilities to be those of the sorted labels, so need
-        # the classes numbered. A function that knows them by name can make nothing of numbers.
-        numbered = replace(metric, labels=np.arange(len(classes)))
-        with suppress(Exception):
-            if direction := numbered.direction(response):
-                return numbered, direction > 0
-    return metric, metric.direction(response) > 0
-
-
-def _takes(function: Callable[..., float], keyword: str) -> bool:
-    with suppress(ValueError):
-        return keyword in signature(function).parameters
-    return False
-
-
-def _is_sorted(classes: NDArray[Any]) -> bool:
+def _is_sorted(classes: Array) -> bool:
     with suppress(TypeError):  # labels need not have an order
         return bool((classes[:-1] < classes[1:]).all())
     return False
@@ -146,7 +143,7 @@ class _Metric:
     """A function of the kind in `sklearn.metrics`, and what it is to call the classes."""
 
     function: Callable[..., float]
-    labels: NDArray[Any]
+    labels: Array
 
     def __call__(self, etas: Floats, response: Response) -> Floats:
         family = response.family

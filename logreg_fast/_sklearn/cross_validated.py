@@ -17,7 +17,7 @@ from .._estimating.pipeline import Remedies
 from .._inputs.folds import Fold, read_folds
 from .._inputs.options import flag
 from .._problem.data import LocalData
-from .._results.path import Path
+from .._results.stacks import Path
 from .._solving.continuation import Grid
 from .._solving.jobs import run_jobs
 from .._solving.newton import Settings

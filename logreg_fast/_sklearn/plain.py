@@ -5,8 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._base.types import Floats
-from .._inputs.options import flag
-from .._inputs.start import read_start
+from .._inputs.options import flag, read_start
 from .._problem.data import LocalData
 from .base import Classifier
 from .parameters import DEFAULT_STRENGTH, read_l1_ratio, read_limits, read_strength

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._base.messages import place
-from ..._base.types import Floats, Indices, Mask, Names
+from ..._base.types import Array, Floats, Indices, Mask, Names
 from ..._native import core
 
 Matrix: TypeAlias = Any  # a 2-D NumPy array or SciPy sparse array, of float32 or float64
-Test: TypeAlias = Callable[[NDArray[Any]], Mask]
+Test: TypeAlias = Callable[[Array], Mask]
 
 HUGE = 1e30  # a value that is blamed when sums overflow
 CACHED_ENTRIES = 2**17  # a block of rows with this many stays in the cache
@@ -57,7 +57,7 @@ class Design(ABC):
         """`columns` must rise."""
 
     @abstractmethod
-    def column(self, j: int) -> NDArray[Any]:
+    def column(self, j: int) -> Array:
         """Its value in every row."""
 
     @abstractmethod

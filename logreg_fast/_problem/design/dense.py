@@ -1,12 +1,9 @@
 """X as a NumPy array of floats, with any strides that the core reads in place."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._base.messages import first_true
-from ..._base.types import Floats, Indices, Mask
+from ..._base.types import Array, Floats, Indices, Mask
 from ..._native import core
 from .base import Design, Matrix, Test
 
@@ -31,7 +28,7 @@ class Dense(Design):
     def take_columns(self, columns: Indices, n_threads: int) -> "Dense":
         return Dense(core.select_dense_columns(self.compile(), columns, n_threads))
 
-    def column(self, j: int) -> NDArray[Any]:
+    def column(self, j: int) -> Array:
         return np.asarray(self.matrix[:, j])
 
     def with_ones(self, centre: Floats) -> Floats:

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._base.types import Floats, Indices, Mask
+from ..._base.types import Array, Floats, Indices, Mask
 from ..._native import core
 from .base import Design, Matrix, Merger, Test
 
@@ -34,7 +33,7 @@ class Sparse(Design):
     def take_columns(self, columns: Indices, n_threads: int) -> "Sparse":
         return Sparse(_csr(*core.select_columns(self.compile(), columns), len(columns)))
 
-    def column(self, j: int) -> NDArray[Any]:
+    def column(self, j: int) -> Array:
         return np.asarray(self.matrix[:, [j]].toarray()[:, 0])
 
     def with_ones(self, centre: Floats) -> Matrix:

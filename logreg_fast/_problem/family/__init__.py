@@ -1,9 +1,6 @@
 """The models for y, one to a file."""
 
-from typing import Any
-
-from numpy.typing import NDArray
-
+from ..._base.types import Array
 from .base import LINEAR_PREDICTORS, LOG_PROBABILITIES, PROBABILITIES, Family
 from .binomial import Binomial
 from .multinomial import Multinomial
@@ -18,6 +15,6 @@ __all__ = [
 ]
 
 
-def family_for(classes: NDArray[Any]) -> Family:
+def family_for(classes: Array) -> Family:
     """The one place that picks a family."""
     return Multinomial(classes) if len(classes) > 2 else Binomial(classes)

@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._base.types import Floats, Indices, Mask, Names
+from ..._base.types import Array, Floats, Indices, Mask, Names
 from ..._native import core
 from ..design import Dense, Design
 
@@ -28,7 +27,7 @@ class Family(ABC):
     events: slice  # the classes whose probabilities are reported
     identified: slice  # the linear predictors that `relative` leaves free
 
-    def __init__(self, classes: NDArray[Any]) -> None:
+    def __init__(self, classes: Array) -> None:
         self.classes = classes
 
     @property
@@ -37,17 +36,15 @@ class Family(ABC):
         """The number of linear predictors."""
 
     @abstractmethod
-    def compile(
-        self, y: NDArray[Any], weights: Floats | None, offset: Floats | None
-    ) -> "core.Family":
+    def compile(self, y: Array, weights: Floats | None, offset: Floats | None) -> "core.Family":
         """A new one each time, since an objective takes it over."""
 
     @abstractmethod
-    def shown(self, array: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+    def shown(self, array: Array, axis: int = 0) -> Array:
         """As callers see an array whose `axis` runs over the linear predictors or the `events`."""
 
     @abstractmethod
-    def observed(self, y: NDArray[Any]) -> NDArray[Any]:
+    def observed(self, y: Array) -> Array:
         """Each row's share in each of the `events`."""
 
     @abstractmethod
@@ -81,7 +78,7 @@ class Family(ABC):
         """The same model, with rows that sum to zero if it is shift-invariant."""
         return w - w.mean(axis=0) if self.is_shift_invariant else w
 
-    def label(self, eta: Floats) -> NDArray[Any]:
+    def label(self, eta: Floats) -> Array:
         """The most probable label, from linear predictors as `predict` gives them."""
         return self.classes.take(self.most_probable(eta))
 

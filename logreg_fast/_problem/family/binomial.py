@@ -1,11 +1,8 @@
 """Two classes. The one linear predictor is the log-odds of the second, the event."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._base.types import Floats, Mask
+from ..._base.types import Array, Floats, Mask
 from ..._native import core
 from .base import Family
 
@@ -22,15 +19,13 @@ class Binomial(Family):
     events = slice(1, 2)
     identified = slice(None)
 
-    def compile(
-        self, y: NDArray[Any], weights: Floats | None, offset: Floats | None
-    ) -> "core.Binomial":
+    def compile(self, y: Array, weights: Floats | None, offset: Floats | None) -> "core.Binomial":
         return core.Binomial(y, weights, offset)
 
-    def shown(self, array: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+    def shown(self, array: Array, axis: int = 0) -> Array:
         return array.squeeze(axis)
 
-    def observed(self, y: NDArray[Any]) -> NDArray[Any]:
+    def observed(self, y: Array) -> Array:
         return y[:, None]
 
     def most_probable(self, eta: Floats) -> Mask:

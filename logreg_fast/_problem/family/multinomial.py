@@ -1,11 +1,8 @@
 """Three or more classes. Each has a linear predictor, and the probabilities are their softmax."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._base.types import Floats, Indices, Mask
+from ..._base.types import Array, Floats, Indices, Mask
 from ..._native import core
 from .base import Family
 
@@ -26,14 +23,14 @@ class Multinomial(Family):
         return len(self.classes)
 
     def compile(
-        self, y: NDArray[Any], weights: Floats | None, offset: Floats | None
+        self, y: Array, weights: Floats | None, offset: Floats | None
     ) -> "core.Multinomial":
         return core.Multinomial(y, len(self.classes), weights, offset)
 
-    def shown(self, array: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+    def shown(self, array: Array, axis: int = 0) -> Array:
         return array
 
-    def observed(self, y: NDArray[Any]) -> NDArray[Any]:
+    def observed(self, y: Array) -> Array:
         return np.asarray(y[:, None] == np.arange(len(self.classes)))
 
     def most_probable(self, eta: Floats) -> Indices:

@@ -1,0 +1,246 @@
+"""Results that hold many fits: a path, its held-out scores, and independent problems."""
+
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.public import public
+from .._base.types import Array, Floats, Mask
+from .._inputs.labels import places
+from .._problem.family import family_for
+from .._problem.layout import Layout
+from .model import Fitted, Model, read_only
+
+
+class Fits(NamedTuple):
+    """The arrays of a `Stack`, while they are being filled."""
+
+    w: Floats
+    log_likelihood: Floats
+    n_iter: NDArray[np.int64]
+    converged: Mask
+
+    @staticmethod
+    def empty(count: int, layout: Layout) -> "Fits":
+        w, log_likelihood = np.full((count, *layout.shape), np.nan), np.full(count, np.nan)
+        return Fits(w, log_likelihood, np.zeros(count, np.int64), np.zeros(count, bool))
+
+    def put(self, i: Any, w: Floats, log_likelihood: Any, n_iter: Any, converged: bool) -> None:
+        self.w[i], self.log_likelihood[i] = w, log_likelihood
+        self.n_iter[i], self.converged[i] = n_iter, converged
+
+
+class ReadOnly:
+    """A frozen dataclass whose arrays cannot be written either, even after pickling."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stack(Fitted, ReadOnly):
+    log_likelihood: Floats
+    n_iter: NDArray[np.int64]
+    converged: Mask
+
+    def __len__(self) -> int:
+        return len(self._w)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {"classes": state.pop("_family").classes, **state}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"_family": family_for(state.pop("classes")), **state})
+
+    def _model(self, i: int, *marks: Mask | None) -> Model:
+        summary = float(self.log_likelihood[i]), int(self.n_iter[i]), bool(self.converged[i])
+        w = self._w[i].copy()
+        return Model(self._family, self.feature_names, self.has_offset, w, *summary, *marks)
+
+
+@public
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(Stack, Sequence[Model]):
+    """A fit for each of `strengths`; ``path[i]`` is a `Model`.
+
+    Attributes
+    ----------
+    strengths, log_likelihood, n_iter, converged : array, shape (S,)
+    coef : array, shape (S, p) or (S, K, p)
+    intercept : array, shape (S,) or (S, K)
+    l1_ratio, classes, feature_names, has_offset
+    """
+
+    strengths: Floats
+    l1_ratio: float
+    _masks: list[tuple[Mask | None, Mask | None]]  # of the aliased and the separated
+
+    @overload
+    def __getitem__(self, i: int) -> Model: ...
+    @overload
+    def __getitem__(self, i: slice) -> list[Model]: ...
+    def __getitem__(self, i: int | slice) -> Model | list[Model]:
+        if isinstance(i, slice):
+            return [self[k] for k in range(len(self))[i]]
+        return self._model(i, *self._masks[i])
+
+    def __repr__(self) -> str:
+        first, last = self.strengths[[0, -1]]
+        return f"<Path: {len(self)} strengths, {first:.4g} to {last:.4g}, l1_ratio {self.l1_ratio}>"
+
+    def _followed_by(self, other: "Path") -> "Path":
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in ("strengths", "_w", "log_likelihood", "n_iter", "converged")
+        }
+        return replace(self, **joined, _masks=self._masks + other._masks)
+
+
+@public
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(ReadOnly):
+    """Held-out scores along a path.
+
+    Attributes
+    ----------
+    path : Path
+        The fits to all the rows.
+    scores : array, shape (folds, S)
+    mean, std_error : array, shape (S,)
+        Over the folds, each counted by its held-out weight. One fold gives a `std_error` of 0.
+    scoring : str
+        The name of the score.
+    higher_is_better : bool
+        Which way the score points.
+    """
+
+    path: Path
+    scores: Floats
+    mean: Floats
+    std_error: Floats
+    scoring: str
+    higher_is_better: bool
+
+    @property
+    def strengths(self) -> Floats:
+        """Those of `path`."""
+        return self.path.strengths
+
+    @property
+    def best_index(self) -> int:
+        """The position of the best `mean`. A tie goes to the greater strength."""
+        return self._strongest_within(0)
+
+    @property
+    def one_se_index(self) -> int:
+        """The position of the greatest strength within one standard error of the best."""
+        return self._strongest_within(self.std_error[self.best_index])
+
+    @property
+    def best(self) -> Model:
+        """The fit to all the rows at `best_index`."""
+        return self.path[self.best_index]
+
+    @property
+    def one_se(self) -> Model:
+        """The fit to all the rows at `one_se_index`."""
+        return self.path[self.one_se_index]
+
+    def __repr__(self) -> str:
+        best, one_se = self.strengths[[self.best_index, self.one_se_index]]
+        return (
+            f"<CrossValidation: {len(self.scores)} folds, {self.scoring} "
+            f"{self.mean[self.best_index]:.4g} at strength {best:.4g}, "
+            f"within one standard error at {one_se:.4g}>"
+        )
+
+    @property
+    def _losses(self) -> Floats:
+        return -self.mean if self.higher_is_better else self.mean
+
+    def _strongest_within(self, margin: float) -> int:
+        return int(
+            np.where(self._losses <= self._losses.min() + margin, self.strengths, -1).argmax()
+        )
+
+
+@public
+@dataclass(frozen=True, eq=False, repr=False)
+class ManyFits(Stack):
+    """The results of `fit_many`, stacked along a first axis. `fits[i]` is problem i's `Model`.
+
+    Attributes
+    ----------
+    coef : array, shape (B, p) or, for K classes, (B, K, p)
+    intercept : array, shape (B,) or (B, K)
+        Both are NaN for a problem that failed. A class that a problem lacks has coefficients of 0
+        and an intercept of -inf.
+    aliased, separated : array of bool, shaped like `coef`
+    converged, failed : array of bool, shape (B,)
+    log_likelihood, n_iter : array, shape (B,)
+    errors : mapping
+        From the number of each problem that failed to the reason.
+    groups : array, shape (B,), or None
+        Each problem's label in `groups`: sorted or, if they cannot be, in order of first rows.
+    classes : array
+        The labels of all the problems together.
+    feature_names, has_offset
+    """
+
+    groups: Array | None
+    _models: dict[int, Model]  # of the problems that were fitted singly
+    _errors: dict[int, str]
+
+    @cached_property
+    def aliased(self) -> Mask:
+        return self._marked("aliased")
+
+    @cached_property
+    def separated(self) -> Mask:
+        return self._marked("separated")
+
+    @property
+    def failed(self) -> Mask:
+        return read_only(np.isnan(self.log_likelihood))
+
+    @property
+    def errors(self) -> Mapping[int, str]:
+        return MappingProxyType(dict(sorted(self._errors.items())))
+
+    def __iter__(self) -> Iterator[Model]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, problem: int) -> Model:
+        if not -len(self) <= operator.index(problem) < len(self):
+            raise IndexError(f"there is no problem {problem} among {len(self)}")
+        i = int(problem) % len(self)
+        if i in self._errors:
+            raise ValueError(f"The fit of {self._label(i)} failed: {self._errors[i]}")
+        return self._models.get(i) or self._model(i)
+
+    def __repr__(self) -> str:
+        return f"<ManyFits: {len(self):,} problems, {self.converged.sum():,} converged>"
+
+    def _label(self, i: int) -> str:
+        return f"problem {i}" if self.groups is None else f"group {self.groups.item(i)!r}"
+
+    def _marked(self, kind: str) -> Mask:
+        """Only a problem that was fitted singly has marks. It may lack some of the classes."""
+        marks = np.zeros(self.coef.shape, bool)
+        for i, model in self._models.items():
+            whole = len(model.classes) == len(self.classes)
+            marks[i, ... if whole else places(model.classes, self.classes)] = getattr(model, kind)
+        return read_only(marks)
