@@ -53,7 +53,7 @@ def test_products(design):
     w, weights, centre = rng.normal(size=(3, 5)), rng.random((2, 30)), np.array([1.0, 0, 0, -2])
     centred = WITH_ONES - np.append(0, centre)
     assert_allclose(design.times(w), WITH_ONES @ w.T)
-    assert_allclose(design.gram(weights[0], centre, 1), centred.T * weights[0] @ centred)
+    assert_allclose(design.gram(weights[0], None, 1), WITH_ONES.T * weights[0] @ WITH_ONES)
     assert_allclose(design.with_ones(centre) @ w.T, centred @ w.T)
     assert_allclose(values_of(design.combine_columns(w.T)), WITH_ONES @ w.T)
     for each in (weights, sparse.csr_array(weights)):

@@ -105,7 +105,10 @@ class Design(ABC):
         n_threads: int,
         detail: "core.Detail" = core.Detail.FULL,
     ) -> Floats:
-        """Z' diag(weights) Z for Z = [1, X - centre]; or as MOMENTS, its first row and diagonal."""
+        """Z' diag(weights) Z for Z = [1, X - centre]; or as MOMENTS, its first row and diagonal.
+
+        `centre` must be zero for a column with unstored zeros, as an objective's own centre is.
+        """
         # At zero the binomial loss has curvature 1/4 in every row, whatever y is.
         family = core.Binomial(np.zeros(self.n_rows, np.uint8), weights, None)
         objective = core.LocalObjective(self.compile(), family, centre, n_threads, True)
