@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -6,7 +7,12 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("checks", "textbook")
+pytest.register_assert_rewrite("checks", "textbook", "estimators.installed")
+
+
+def pytest_collection_finish():
+    """Spare each later `gc.collect` a search of all the modules that the tests import."""
+    gc.freeze()
 
 
 @pytest.fixture

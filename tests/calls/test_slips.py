@@ -43,6 +43,12 @@ def test_the_last_declared_class_is_the_event(call, arguments):
     assert_allclose(model.coef, B_SLOPES, atol=1e-5)
 
 
+def test_an_objective_has_the_same_event():
+    expected = lf.Objective(X, Y).loss(np.ones(4))
+    assert lf.Objective(X, pd.Categorical(LABELS, LEVELS)).loss(np.ones(4)) == expected
+    assert lf.Objective(X, LABELS, classes=LEVELS).loss(np.ones(4)) == expected
+
+
 @each_function
 @pytest.mark.filterwarnings("ignore:.* fits failed")
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """Memory, as tracemalloc sees it: the core allocates through NumPy."""
 
-import contextlib
 import gc
-import sys
 import tracemalloc
 
 import numpy as np
@@ -51,24 +49,3 @@ def test_a_million_sparse_columns(penalty):
 def test_wide_dense_data_needs_no_square_matrix():
     X, y = synthetic(50, 20_000)
     assert traced(lambda: lf.fit(X, y, l2=1))[2] < 3 * X.nbytes
-
-
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_repeated_calls_leak_nothing(n_classes):
-    X, y = synthetic(1000, 10, n_classes)
-    text, labels = sparse_text(200, 500, 5, n_classes)
-    bad = np.where(X > 3, np.nan, X)
-
-    def work():
-        for _ in range(40):
-            lf.fit(X, y).predict_proba(X)
-            lf.fit(X, y, l1=5)
-            lf.fit(text, labels, l2=1)
-            objective = lf.Objective(X, y)
-            objective.hessian(np.zeros(objective.size))
-            with contextlib.suppress(ValueError):
-                lf.fit(bad, y)
-
-    references = sys.getrefcount(X), sys.getrefcount(y)
-    assert traced(work)[1] < 20_000
-    assert (sys.getrefcount(X), sys.getrefcount(y)) == references

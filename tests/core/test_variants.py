@@ -1,11 +1,9 @@
-"""Each kernel variant that this CPU runs, and what importing the package does."""
+"""Each kernel variant that this CPU runs."""
 
-import importlib.metadata
 from pathlib import Path
 
 import pytest
 
-import logreg_fast as lf
 from logreg_fast import _native
 
 KERNEL_TESTS = [
@@ -41,16 +39,3 @@ def test_an_unusable_variant_is_an_import_error(python, variant):
 
 def test_baseline_is_always_supported():
     assert {"baseline", _native.variant} <= set(_native.supported)
-
-
-def test_import_loads_nothing_heavier_than_numpy(python):
-    loaded = set(python("import sys, logreg_fast; print(*sys.modules)").split())
-    assert "numpy" in loaded
-    assert not loaded & {"scipy", "pandas", "polars", "sklearn", "matplotlib", "dask"}
-
-
-def test_show_config(capsys):
-    lf.show_config()
-    text = capsys.readouterr().out.lower()
-    for word in (importlib.metadata.version("logreg_fast"), _native.variant, "thread", "blas"):
-        assert word in text

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+import reference
+from checks import assert_same_fit
 from datasets import data_b, dense_and_sparse, each_dtype, each_layout, family_problem, synthetic
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -169,3 +171,12 @@ def test_three_classes_are_refused(function):
 def test_other_penalties_are_refused(penalty):
     with pytest.raises(ValueError, match="firth=True cannot be combined"):
         lf.fit(*data_b(), firth=True, **penalty)
+
+
+@each_layout
+@pytest.mark.parametrize("family", ["binary", "grouped"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_firth_matches_the_reference(store, family, intercept):
+    X, y, options = family_problem(family, 70, 4)
+    options |= {"firth": True, "intercept": intercept}
+    assert_same_fit(lf.fit(store(X), y, **options), reference.fit(X, y, **options))

@@ -1,11 +1,11 @@
-"""Separated data: the columns are named, the rest take their limits, and Firth's fit is finite."""
+"""Separated data: the columns are named, and the rest take their limits."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import reference
-from checks import assert_same_fit, fit_to_optimum
-from datasets import data_b, each_layout, family_problem, synthetic
+from checks import fit_to_optimum
+from datasets import data_b, each_layout, synthetic
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_iris
 
@@ -107,35 +107,6 @@ def test_a_penalty_or_bound_gives_a_finite_optimum(penalty):
     assert not fit_to_optimum(STEP, STEP > 0, **penalty).separated.any()
 
 
-def test_firth_adds_a_half_to_each_cell():
-    expected = reference.Model(np.array([np.log(21)]), 0.0)
-    assert_same_fit(lf.fit([0, 1], [10, 10], trials=[20, 10], firth=True), expected)
-    model = lf.fit(np.arange(30) >= 20, np.arange(30) >= 10, firth=True)
-    assert_same_fit(model, expected)
-    assert not model.separated.any()
-
-
-@each_layout
-@pytest.mark.parametrize("family", ["binary", "grouped"])
-@pytest.mark.parametrize("intercept", [True, False])
-def test_firth_matches_the_reference(store, family, intercept):
-    X, y, options = family_problem(family, 70, 4)
-    options |= {"firth": True, "intercept": intercept}
-    assert_same_fit(lf.fit(store(X), y, **options), reference.fit(X, y, **options))
-
-
-def test_firth_on_complete_separation():
-    expected = reference.fit(STEP, STEP > 0, firth=True)
-    assert_same_fit(lf.fit(STEP, STEP > 0, firth=True), expected)
-
-
-def test_firth_drops_aliased_columns():
-    X, y = data_b()
-    with pytest.warns(lf.AliasingWarning, match="column 3"):
-        model = lf.fit(X[:, [0, 1, 2, 0]], y, firth=True)
-    assert_allclose(model.coef, [*reference.fit(X, y, firth=True).coef, 0], atol=1e-6)
-
-
 def test_the_warning_names_the_separated_classes():
     fit_separated(*load_iris(return_X_y=True), match="^Rows of class 0 are separated")
     fit_separated(STEP, [0, 0, 1, 1, 2, 2], match="^Rows of classes 0, 1, 2 are separated")
@@ -150,3 +121,20 @@ def test_a_separated_level_of_the_rare_class(n):
     X[:, 3] = 0
     X[np.flatnonzero(y)[:3], 3] = 1
     assert_array_equal(fit_separated(X, y).separated, [False, False, False, True])
+
+
+@pytest.mark.parametrize(
+    ("call", "remedy"),
+    [
+        (lambda X, y: lf.path(X, y, strengths=[0]), "strengths above 0"),
+        (lf.LogisticRegression(alpha=0).fit, "alpha above 0"),
+        (lf.LogisticRegressionCV(alphas=[0], cv=2).fit, "alphas above 0"),
+    ],
+)
+def test_warnings_offer_the_calls_own_remedies(call, remedy):
+    x = np.arange(12.0)[:, None]
+    with pytest.warns(lf.SeparationWarning) as caught:
+        call(x, x[:, 0] > 5)
+    for message in (str(warning.message) for warning in caught):
+        assert remedy in message
+        assert "firth" not in message

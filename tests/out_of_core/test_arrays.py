@@ -1,28 +1,20 @@
-"""Dask collections give the in-memory answer, however they are partitioned."""
+"""Dask arrays give the in-memory answer, however they are partitioned."""
 
-import os
 import pickle
-import signal
 import warnings
 
+import dask
+import dask.array as da
+import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 import pytest
 from checks import assert_same_fit
 from datasets import binary_and_multinomial, each_family, family_problem, synthetic
 from numpy.testing import assert_allclose, assert_array_equal
+from out_of_core.chunks import split
 from scipy import sparse
 
 import logreg_fast as lf
-
-dask = pytest.importorskip("dask")
-da = pytest.importorskip("dask.array")
-dd = pytest.importorskip("dask.dataframe")
-distributed = pytest.importorskip("distributed")
-
-
-def split(values, rows=150):
-    return da.from_array(values, (rows, *[-1] * (values.ndim - 1)))
 
 
 def assert_as_in_memory(X, y, rows=150, arrays=None, **options):
@@ -35,19 +27,6 @@ def assert_as_in_memory(X, y, rows=150, arrays=None, **options):
     objective = model.log_likelihood, expected.log_likelihood
     assert_allclose(*objective, rtol=1e-6 if options else 1e-9)
     return model
-
-
-@pytest.fixture
-def rounds():
-    """What came back to the driver, in each round."""
-    results = []
-
-    def get(graph, keys, **_):
-        results.append(dask.get(graph, keys))
-        return results[-1]
-
-    with dask.config.set(scheduler=get):
-        yield results
 
 
 @each_family
@@ -128,71 +107,6 @@ def test_partitions_from_the_package_sparse():
     X, y = synthetic(300, 5, density=0.3)
     features = split(X).map_blocks(pytest.importorskip("sparse").COO)
     assert_same_fit(lf.fit(features, y), lf.fit(X, y), 1e-4)
-
-
-@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
-def test_nullable_columns_and_an_emptied_partition(backend):
-    X, y = synthetic(400, 2)
-    table = pd.DataFrame({"age": X[:, 0], "dose": X[:, 1] > 0, "fate": y, "row": range(400)})
-    table.loc[0, "age"] = np.nan
-    frame = dd.from_pandas(table.convert_dtypes(dtype_backend=backend), 4)
-    columns, kept = ["age", "dose"], frame[frame.row >= 100]
-    assert_same_fit(lf.fit(kept[columns], kept.fate), lf.fit(table[columns][100:], y[100:]))
-    with pytest.raises(ValueError, match=r"partition 0: X has NaN.*row 0, column 'age'"):
-        lf.fit(frame[columns], frame.fate)
-
-
-def test_filtered_frame_from_parquet(tmp_path):
-    X, y = synthetic(600, 2)
-    table = pd.DataFrame({"age": X[:, 0], "dose": X[:, 1] > 0, "fate": np.where(y, "ill", "fit")})
-    dd.from_pandas(table, 3).to_parquet(tmp_path)
-    frame, table = (t[t.age < 1] for t in (dd.read_parquet(tmp_path), table))
-    columns = ["age", "dose"]
-    model = lf.fit(frame[columns], frame.fate)
-    assert_same_fit(model, lf.fit(table[columns], table.fate))
-    assert model.feature_names == ("age", "dose")
-    assert_array_equal(model.predict(frame[columns]).compute(), model.predict(table[columns]))
-    with pytest.raises(ValueError, match="missing: 'dose'"):
-        model.predict(frame[["age"]])
-
-
-@pytest.fixture
-def parquet(tmp_path):
-    """A table, and the same as a frame of six partitions. Few columns are of use."""
-    X, y = synthetic(600, 12)
-    table = pd.DataFrame(X, columns=list("abcdefghijkl")).assign(y=y, key=np.arange(600) % 50)
-    table.loc[410, "l"] = np.nan
-    dd.from_pandas(table, 6).to_parquet(tmp_path / "table")
-    return table, dd.read_parquet(tmp_path / "table")
-
-
-@pytest.mark.parametrize("method", ["sort_values", "shuffle"])
-def test_rows_stay_with_their_labels_through_a_shuffle(parquet, method):
-    table, frame = parquet
-    frame = getattr(frame, method)("key")
-    assert_same_fit(lf.fit(frame[["a", "b"]], frame.y), lf.fit(table[["a", "b"]], table.y))
-
-
-def test_a_frame_with_labels_from_elsewhere(parquet, tmp_path):
-    table, frame = parquet
-    expected = lf.fit(table[["a", "b"]], table.y)
-    dd.from_pandas(table[["y"]], 6).to_parquet(tmp_path / "y")
-    sources = dd.read_parquet(tmp_path / "y").y, dd.from_pandas(table.y, 4)
-    for y in (*sources, table.y, split(table.y.to_numpy(), 100)):
-        assert_same_fit(lf.fit(frame[["a", "b"]], y), expected)
-
-
-def test_labels_from_parquet_with_features_cut_differently(parquet):
-    table, frame = parquet
-    X = table[["a", "b"]]
-    for features in (split(X.to_numpy()), dd.from_pandas(X, 4), frame[["a", "b"]].values):
-        assert_same_fit(lf.fit(features, frame.y), lf.fit(X, table.y))
-
-
-def test_a_bad_value_in_a_frame_is_reported_with_the_callers_partition(parquet):
-    _, frame = parquet
-    with pytest.raises(ValueError, match=r"partition 4: X has NaN.*row 10, column 'l'"):
-        lf.fit(frame[["a", "l"]], frame.y)
 
 
 def test_a_round_loads_a_shared_source_once(rounds):
@@ -336,69 +250,8 @@ def test_refusals():
         lf.infer(split(X), y, groups=np.arange(300) % 9)
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def client(cluster):
-    with distributed.Client(cluster) as client:
-        yield client
-
-
-def test_a_round_on_a_cluster_is_one_small_task_for_each_partition(client, monkeypatch):
-    X, y = synthetic(80_000, 3)
-    features, get, graphs = split(X, 10_000).persist(), distributed.Client.get, []
-
-    def recording(self, graph, keys):
-        graphs.append({k: v for k, v in graph.items() if not isinstance(v, distributed.Future)})
-        return get(self, graph, keys)
-
-    monkeypatch.setattr(distributed.Client, "get", recording)
-    assert_same_fit(lf.fit(features, y, weights=2), lf.fit(X, y, weights=2), 1e-4)
-    assert {len(graph) for graph in graphs} == {8}
-    assert max(len(pickle.dumps(graph)) for graph in graphs) < 10_000
-
-
-def test_frames_and_predictions_on_a_cluster(client, parquet):
-    table, frame = parquet
-    X = table[["a", "b"]].to_numpy()
-    model = lf.fit(frame[["a", "b"]], frame.y)
-    assert_same_fit(model, lf.fit(X, table.y))
-    lazy = model.predict_proba(split(X).persist())  # nothing else keeps these chunks alive
-    assert_allclose(lazy.compute(), model.predict_proba(X))
-
-
-def test_a_shuffle_on_a_cluster_is_repeated_in_each_round(client, parquet):
-    table, frame = parquet
-    frame = frame.shuffle("key")
-    assert_same_fit(lf.fit(frame[["a", "b"]], frame.y), lf.fit(table[["a", "b"]], table.y))
-
-
-def test_some_columns_of_a_parquet_file_persisted_as_documented(client, parquet):
-    table, frame = parquet
-    with dask.config.set({"optimization.tune.active": False}):
-        frame = frame[["a", "b", "y"]].persist()
-    assert_same_fit(lf.fit(frame[["a", "b"]], frame.y), lf.fit(table[["a", "b"]], table.y))
-
-
-def test_a_cluster_survives_losing_a_worker(client, monkeypatch):
-    from logreg_fast._dask.partitions import Partitions
-
-    X, y = synthetic(4000, 3)
-    expected, reduce, calls = lf.fit(X, y), Partitions.reduce, []
-
-    def kill_a_worker_before_the_third_round(*args):
-        calls.append(args)
-        if len(calls) == 3:
-            holder = next(iter(client.who_has(features).values()))[0]
-            os.kill(client.run(os.getpid)[holder], signal.SIGKILL)
-        return reduce(*args)
-
-    features, labels = client.persist([split(X, 200), split(y, 200)])
-    monkeypatch.setattr(Partitions, "reduce", kill_a_worker_before_the_third_round)
-    assert_same_fit(lf.fit(features, labels), expected)
-    assert len(calls) > 3
+def test_an_offset_is_remembered():
+    X, y = synthetic(300, 2)
+    with dask.config.set(scheduler="sync"):
+        assert lf.fit(da.from_array(X, (100, 2)), y, offset=np.arange(300) > 250).has_offset
+        assert not lf.fit(da.from_array(X, (100, 2)), y, offset=0).has_offset

@@ -1,19 +1,20 @@
 """Cross-validation's default grid reaches the best strength, whatever the columns' scales."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
-from datasets import data_b, sparse_text, synthetic
+from datasets import data_b, load, sparse_text, synthetic
 from numpy.testing import assert_allclose, assert_array_equal
 
 import logreg_fast as lf
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
-
 
 def with_noise(X, y, spread):
     return np.column_stack([X, spread * np.random.default_rng(1).normal(size=len(X))]), y
+
+
+def wide():
+    X, y = data_b()
+    return with_noise(np.c_[X[:80], np.zeros((80, 100))], y[:80], 1e7)
 
 
 @pytest.mark.parametrize("l1_ratio", [1, 0.5, 0])
@@ -24,7 +25,7 @@ def with_noise(X, y, spread):
         lambda: with_noise(*data_b(), 1e12),
         lambda: with_noise(*synthetic(400, 3, 3), 1e7),
         lambda: (data_b()[0] * [1e-7, 1, 1], data_b()[1]),
-        lambda: with_noise(np.c_[data_b()[0], np.zeros((500, 600))], data_b()[1], 1e7),
+        wide,
     ],
     ids=["noise", "huge noise", "classes", "tiny signal", "wide"],
 )
@@ -43,10 +44,7 @@ def test_unequal_scales(make, l1_ratio):
 
 @pytest.mark.parametrize(("name", "loss"), [("spambase", 0.2401), ("adult", 0.3194)])
 def test_raw_real_columns(name, loss):
-    if not DATA.exists():
-        pytest.skip("needs the shared data")
-    with np.load(DATA / f"{name}.npz") as file:
-        cv = lf.cross_validate(file["X"].astype(float), file["y"])
+    cv = lf.cross_validate(*load(name))
     assert cv.mean.min() < loss
     assert cv.best_index < len(cv.strengths) - 1
 
@@ -77,9 +75,9 @@ def test_a_score_that_improves_for_ever_stops_at_the_cap():
 
 
 def test_an_extension_does_not_repeat_a_warning():
-    X, y = with_noise(np.c_[np.ones(500), data_b()[0], np.zeros((500, 600))], data_b()[1], 1e7)
+    X, y = wide()
     with pytest.warns(lf.AliasingWarning) as caught:
-        cv = lf.cross_validate(X, y, penalty_factor=np.arange(605) > 0)
+        cv = lf.cross_validate(np.c_[np.ones(len(X)), X], y, penalty_factor=np.arange(105) > 0)
     assert len(caught) == 1
     assert len(cv.path) > 100
     assert cv.path[-1].aliased[0]

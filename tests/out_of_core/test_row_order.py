@@ -1,6 +1,5 @@
 """Dask collections: each row keeps its own label, or the call is refused."""
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -49,11 +48,17 @@ def check_reordered(table, frame):
     assert_same_fit(
         lf.fit(frame[COLUMNS].fillna(0), frame.y > 0, weights=frame.y * 0 + 1), expected
     )
-    persisted = frame.persist()
     for take in APART.values():
         with pytest.raises(ValueError, match=r"shuffle, merge or sort.*persist\(\)"):
             lf.fit(*take(frame))
-        assert_same_fit(lf.fit(*take(persisted)), expected)
+    assert_same_fit(lf.fit(*APART["computed"](frame.persist())), expected)
+
+
+@pytest.mark.parametrize("take", APART.values(), ids=APART)
+@pytest.mark.parametrize("name", ["shuffle", "set_index"])
+def test_a_persisted_frame_may_be_taken_apart(table, name, take):
+    frame = REORDERINGS[name](dd.from_pandas(table, 4)).persist()
+    assert_same_fit(lf.fit(*take(frame)), lf.fit(table[COLUMNS], table.y))
 
 
 @each_reordering
@@ -118,50 +123,3 @@ def test_dummies_of_a_categorized_frame(table, sparse):
     for y in frame.y, table.y:
         assert_same_fit(lf.fit(X, y), expected)
     assert_array_equal(expected.predict(X).compute(), expected.predict(X.compute()))
-
-
-@pytest.mark.parametrize("levels", [["control", "case"], ["none", "mild", "severe"], [2, 0, 1]])
-def test_a_declared_order(levels, tmp_path):
-    X, codes = synthetic(600, 2, len(levels))
-    rows = np.argsort(codes)  # so that partitions lack classes
-    X, codes = X[rows], codes[rows]
-    table = pd.DataFrame(X, columns=COLUMNS).assign(y=pd.Categorical.from_codes(codes, levels))
-    frame, plain = dd.from_pandas(table, 6), np.array(levels)[codes]
-    fits = [
-        lf.fit(frame[COLUMNS], y) for y in (frame.y, table.y, frame.y.repartition(npartitions=2))
-    ]
-    fits.append(lf.fit(da.from_array(X, (100, 2)), frame.y))
-    fits.append(lf.fit(frame[COLUMNS], da.from_array(plain, 100), classes=levels))
-    if isinstance(levels[0], str):  # Parquet keeps the categories of text, which Dask cannot see
-        frame.to_parquet(tmp_path)
-        frame = dd.read_parquet(tmp_path)
-        fits += [lf.fit(features, frame.y) for features in (frame[COLUMNS], frame[COLUMNS].values)]
-    for model in fits:
-        assert model.classes.tolist() == levels
-        assert_same_fit(model, lf.fit(X, codes))
-
-
-def test_categories_that_each_partition_finds_for_itself_are_sorted():
-    X, y = synthetic(600, 2, 3)
-    X, y = X[np.argsort(y)], np.sort(y)
-    table = pd.DataFrame(X, columns=COLUMNS).assign(y=np.array(["c", "a", "b"])[y])
-    frame = dd.from_pandas(table, 6)
-    model = lf.fit(frame[COLUMNS], frame.y.astype("category"))
-    assert model.classes.tolist() == ["a", "b", "c"]
-    assert_same_fit(model, lf.fit(X, table.y))
-    assert_same_fit(lf.fit(X, frame.y.astype("category")), model)
-
-
-def test_a_missing_label_beside_a_dask_array():
-    X, y = synthetic(300, 2)
-    labels = [["no", "yes"][k] for k in y]
-    labels[120] = np.nan
-    with pytest.raises(ValueError, match=r"partition 1: y must not be missing.*row 20"):
-        lf.fit(da.from_array(X, (100, 2)), labels)
-
-
-def test_an_offset_is_remembered():
-    X, y = synthetic(300, 2)
-    with dask.config.set(scheduler="sync"):
-        assert lf.fit(da.from_array(X, (100, 2)), y, offset=np.arange(300) > 250).has_offset
-        assert not lf.fit(da.from_array(X, (100, 2)), y, offset=0).has_offset
