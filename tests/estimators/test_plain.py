@@ -129,10 +129,10 @@ def test_bad_parameters(model, message):
 
 
 @each_estimator
-def test_the_estimators_sort_classes_and_match_rows_by_position(make):
+def test_the_estimators_sort_classes_and_match_rows_by_position(kind):
     X, y = data_b()
     declared = pd.Series(pd.Categorical.from_codes(y, ["control", "case"]), np.arange(500)[::-1])
     weights = pd.Series(1 + np.arange(500) % 2)
-    fitted = make().fit(pd.DataFrame(X), declared, weights)
+    fitted = kind().fit(pd.DataFrame(X), declared, weights)
     assert fitted.classes_.tolist() == ["case", "control"]
-    assert_allclose(fitted.coef_, make().fit(X, 1 - y, weights.to_numpy()).coef_)
+    assert_allclose(fitted.coef_, kind().fit(X, 1 - y, weights.to_numpy()).coef_)
