@@ -7,7 +7,7 @@ from typing import Any
 def is_a(value: object, module: str, *classes: str) -> bool:
     """`isinstance` for a library's classes, which have no instances until it has been imported."""
     library = sys.modules.get(module)
-    return isinstance(value, tuple(getattr(library, name, ()) for name in classes))
+    return bool(library) and isinstance(value, tuple([getattr(library, k, ()) for k in classes]))
 
 
 def is_dask_frame(values: object) -> bool:

@@ -59,8 +59,8 @@ def is_reordering(a: Any, b: Any) -> bool:
 
 def as_array(values: Any, name: str) -> Array:
     """Any container as a plain array, without losing a mask or a null."""
-    if type(values) is np.ndarray:
-        return values
+    if type(values) in (np.ndarray, float, int):
+        return np.asarray(values)
     values = unwrapped(_computed(values, name))
     if is_a(values, "pyarrow", "Table"):
         return np.column_stack([as_array(column, name) for column in values.columns])

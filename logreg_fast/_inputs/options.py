@@ -9,14 +9,15 @@ import numpy as np
 from .._base.messages import refuse
 from .._base.types import Floats
 from .._problem.layout import Layout
-from .._solving.newton import LEAST_TOL, Settings
+from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, LEAST_TOL, Settings
 from .arrays import as_real
 
 MAX_THREADS = 1024
+MAX_ITER = 2**31
 
 
 def non_negative(value: Any, name: str) -> float:
-    if type(value) is not float:
+    if type(value) is not float and not (type(value) is int and value.bit_length() < 64):
         array = as_real(value, name)
         if array.ndim:
             raise TypeError(f"{name} must be one number, but has shape {array.shape}")
@@ -50,8 +51,10 @@ def thread_count(n_threads: int | None) -> int:
 
 
 def read_settings(tol: float, max_iter: int) -> Settings:
+    if tol is DEFAULT_TOL and max_iter is DEFAULT_MAX_ITER:
+        return Settings()
     tol = max(non_negative(tol, "tol"), LEAST_TOL)
-    return Settings(tol, min(whole_number(max_iter, "max_iter", 0), 2**31))
+    return Settings(tol, min(whole_number(max_iter, "max_iter", 0), MAX_ITER))
 
 
 def read_start(start: Any, layout: Layout, intercept: bool) -> Floats:

@@ -18,12 +18,16 @@ from .order import read_order
 Coded = tuple[Array, Array]  # a `Response`'s y and classes
 
 MAX_CLASSES = 25_000
+FEW_CLASSES, MOST_CLASSES_PER_ROW = 100, 3 / 4  # with more of both, y is an ID passed by mistake
 
 
 def read_response(
     y: Any, n_rows: int, weights: Any, trials: Any, offset: Any, classes: Any = None
 ) -> Response:
     """Check everything, and that at least two classes carry weight. Others are dropped."""
+    plain = type(y) is np.ndarray and weights is trials is offset is classes is None
+    if plain and y.shape == (n_rows,) and (coded := core.code_binary(y)) and len(coded[1]) == 2:
+        return Response(coded[0], Binomial(coded[1]))  # the commonest case, a microsecond sooner
     response = encode_response(y, n_rows, weights, trials, offset, read_order(y, classes, trials))
     if response.weights is None and len(response.classes) > 1:
         return response
@@ -152,10 +156,10 @@ def as_codes(codes: Array, classes: Array) -> Coded:
 
 
 def refuse_too_many_classes(n_classes: int, n_rows: int) -> None:
-    if n_classes > 100 and n_classes > min(MAX_CLASSES, 0.75 * n_rows):
+    if n_classes > FEW_CLASSES and n_classes > min(MAX_CLASSES, MOST_CLASSES_PER_ROW * n_rows):
         raise ValueError(
             f"y has {n_classes:,} classes in {n_rows:,} rows: is it an ID or a measurement? The "
-            f"limit is {MAX_CLASSES:,} classes and, beyond 100, three for every four rows"
+            f"limit is {MAX_CLASSES:,} classes and, beyond {FEW_CLASSES}, three for every four rows"
         )
 
 

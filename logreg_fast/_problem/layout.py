@@ -1,6 +1,6 @@
 """Where each parameter is in an array of them."""
 
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,27 +10,22 @@ from .._base.types import Array, Floats, Indices, Mask
 A = TypeVar("A", bound=Array)
 
 
-class Layout(NamedTuple):
+class Layout:
     """Parameters `w` have a row for each linear predictor: its intercept, then its slopes.
 
     The methods read only an array's last axis, so also serve one row, a mask or a stack of fits.
     A fit without an intercept keeps its place, and holds it at zero.
     """
 
-    n_predictors: int
-    n_columns: int
+    __slots__ = ("n_columns", "n_predictors", "shape", "size")
+
+    def __init__(self, n_predictors: int, n_columns: int) -> None:
+        self.n_predictors, self.n_columns = n_predictors, n_columns
+        self.shape, self.size = (n_predictors, 1 + n_columns), n_predictors * (1 + n_columns)
 
     @staticmethod
     def of(w: Array) -> "Layout":
         return Layout(w.shape[-2], w.shape[-1] - 1)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.n_predictors, 1 + self.n_columns
-
-    @property
-    def size(self) -> int:
-        return self.n_predictors * (1 + self.n_columns)
 
     def zeros(self, *stack: int, dtype: DTypeLike = np.float64) -> Array:
         return np.zeros((*stack, *self.shape), dtype)

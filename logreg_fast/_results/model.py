@@ -179,10 +179,20 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def model_of(data: Data, result: Estimate) -> Model:
-    solution = result.solution
-    summary = data.log_constant() - solution.loss, solution.n_iter, solution.converged
-    marks = result.aliased, result.separated
-    return Model(data.family, data.names, data.has_offset, solution.w, *summary, *marks)
+    """It fills the fields at once, since `Model(...)` would add a twentieth to a small fit."""
+    model, solution = object.__new__(Model), result.solution
+    vars(model).update(
+        _family=data.family,
+        feature_names=data.names,
+        has_offset=data.has_offset,
+        _w=solution.w,
+        log_likelihood=data.log_constant() - solution.loss,
+        n_iter=solution.n_iter,
+        converged=solution.converged,
+        _aliased=result.aliased,
+        _separated=result.separated,
+    )
+    return model
 
 
 def read_only(array: Array) -> Array:

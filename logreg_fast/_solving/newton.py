@@ -33,9 +33,7 @@ ENDINGS = {int(r): (Status.__members__.get(r.name, CONVERGED), r) for r in core.
 class Settings:
     tol: float = DEFAULT_TOL
     max_iter: int = DEFAULT_MAX_ITER
-    persist: bool = (
-        True  # follow drifting predictors, rather than stop so that they can be diagnosed
-    )
+    persist: bool = True  # follow a recession direction, rather than stop to have it diagnosed
     absolute_tol: float = 0.0  # a suboptimality that will do
     on_step: Callable[[float], object] | None = None
 
