@@ -99,7 +99,7 @@ def _fit_small(
     batch: Batch, penalty: Penalty, settings: Settings, n_threads: int, fits: Fits
 ) -> None:
     """Share the small problems among threads, and keep the answers that need no diagnosis."""
-    entries = batch.ranges[:, 2] * fits.w[0].size
+    entries = batch.counts * fits.w[0].size
     problems = np.flatnonzero((entries > 0) & (entries <= MOST_ENTRIES))
     if not len(problems):
         return
@@ -146,10 +146,11 @@ def _fit_singly(
             w = _with_classes(model._w, data.family, limited.family)
             fits.put(i, w, model.log_likelihood, model.n_iter, model.converged)
 
-    problems = np.flatnonzero(~fits.converged & (batch.ranges[:, 2] > 0))
+    problems = np.flatnonzero(~fits.converged & (batch.counts > 0))
     if len(problems):
         jobs = [partial(fit_one, i) for i in problems.tolist()]
         run_jobs(jobs, batch.room_for(problems, n_threads), settings)
+    fits.w[list(errors)] = np.nan
     return models, errors
 
 

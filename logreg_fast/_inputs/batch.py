@@ -1,7 +1,6 @@
 """Many problems, as ranges of the rows of one X and one response."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +19,11 @@ from .labels import Order, as_labels, read_groups
 from .order import read_order
 from .response import check_offset_columns, encode_response, read_offset, refuse_proportions
 
-Columns = dict[str, Any]  # y, weights, trials and offset: each None, a number or an array
+Columns = dict[str, Any]  # y, weights, trials and offset, where given: each a number or an array
 Ranges = NDArray[np.int64]  # for each problem: its first row in X, its first in y, and its count
 
 
-@dataclass(slots=True)
-class Batch:
+class Batch(NamedTuple):
     design: Design
     names: Names
     response: Response  # its classes are those of all the problems together
@@ -33,13 +31,17 @@ class Batch:
     groups: Array | None
     errors: dict[int, str]  # of the problems that could not be read, whose count is 0
 
+    @property
+    def counts(self) -> Array:
+        return self.ranges[:, 2]
+
     def response_of(self, problem: int) -> Response:
         _, first, count = self.ranges[problem]
         return self.response.take(slice(first, first + count))
 
     def room_for(self, problems: Indices, n_threads: int) -> LocalData:
         """The first rows, as many as the largest of `problems` has."""
-        rows = slice(self.ranges[problems, 2].max())
+        rows = slice(self.counts[problems].max())
         return LocalData(self.design.take_rows(rows), self.response.take(rows), None, n_threads)
 
     def data_of(self, problem: int, n_threads: int) -> LocalData:
@@ -58,7 +60,7 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Ba
         raise TypeError("fit_many needs X in memory, so does not take Dask collections")
     _check_indexes(X, groups, {"y": y, **optional})
     order = read_order(y, classes, optional["trials"])
-    columns: Columns = {k: None if v is None else as_real(v, k) for k, v in optional.items()}
+    columns: Columns = {k: as_real(v, k) for k, v in optional.items() if v is not None}
     columns["y"] = as_labels(y, "y")
     design, names, stack = _read_stack(X)
     if stack and groups is not None:
@@ -131,23 +133,22 @@ def _stacked(
     sizes = {"X": stack[0]} if stack else {}
     shapes = {}
     for name, values in columns.items():
-        if values is not None:
-            by_class = name == "offset" and values.ndim > 1 and values.shape[1:] != (n_rows,)
-            shapes[name] = (n_rows, values.shape[-1]) if by_class else (n_rows,)
-            if values.shape[1:] == shapes[name]:
-                sizes[name] = len(values)
-            elif values.shape != shapes[name] and (values.ndim or name == "y"):
-                raise ValueError(
-                    f"{name} has shape {values.shape}, but must have shape {shapes[name]} to match "
-                    "the rows of X, with or without a batch axis before it"
-                )
+        by_class = name == "offset" and values.ndim > 1 and values.shape[1:] != (n_rows,)
+        shapes[name] = (n_rows, values.shape[-1]) if by_class else (n_rows,)
+        if values.shape[1:] == shapes[name]:
+            sizes[name] = len(values)
+        elif values.shape != shapes[name] and (values.ndim or name == "y"):
+            raise ValueError(
+                f"{name} has shape {values.shape}, but must have shape {shapes[name]} to match "
+                "the rows of X, with or without a batch axis before it"
+            )
     if not sizes:
         raise ValueError("there is only one problem: give X, y or weights a batch axis, or groups")
     n_problems = max(sizes.values())
     if min(sizes.values()) != n_problems or n_problems == 0:
         lengths = ", ".join(f"{name} has {size}" for name, size in sizes.items())
         raise ValueError(f"batch axes must have the same length, of at least 1, but {lengths}")
-    columns = columns | {
+    columns = {
         name: np.broadcast_to(columns[name], (n_problems, *shape)).reshape(-1, *shape[1:])
         for name, shape in shapes.items()
     }
@@ -162,9 +163,8 @@ def _grouped(
     n_rows = design.n_rows
     columns = {k: v[:, 0] if np.shape(v) == (n_rows, 1) else v for k, v in columns.items()}
     for name, values in columns.items():
-        if values is None or (values.ndim == 0 and name != "y"):
-            continue
-        if values.shape[: 1 if name == "offset" else None] != (n_rows,):
+        shape = values.shape[: 1 if name == "offset" else None]
+        if shape != (n_rows,) and (shape or name == "y"):
             raise ValueError(f"{name} has shape {values.shape}, but X has {n_rows} rows")
     groups, codes = read_groups(groups, n_rows)
     if (codes[1:] < codes[:-1]).any():
@@ -176,7 +176,7 @@ def _grouped(
 
 
 def _take(columns: Columns, rows: Any) -> Columns:
-    return {k: v if v is None or v.ndim == 0 else v[rows] for k, v in columns.items()}
+    return {k: v[rows] if v.ndim else v for k, v in columns.items()}
 
 
 def _encode(
@@ -200,7 +200,7 @@ def _encode(
 
 
 def _encode_together(
-    order: Order | None, y: Array, weights: Any, trials: Any, offset: Any
+    order: Order | None, y: Array, weights: Any = None, trials: Any = None, offset: Any = None
 ) -> Response:
     response = encode_response(y, len(y), weights, trials, None, order)
     if offset is not None:
@@ -218,9 +218,9 @@ def _find_errors(columns: Columns, ranges: Ranges, order: Order | None) -> dict[
     errors = {}
     for problem, (_, first, count) in enumerate(ranges.tolist()):
         own = _take(columns, slice(first, first + count))
-        offset = own.pop("offset")  # whose shape depends on the other problems' classes
+        offset = own.pop("offset", None)  # whose shape depends on the other problems' classes
         try:
-            encode_response(n_rows=count, offset=None, coding=order, **own)
+            _encode_together(order, **own)
             if offset is not None:
                 as_finite(offset, "offset", offset.shape or (count,))
         except ValueError as error:

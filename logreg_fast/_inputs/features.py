@@ -49,11 +49,9 @@ def _exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
 
 def _read_dense(X: object) -> Matrix:
     array = as_real(X, "X")
-    if array.ndim == 1:
-        array = array[:, None]
-    elif array.ndim == 0:
-        array = array[None, None]
-    elif array.ndim != 2:
+    if array.ndim < 2:
+        array = array.reshape(-1, 1)
+    elif array.ndim > 2:
         raise ValueError(f"X must have 1 or 2 dimensions, but has shape {array.shape}")
     return array if core.reads_in_place(array) else array.astype(_exact_float(array.dtype))
 

@@ -18,10 +18,10 @@ MAX_COUNTED = 2**15  # whole numbers in a range this narrow are counted sooner t
 
 def as_labels(values: Any, name: str) -> Array:
     """A plain array, in which no label has been changed to suit the type of the others."""
-    labels: Array = values if type(values) is np.ndarray else as_array(values, name)
+    labels = values if type(values) is np.ndarray else as_array(values, name)
     if labels.dtype.kind in "cV":
         return as_real(labels, name)
-    if labels is values:
+    if type(values) is np.ndarray:
         return labels
     if labels.ndim == 0:
         raise TypeError(

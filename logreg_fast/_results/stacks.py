@@ -28,7 +28,7 @@ class Fits(NamedTuple):
 
     @staticmethod
     def empty(count: int, layout: Layout) -> "Fits":
-        w, log_likelihood = np.full((count, *layout.shape), np.nan), np.full(count, np.nan)
+        w, log_likelihood = np.empty((count, *layout.shape)), np.full(count, np.nan)
         return Fits(w, log_likelihood, np.zeros(count, np.int64), np.zeros(count, bool))
 
     def put(self, i: Any, w: Floats, log_likelihood: Any, n_iter: Any, converged: bool) -> None:

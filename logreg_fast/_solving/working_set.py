@@ -85,7 +85,8 @@ class WorkingSet:
 
     def _count_violators(self, penalty: Penalty) -> int:
         """The columns outside the set for which zero is not optimal."""
-        violators = penalty.kkt_ratios(self.dual_norms) > 1
+        assert penalty.l1 is not None
+        violators = self.dual_norms > penalty.l1
         violators[self.columns] = False
         return int(np.count_nonzero(violators))
 
