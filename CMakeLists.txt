@@ -13,45 +13,72 @@ endif()
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 find_package(OpenMP REQUIRED COMPONENTS C)
 
-file(GLOB_RECURSE included CONFIGURE_DEPENDS src/*.pxi)
+# Cython finds a module by its full name, so the sources are copied to where that points.
+set(package ${PROJECT_BINARY_DIR}/logreg_fast)
+file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR}/src CONFIGURE_DEPENDS src/*/*.p[xy][dx])
+list(APPEND sources layout.pxd layout.pyx platform.pxd)
+foreach(source IN LISTS sources)
+  configure_file(src/${source} ${package}/_core/${source} COPYONLY)
+endforeach()
+configure_file(src/_core.pyx ${package}/_core.pyx COPYONLY)
+configure_file(src/_cpu.pyx ${package}/_cpu.pyx COPYONLY)
 
-function(transpile name)
+list(FILTER sources INCLUDE REGEX "[.]pyx$")
+list(TRANSFORM sources REPLACE "[.]pyx$" "" OUTPUT_VARIABLE modules)
+
+function(transpile path)
+  string(REPLACE / . name logreg_fast/${path})
   add_custom_command(
-    OUTPUT ${name}.c
-    COMMAND Python::Interpreter -m cython --module-name logreg_fast.${name}
-            ${PROJECT_SOURCE_DIR}/src/${name}.pyx --output-file ${name}.c
-    DEPENDS src/${name}.pyx ${ARGN})
-  add_custom_target(transpile${name} DEPENDS ${name}.c)
+    OUTPUT ${package}/${path}.c
+    COMMAND Python::Interpreter -m cython -3 --depfile -I . --module-name ${name}
+            -X boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False,binding=False
+            -X embedsignature=True,embedsignature.format=clinic logreg_fast/${path}.pyx
+    DEPENDS ${package}/${path}.pyx
+    DEPFILE ${package}/${path}.c.dep)
+  add_custom_target(${name} DEPENDS ${package}/${path}.c)
 endfunction()
 
-function(add_extension target name)
-  python_add_library(${target} MODULE WITH_SOABI ${name}.c)
-  add_dependencies(${target} transpile${name})
-  install(TARGETS ${target} DESTINATION logreg_fast)
-endfunction()
-
-function(add_variant variant)
-  set(target _core_${variant})
-  add_extension(${target} _core)
+# Compile the module at `path`, and install it as `destination` within the package.
+function(add_extension target path destination component)
+  string(REPLACE / . name logreg_fast/${path})
+  cmake_path(GET destination PARENT_PATH folder)
+  cmake_path(GET destination FILENAME file)
+  python_add_library(${target} MODULE WITH_SOABI ${package}/${path}.c)
+  add_dependencies(${target} ${name})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} LIBRARY_OUTPUT_DIRECTORY ${folder}/)
   target_include_directories(${target} PRIVATE src)
-  target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C Python::NumPy)
-  target_compile_options(${target} PRIVATE
-    -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
-  # A register tile stays in registers only if it is inlined where its shape is a constant.
   target_compile_definitions(${target} PRIVATE
-    "CYTHON_INLINE=inline __attribute__((always_inline))"
-    NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
+    CYTHON_COMPRESS_STRINGS=0 NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
+  install(TARGETS ${target} DESTINATION logreg_fast/${folder} COMPONENT ${component})
+endfunction()
+
+# Every module is built for each instruction set, since they share the width of a register.
+function(add_variant variant)
+  add_library(${variant}.options INTERFACE)
+  target_link_libraries(${variant}.options INTERFACE OpenMP::OpenMP_C Python::NumPy)
+  target_compile_options(${variant}.options INTERFACE
+    -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
   if(LOGREG_FAST_SANITIZE)
-    target_compile_options(${target} PRIVATE
+    target_compile_options(${variant}.options INTERFACE
       -O1 -g -fsanitize=${LOGREG_FAST_SANITIZE} -fno-sanitize-recover=all)
-    target_link_options(${target} PRIVATE -fsanitize=${LOGREG_FAST_SANITIZE})
+    target_link_options(${variant}.options INTERFACE -fsanitize=${LOGREG_FAST_SANITIZE})
   endif()
+  add_extension(${variant} _core _core_${variant}/__init__ ${variant})
+  foreach(module IN LISTS modules)
+    string(REPLACE / . target ${variant}/${module})
+    add_extension(${target} _core/${module} _core_${variant}/${module} ${variant})
+    target_link_libraries(${target} PRIVATE ${variant}.options)
+    add_dependencies(${variant} ${target})
+  endforeach()
 endfunction()
 
 transpile(_cpu)
-add_extension(_cpu _cpu)
+transpile(_core)
+foreach(module IN LISTS modules)
+  transpile(_core/${module})
+endforeach()
 
-transpile(_core ${included})
+add_extension(_cpu _cpu ./_cpu Unspecified)
 add_variant(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   add_variant(avx2 -mavx2 -mfma)

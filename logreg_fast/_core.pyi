@@ -19,12 +19,15 @@ _Compressed: TypeAlias = tuple[_Floats, _Int32s, _Int64s]  # values, indices, st
 SMALL_SIZE: Final[int]
 MAX_FACTORED: Final[int]
 
-# src/base
+# src/runtime, src/linalg, src/layout
 
 def note_fork() -> None: ...
 def default_threads() -> int: ...
 def elementwise(z: _Floats, out: _Floats, logarithmic: bool, n_threads: int) -> None: ...
 def cholesky(gram: _Floats, n_threads: int) -> _Floats: ...
+
+@final
+class Layout: ...
 
 # src/design
 
@@ -41,7 +44,7 @@ class DenseDesign(Design):
     def __init__(self, X: _Reals) -> None: ...
 
 @final
-class SparseDesign(Design):
+class CsrDesign(Design):
     def __init__(
         self, values: _Reals, indices: _Int32s, starts: _Int64s, n_columns: int
     ) -> None: ...
@@ -53,27 +56,37 @@ def survey_indices(indices: _Int32s | _Int64s, starts: _Int64s, limit: int) -> t
 def select_dense_columns(
     design: DenseDesign, columns: NDArray[np.intp], n_threads: int
 ) -> NDArray[Any]: ...
-def select_columns(design: SparseDesign, columns: _Places) -> _Compressed: ...
-def outdone_lone_columns(design: SparseDesign) -> _Flags: ...
-def merge_lone_columns(
-    design: SparseDesign, least_saving: float
+def select_columns(design: CsrDesign, columns: _Places) -> _Compressed: ...
+def dominated_singletons(design: CsrDesign) -> _Flags: ...
+def merge_singletons(
+    design: CsrDesign, least_saving: float
 ) -> tuple[_Compressed, int, _Int32s, _Floats] | None: ...
 
 # src/family
+
+class Link: ...
+
+@final
+class Logit(Link): ...
+
+@final
+class Softmax(Link): ...
 
 class Family:
     @property
     def n_rows(self) -> int: ...
     @property
-    def n_scores(self) -> int: ...
+    def n_predictors(self) -> int: ...
     @property
     def class_weights(self) -> _Floats: ...
 
+@final
 class Binomial(Family):
     def __init__(
         self, y: _Floats | NDArray[np.uint8], weights: _Floats | None, offset: _Floats | None
     ) -> None: ...
 
+@final
 class Multinomial(Family):
     def __init__(
         self, labels: _Int32s, n_classes: int, weights: _Floats | None, offset: _Floats | None
@@ -86,14 +99,14 @@ def log_binomial_coefficients(
 
 # src/objective
 
-class Detail(IntEnum):
-    MOMENTS = 0
-    POOLED = 1
+class Structure(IntEnum):
+    DIAGONAL = 0
+    SHARED_BLOCK = 1
     BLOCKS = 2
     FULL = 3
 
 class Output(IntEnum):
-    SCORES = 0
+    PREDICTORS = 0
     PROBABILITIES = 1
     LOG_PROBABILITIES = 2
 
@@ -108,21 +121,16 @@ class RowCosts(TypedDict):
 
 @type_check_only
 class Sums(Protocol):
-    def null_loss(self) -> float: ...
     def loss_gradient(self, w: _Floats, damping: float, /) -> tuple[float, _Floats]: ...
     def hessian_product(self, v: _Floats, /) -> _Floats: ...
-    def hessian(self, detail: int, /) -> _Floats: ...
-    def audit_rows(self, moves: _Floats, faint: float, /) -> tuple[float, float, float]: ...
-    def firth_gradient(self, w_and_root: _Floats, /) -> tuple[float, _Floats]: ...
+    def hessian(self, structure: int, /) -> _Floats: ...
+    def audit_rows(self, moves: _Floats, light: float, /) -> tuple[float, float, float]: ...
+    def log_det_gradient(self, w_and_root: _Floats, /) -> tuple[float, _Floats]: ...
 
 class Objective:
     damping: float
     @property
-    def known_null_loss(self) -> float: ...
-    @property
-    def n_scores(self) -> int: ...
-    @property
-    def width(self) -> int: ...
+    def layout(self) -> Layout: ...
     @property
     def size(self) -> int: ...
     @property
@@ -132,9 +140,9 @@ class Objective:
     def null_model(self) -> _Floats: ...
     def loss_gradient(self, w: _Floats) -> tuple[float, _Floats]: ...
     def hessian_product(self, v: _Floats) -> _Floats: ...
-    def hessian(self, detail: int = ..., rows: float = ..., single: bool = False) -> _Floats: ...
-    def audit_rows(self, moves: _Floats, faint: float) -> tuple[float, float, float]: ...
-    def firth_gradient(self, w_and_root: _Floats) -> tuple[float, _Floats]: ...
+    def hessian(self, structure: int = ..., rows: float = ..., single: bool = False) -> _Floats: ...
+    def audit_rows(self, moves: _Floats, light: float) -> tuple[float, float, float]: ...
+    def log_det_gradient(self, w_and_root: _Floats) -> tuple[float, _Floats]: ...
 
 class LocalObjective(Objective):
     def __init__(
@@ -147,30 +155,36 @@ class LocalObjective(Objective):
     ) -> None: ...
     @property
     def row_costs(self) -> RowCosts: ...
-    def loss_gradient_at_scores(self, scores: _Floats) -> tuple[float, _Floats]: ...
+    def loss_gradient_at_predictors(self, predictors: _Floats) -> tuple[float, _Floats]: ...
     def sample(self, wanted: float) -> tuple[_Places, _Floats, NDArray[np.float32] | None]: ...
 
 class RemoteObjective(Objective):
     def __init__(
-        self,
-        sums: Sums,
-        centre: _Floats,
-        null_scores: _Floats,
-        n_rows: float,
-        total_weight: float,
-        row_costs: RowCosts,
+        self, sums: Sums, summary: Family, centre: _Floats, n_rows: float, row_costs: RowCosts
     ) -> None: ...
 
 class FirthObjective(Objective):
     def __init__(self, plain: Objective, included: _Flags) -> None: ...
     @property
-    def n_loose(self) -> float: ...
+    def n_uncertain(self) -> float: ...
 
 def predict(
-    design: Design, w: _Floats, offset: _Floats | None, output: Output, n_threads: int
+    design: Design,
+    w: _Floats,
+    offset: _Floats | None,
+    output: Output,
+    n_threads: int,
+    link: Link | None = None,
 ) -> tuple[_Floats, bool]: ...
+def gram(
+    design: Design,
+    weights: _Floats | None,
+    centre: _Floats | None,
+    only_diagonal: bool,
+    n_threads: int,
+) -> _Floats: ...
 
-# src/newton
+# src/penalty, src/solver
 
 class Verdict(IntEnum):
     DUALITY_GAP = 0
@@ -185,10 +199,10 @@ class Verdict(IntEnum):
     NOT_FINITE = 9
     STEP = 10
     FINISH = 11
-    CHASE = 12
+    RECEDE = 12
     AUDIT = 13
     REFRESH = 14
-    INSIST = 15
+    EXACT_NEWTON = 15
     REFINE = 16
     DAMP = 17
 
@@ -197,19 +211,26 @@ def verdict_on(evidence: dict[str, Any], settings: dict[str, Any]) -> tuple[Verd
 
 class Penalty:
     def __init__(
-        self,
-        objective: Objective,
-        intercept: bool,
-        l2: _PerColumn,
-        l1: _PerColumn | None = None,
-        lower: _PerColumn | None = None,
-        upper: _PerColumn | None = None,
-        frozen: _Flags | None = None,
+        self, layout: Layout, intercept: bool, l2: _PerColumn, frozen: _Flags | None = None
     ) -> None: ...
     @property
     def smooth(self) -> bool: ...
     def set_strengths(self, l2: _PerColumn, l1: _PerColumn | None) -> None: ...
 
+@final
+class ElasticNet(Penalty):
+    def __init__(
+        self,
+        layout: Layout,
+        intercept: bool,
+        l2: _PerColumn,
+        frozen: _Flags | None,
+        l1: _PerColumn | None,
+        lower: _PerColumn | None,
+        upper: _PerColumn | None,
+    ) -> None: ...
+
+@final
 class Solver:
     on_step: Callable[[float], object] | None
     def __init__(self, objective: Objective, penalty: Penalty) -> None: ...
@@ -226,20 +247,22 @@ class Solver:
     @property
     def full_rank(self) -> bool: ...
     @property
+    def settled(self) -> bool: ...
+    @property
     def bound(self) -> float: ...
     def minimise(
         self,
         start: _Floats | None,
         tol: float,
         max_iter: int,
-        persist: bool = False,
+        follow_recession: bool = False,
         resume: bool = False,
         absolute_tol: float = 0,
     ) -> _Floats: ...
 
 def minimise_each(
     solver: Solver,
-    X: _Reals,
+    whole: Design,
     ranges: _Int64s,
     tol: float,
     max_iter: int,

@@ -1,9 +1,8 @@
-"""Load the fastest variant of the compiled core that this CPU runs."""
+"""Load the fastest variant of the compiled core that this CPU runs, and tell it of forks."""
 
 import os
 import sys
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
-from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -25,16 +24,16 @@ if variant not in supported:
 
 def _openmp_of_a_fork() -> set[bytes]:
     """The copies of GNU OpenMP that this process has loaded, if it is a fork."""
-    stat = Path("/proc/self/stat")
-    if not stat.exists():
+    if not os.path.exists("/proc/self/stat"):
         return set()
-    flags = int(stat.read_bytes().rpartition(b")")[2].split()[6])
-    maps = Path("/proc/self/maps").read_bytes() if flags & FORKED_WITHOUT_EXEC else b""
+    with open("/proc/self/stat", "rb") as stat, open("/proc/self/maps", "rb") as file:
+        flags = int(stat.read().rpartition(b")")[2].split()[6])
+        maps = file.read() if flags & FORKED_WITHOUT_EXEC else b""
     return {word for word in maps.split() if b"libgomp" in word}
 
 
 def _load() -> ModuleType:
-    """Every variant is the module `_core`, in a file named for its instruction set."""
+    """Every variant is the package `_core`, in a folder named for its instruction set."""
     file = find_spec(f"{__package__}._core_{variant}")
     spec = file and spec_from_file_location(f"{__package__}._core", file.origin)
     if not spec or not spec.loader:
@@ -44,6 +43,7 @@ def _load() -> ModuleType:
     spec.loader.exec_module(module)
     if inherited and inherited == _openmp_of_a_fork():  # ours too, so the parent may have used it
         module.note_fork()
+    os.register_at_fork(after_in_child=module.note_fork)
     return module
 
 

@@ -1,52 +1,44 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-# cython: auto_pickle=False, binding=False, embedsignature=True, embedsignature.format=clinic
-"""The compiled core. Each group of files below knows only those above it."""
+"""What Python sees of the compiled core. Each group of modules knows only those above it."""
 
-cimport numpy as cnp
+from logreg_fast._core.runtime.team import default_threads, note_fork
 
-cnp.import_array()
+from logreg_fast._core.linalg.cholesky import cholesky
+from logreg_fast._core.linalg.elementwise import elementwise
 
-ctypedef Py_ssize_t Index
+from logreg_fast._core.inputs.indices import survey_indices
+from logreg_fast._core.inputs.labels import code_binary
 
-include "base/memory.pxi"
-include "base/team.pxi"
-include "base/vectors.pxi"
-include "base/elementary.pxi"
-include "base/products.pxi"
-include "base/cholesky.pxi"
+from logreg_fast._core.layout import Layout
 
-include "design/design.pxi"
-include "design/dense.pxi"
-include "design/excerpt.pxi"
-include "design/sparse.pxi"
-include "design/compressed.pxi"
-include "design/extremes.pxi"
+from logreg_fast._core.design.csr import CsrDesign
+from logreg_fast._core.design.dense import DenseDesign, reads_in_place, select_dense_columns
+from logreg_fast._core.design.design import SMALL_SIZE, Design, column_extremes, extremes_by_group
+from logreg_fast._core.design.presolve import dominated_singletons, merge_singletons, select_columns
 
-include "family/family.pxi"
-include "family/binomial.pxi"
-include "family/multinomial.pxi"
+from logreg_fast._core.penalty.elastic_net import ElasticNet
+from logreg_fast._core.penalty.penalty import Penalty
 
-include "objective/objective.pxi"
-include "objective/passes.pxi"
-include "objective/curvature.pxi"
-include "objective/local.pxi"
-include "objective/remote.pxi"
-include "objective/firth.pxi"
-include "objective/predict.pxi"
+from logreg_fast._core.family.binomial import Binomial, Logit, log_binomial_coefficients
+from logreg_fast._core.family.family import Family, Link
+from logreg_fast._core.family.multinomial import Multinomial, Softmax
 
-include "newton/penalty.pxi"
-include "newton/planner.pxi"
-include "newton/factoriser.pxi"
-include "newton/metric.pxi"
-include "newton/damper.pxi"
-include "newton/stopping.pxi"
-include "newton/step.pxi"
-include "newton/quasi_newton.pxi"
-include "newton/conjugate_gradient.pxi"
-include "newton/quadratic.pxi"
-include "newton/gram_quadratic.pxi"
-include "newton/row_quadratic.pxi"
-include "newton/proximal.pxi"
-include "newton/line_search.pxi"
-include "newton/loop.pxi"
-include "newton/batch.pxi"
+from logreg_fast._core.objective.curvature import gram
+from logreg_fast._core.objective.firth import FirthObjective
+from logreg_fast._core.objective.local import LocalObjective
+from logreg_fast._core.objective.objective import MAX_FACTORED, Objective, Structure
+from logreg_fast._core.objective.predict import Output, predict
+from logreg_fast._core.objective.remote import RemoteObjective
+
+from logreg_fast._core.solver.batch import minimise_each
+from logreg_fast._core.solver.loop import Solver
+from logreg_fast._core.solver.stopping import Verdict, is_beneath_audit, verdict_on
+
+__all__ = [
+    "Binomial", "CsrDesign", "DenseDesign", "Design", "ElasticNet", "Family", "FirthObjective",
+    "Layout", "Link", "LocalObjective", "Logit", "MAX_FACTORED", "Multinomial", "Objective",
+    "Output", "Penalty", "RemoteObjective", "SMALL_SIZE", "Softmax", "Solver", "Structure",
+    "Verdict", "cholesky", "code_binary", "column_extremes", "default_threads",
+    "dominated_singletons", "elementwise", "extremes_by_group", "gram", "is_beneath_audit",
+    "log_binomial_coefficients", "merge_singletons", "minimise_each", "note_fork", "predict",
+    "reads_in_place", "select_columns", "select_dense_columns", "survey_indices", "verdict_on",
+]

@@ -120,7 +120,7 @@ def _fit_share(
     solver = penalty.solver(room.objective(penalty.intercept))
     w, losses, n_iter, settled = Fits.empty(len(problems), room.layout)
     with suppress(OverflowError):  # that problem, and those after it, stay unsettled
-        X, ranges = batch.design.matrix, batch.ranges[problems]
+        X, ranges = batch.design.compile(), batch.ranges[problems]
         results = w, losses, n_iter, settled.view(np.uint8)
         core.minimise_each(solver, X, ranges, settings.tol, settings.max_iter, *results)
     fits.put(problems[settled], w[settled], -losses[settled], n_iter[settled], True)

@@ -36,7 +36,7 @@ class DaskData(Data):
         self.partitions, self.survey, self.reader = partitions, survey, reader
         self.n_rows, self.n_columns, self.names = survey.n_rows, len(survey.centre), survey.names
         self.family, self.n_threads = summary.family, n_threads
-        self.null = LocalData(Dense(np.zeros((len(summary.y), 1))), summary).objective(False)
+        self.summary = summary
         self.class_weights = summary.class_weights
         self.steps: tuple[Step, ...] = ()
 
@@ -51,14 +51,8 @@ class DaskData(Data):
         costs = survey.row_costs.copy()
         costs["gram"] = costs["exact_gram"]  # always in float64
         costs["products"] *= self.n_scores
-        return core.RemoteObjective(
-            Sums(self, centre, reach),
-            centre,
-            self.null.null_model()[:, 0].copy(),
-            self.n_rows,
-            self.null.total_weight,
-            costs,
-        )
+        sums, summary = Sums(self, centre, reach), self.summary.compile()
+        return core.RemoteObjective(sums, summary, centre, self.n_rows, costs)
 
     def total(self, function: Callable[..., T], *args: Any, combine: Combine = np.add) -> T:
         work = partial(_work, self.reader, (*self.steps, (function, args)))

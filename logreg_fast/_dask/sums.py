@@ -22,9 +22,6 @@ class Sums:
         self.point = centre, np.zeros(0), 0.0  # of the last evaluation: centre, w and damping
         self.known_hessian: Floats | None = None
 
-    def null_loss(self) -> float:
-        return float(self.data.null.known_null_loss)
-
     def loss_gradient(self, w: Floats, damping: float) -> tuple[float, Floats]:
         self.point = self.centre, w, damping
         loss, gradient, *hessian = self.data.total(_evaluate, *self.point)
@@ -32,13 +29,13 @@ class Sums:
         return loss, gradient
 
     def hessian(self, detail: int) -> Floats:
-        if self.known_hessian is None or detail == core.Detail.POOLED:
+        if self.known_hessian is None or detail == core.Structure.SHARED_BLOCK:
             return self._ask("hessian", detail)
-        if detail == core.Detail.FULL:
+        if detail == core.Structure.FULL:
             return self.known_hessian
         by_score = self.known_hessian.reshape((self.data.n_scores, len(self.centre) + 1) * 2)
         blocks: Floats = np.einsum("kikj->kij", by_score)
-        if detail == core.Detail.BLOCKS:
+        if detail == core.Structure.BLOCKS:
             return blocks.copy()
         return np.ascontiguousarray(np.hstack([blocks[:, 0], np.einsum("kii->ki", blocks)]))
 
@@ -57,9 +54,9 @@ class Sums:
         audits = self._ask("audit_rows", moves, faint, combine=np.append)
         return np.max(audits[0]), np.max(audits[1]), np.sum(audits[2])
 
-    def firth_gradient(self, w_and_root: Floats) -> tuple[float, Floats]:
-        n_loose, gradient = self._ask("firth_gradient", w_and_root)
-        return n_loose, gradient
+    def log_det_gradient(self, w_and_root: Floats) -> tuple[float, Floats]:
+        n_uncertain, gradient = self._ask("log_det_gradient", w_and_root)
+        return n_uncertain, gradient
 
     def _ask(self, method: str, *args: Any, combine: Any = np.add) -> Floats:
         answer: Floats = self.data.total(_answer, self.point, method, args, combine=combine)

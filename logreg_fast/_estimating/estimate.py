@@ -120,5 +120,5 @@ def estimate_firth(
     solver = ElasticNet(intercept, frozen=aliased).solver(objective)
     solution = run(solver, data, settings, None if start is None else start * included)
     solution.loss = plain.loss_gradient(at_centre(solution.w, plain.centre))[0]
-    rivalled = solution.status == CONVERGED and objective.n_loose > 0
+    rivalled = solution.status == CONVERGED and objective.n_uncertain > 0
     return Estimate(solution, aliased if aliased.any() else None, rivalled=rivalled)

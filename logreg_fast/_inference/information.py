@@ -94,7 +94,9 @@ def _inflations(root: Floats, squares: Floats) -> Floats:
 
 def _hessian_along(part: LocalData, w: Floats, centre: Floats, stack: Floats) -> Floats:
     X, response = design_of(part.X), part.response
-    shares = core.predict(X, w, response.offset, core.Output.PROBABILITIES, part.n_threads)[0]
+    shares = core.predict(
+        X, w, response.offset, core.Output.PROBABILITIES, part.n_threads, part.family.link
+    )[0]
     if part.n_scores == 1:
         shares = shares.prod(axis=1, keepdims=True)
     columns = np.arange(part.n_columns)

@@ -70,7 +70,9 @@ def _adjusted(part: LocalData, w: Floats, root: Floats) -> LocalData:
 def _residuals(part: LocalData, w: Floats, scale: Floats | None) -> Floats:
     """`scale` times observed less expected share, with a row for each class but the first."""
     y, output = part.response.y, core.Output.PROBABILITIES
-    fitted = core.predict(design_of(part.X), w, part.response.offset, output, part.n_threads)[0].T
+    fitted = core.predict(
+        design_of(part.X), w, part.response.offset, output, part.n_threads, part.family.link
+    )[0].T
     if part.n_scores == 1:
         residuals = (y * fitted[0] - (1 - y) * fitted[1])[None]
     else:

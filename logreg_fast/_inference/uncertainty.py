@@ -134,7 +134,7 @@ def score_changes(X: Matrix, directions: Floats, n_threads: int) -> Iterator[tup
         changes = np.zeros(0)
         if len(stacked):
             design = design_of(block)
-            changes, _ = core.predict(design, stacked, None, core.Output.SCORES, n_threads)
+            changes, _ = core.predict(design, stacked, None, core.Output.PREDICTORS, n_threads)
         yield rows, changes.reshape(block.shape[0], *directions.shape[:2])
 
 

@@ -160,7 +160,7 @@ class LocalData(Data):
 
 
 def _moments(part: LocalData, centre: Floats) -> Floats:
-    return part.design.gram(part.response.weights, centre, part.n_threads, core.Detail.MOMENTS)
+    return part.design.gram(part.response.weights, centre, part.n_threads, True)
 
 
 def require_local(data: Data, what: str) -> LocalData:

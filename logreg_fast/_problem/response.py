@@ -73,7 +73,7 @@ class Response:
         """The weighted loss at each matrix of linear predictors, which must include the offset."""
         no_columns = Dense(np.empty((len(self.y), 0))).compile()
         objective = core.LocalObjective(no_columns, self.compile(), None, 1)
-        each = (objective.loss_gradient_at_scores(np.ascontiguousarray(eta)) for eta in etas)
+        each = (objective.loss_gradient_at_predictors(np.ascontiguousarray(eta)) for eta in etas)
         return np.array([loss for loss, _ in each])
 
     def log_constant(self) -> float:

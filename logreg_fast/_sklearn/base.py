@@ -117,7 +117,8 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
                 f"{coef.shape[1]} features as input."
             )
         design, _ = read_features(X)
-        result, finite = core.predict(design.compile(), self._stacked(coef), None, output, 0)
+        link = core.Logit() if len(coef) == 1 else core.Softmax()
+        result, finite = core.predict(design.compile(), self._stacked(coef), None, output, 0, link)
         if not finite:
             if not np.isfinite(self._stacked(coef)).all():
                 raise ValueError("coef_ and intercept_ must be finite")

@@ -25,6 +25,6 @@ def test_cmake_refuses_fast_math(flag, tmp_path):
 
 
 def test_the_compiler_refuses_it_too():
-    check = "cc", "-fsyntax-only", ROOT / "src" / "vector.h"
+    check = "cc", "-fsyntax-only", ROOT / "src" / "platform.h"
     assert run(*check).returncode == 0
     assert "wrong numbers" in run(*check, "-ffast-math").stderr

@@ -95,7 +95,7 @@ def _extremes(part: LocalData) -> Floats:
     """Bounds on each column's values. Refuse any that would spoil the sums."""
     extremes: Floats = core.column_extremes(design_of(part.X))
     if not (np.abs(extremes) < SAFE_SIZE).all():
-        moments = gram(part.X, presence(part), None, 1, core.Detail.MOMENTS)
+        moments = gram(part.X, presence(part), None, 1, True)
         if not np.isfinite(moments).all():
             part.refuse_overflow()
     return extremes

@@ -94,28 +94,18 @@ class Design(ABC):
 
     def times(self, w: Floats, offset: Floats | None = None, n_threads: int = 0) -> Floats:
         """The linear predictors [1, X] w' + offset, with a column for each row of `w`."""
-        w, output = np.ascontiguousarray(w), core.Output.SCORES
+        w, output = np.ascontiguousarray(w), core.Output.PREDICTORS
         product = core.predict(self.compile(), w, offset, output, n_threads)[0]
         return product.reshape(self.n_rows, len(w))
 
     def gram(
-        self,
-        weights: Floats | None,
-        centre: Floats | None,
-        n_threads: int,
-        detail: "core.Detail" = core.Detail.FULL,
+        self, weights: Floats | None, centre: Floats | None, n_threads: int, diagonal: bool = False
     ) -> Floats:
-        """Z' diag(weights) Z for Z = [1, X - centre]; or as MOMENTS, its first row and diagonal.
+        """Z' diag(weights) Z for Z = [1, X - centre]; or only its first row and its `diagonal`.
 
         `centre` must be zero for a column with unstored zeros, as an objective's own centre is.
         """
-        # At zero the binomial loss has curvature 1/4 in every row, whatever y is.
-        family = core.Binomial(np.zeros(self.n_rows, np.uint8), weights, None)
-        objective = core.LocalObjective(self.compile(), family, centre, n_threads, True)
-        objective.loss_gradient(np.zeros(objective.size))
-        result = objective.hessian(detail)
-        result *= 4
-        return result
+        return core.gram(self.compile(), weights, centre, diagonal, n_threads)
 
     def cross_products(self, n_threads: int) -> Floats:
         """X'X, without the ones."""

@@ -21,11 +21,11 @@ class Sparse(Design):
     def n_entries(self) -> int:
         return int(self.matrix.nnz)
 
-    def compile(self) -> "core.SparseDesign":
+    def compile(self) -> "core.CsrDesign":
         X = self.matrix
         indices = X.indices.astype(np.int32, copy=False)
         starts = np.ascontiguousarray(X.indptr, np.int64)
-        return core.SparseDesign(X.data, indices, starts, self.n_columns)
+        return core.CsrDesign(X.data, indices, starts, self.n_columns)
 
     def take_rows(self, rows: Indices | slice) -> "Sparse":
         return Sparse(self.matrix[rows])
@@ -65,14 +65,14 @@ class Sparse(Design):
         return int(np.searchsorted(X.indptr, entry, "right")) - 1, int(X.indices[entry])
 
     def merge_singletons(self) -> Merger | None:
-        merged = self._has_rare_columns() and core.merge_lone_columns(self.compile(), LEAST_SAVING)
+        merged = self._has_rare_columns() and core.merge_singletons(self.compile(), LEAST_SAVING)
         if not merged:
             return None
         arrays, n_columns, targets, loadings = merged
         return Merger(Sparse(_csr(*arrays, n_columns)), targets, loadings)
 
     def dominated_singletons(self) -> Mask | None:
-        return core.outdone_lone_columns(self.compile()) if self._has_rare_columns() else None
+        return core.dominated_singletons(self.compile()) if self._has_rare_columns() else None
 
     def _has_rare_columns(self) -> bool:
         return self.n_entries < RARE_ENTRIES * self.n_columns

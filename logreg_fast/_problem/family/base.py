@@ -21,6 +21,7 @@ class Family(ABC):
 
     __slots__ = ("classes",)
 
+    link: "core.Link"
     code_type: type[np.integer[Any]]  # of the classes' numbers, as the core takes them
     is_shift_invariant: bool  # whether adding the same to every linear predictor changes nothing
     has_firth: bool
@@ -92,7 +93,7 @@ class Family(ABC):
         names: Names = None,
     ) -> Floats:
         """Linear predictors as callers see them, or a column for each class. X must be finite."""
-        result, finite = core.predict(design.compile(), w, offset, output, n_threads)
+        result, finite = core.predict(design.compile(), w, offset, output, n_threads, self.link)
         if not finite:
             design.refuse_overflow(names)
         return result

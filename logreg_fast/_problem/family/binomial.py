@@ -13,6 +13,7 @@ class Binomial(Family):
     __slots__ = ()
 
     n_predictors = 1
+    link = core.Logit()
     code_type = np.uint8
     is_shift_invariant = False
     has_firth = True

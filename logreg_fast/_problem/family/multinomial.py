@@ -12,6 +12,7 @@ class Multinomial(Family):
 
     __slots__ = ()
 
+    link = core.Softmax()
     code_type = np.int32
     is_shift_invariant = True
     has_firth = False

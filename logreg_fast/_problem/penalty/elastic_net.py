@@ -13,9 +13,10 @@ class ElasticNet(Penalty):
     __slots__ = ()
 
     def compile(self, objective: "core.Objective") -> "core.Penalty":
-        return core.Penalty(
-            objective, self.intercept, self.l2, self.l1, self.lower, self.upper, self.frozen
-        )
+        ridge = objective.layout, self.intercept, self.l2, self.frozen
+        if self.l1 is None and self.lower is None:
+            return core.Penalty(*ridge)
+        return core.ElasticNet(*ridge, self.l1, self.lower, self.upper)
 
     def norms(self, slopes: Floats) -> Floats:
         return np.asarray(np.abs(slopes).sum(axis=0))

@@ -1,0 +1,58 @@
+"""Reading two numbered classes in one pass."""
+
+cimport numpy as cnp
+from libc.stdint cimport int64_t, uint8_t
+
+from ..platform cimport Index
+from ..runtime.memory cimport new_array
+
+ctypedef fused label:
+    uint8_t
+    int
+    int64_t
+    float
+    double
+
+
+cdef inline tuple code_two_labels(const label* y, Index count, cnp.ndarray like):
+    cdef label first = y[0], second = y[0]
+    cdef Index i, other = 0
+    cdef uint8_t strays = False
+    while other < count - 1 and y[other] == first:
+        other += 1
+    second = y[other]
+    cdef label event = max(first, second)
+    result = new_array(count, -1, cnp.NPY_UINT8)
+    cdef uint8_t* codes = <uint8_t*>cnp.PyArray_DATA(result)
+    for i in range(count):
+        codes[i] = y[i] == event
+        strays |= (y[i] != first) & (y[i] != second)
+    if strays or first == second or first - first != 0 or second - second != 0:
+        return None
+    if label is float or label is double:
+        if first % 1 or second % 1:
+            return None
+    classes = new_array(2, -1, cnp.PyArray_TYPE(like))
+    (<label*>cnp.PyArray_DATA(classes))[0] = min(first, second)
+    (<label*>cnp.PyArray_DATA(classes))[1] = event
+    return result, classes
+
+
+def code_binary(cnp.ndarray y not None):
+    """For two whole-numbered labels: y as 0 and 1, and the labels. Otherwise None."""
+    cdef int dtype = cnp.PyArray_TYPE(y)
+    cdef void* data = cnp.PyArray_DATA(y)
+    cdef Index count = cnp.PyArray_SIZE(y)
+    if count == 0 or not cnp.PyArray_ISCARRAY_RO(y):
+        return None
+    if dtype == cnp.NPY_BOOL or dtype == cnp.NPY_UINT8:
+        return code_two_labels(<uint8_t*>data, count, y)
+    if dtype == cnp.NPY_INT:
+        return code_two_labels(<int*>data, count, y)
+    if dtype == cnp.NPY_INT64:
+        return code_two_labels(<int64_t*>data, count, y)
+    if dtype == cnp.NPY_FLOAT:
+        return code_two_labels(<float*>data, count, y)
+    if dtype == cnp.NPY_DOUBLE:
+        return code_two_labels(<double*>data, count, y)
+    return None

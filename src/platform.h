@@ -1,0 +1,45 @@
+/* All that is particular to a compiler or a processor, which Cython cannot say. */
+
+/* CMakeLists.txt refuses the flags by name. This catches those that come by any other route. */
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || __FINITE_MATH_ONLY__
+#error "-ffast-math and its parts give wrong numbers: exp relies on rounding, and checks on NaN"
+#endif
+
+/* A register tile stays in registers only if it is inlined where its shape is a constant. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+
+/* A 4 x TILE block of sums, with its operands, fills the register file. */
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define TILE 4
+#else
+#define TILE 3
+#endif
+
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
+typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4)));
+
+#define prefetch(address) __builtin_prefetch(address, 0, 2)
+
+#ifdef __x86_64__
+#define cpu_has(feature) __builtin_cpu_supports(feature)
+#else
+#define cpu_has(feature) 0
+#endif
+#define HAS_AVX2 (cpu_has("avx2") && cpu_has("fma"))
+#define HAS_AVX512 \
+    (cpu_has("avx512f") && cpu_has("avx512dq") && cpu_has("avx512vl") && cpu_has("avx512bw"))
+
+/* Each calling thread keeps its own account of what parallel regions have cost it. */
+typedef struct {
+    double seconds_lost, serial_until;
+} Account;
+static _Thread_local Account account;
