@@ -2,7 +2,6 @@
 
 import dask
 import dask.dataframe as dd
-import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,16 +29,3 @@ def parquet(tmp_path):
     table.loc[410, "l"] = np.nan
     dd.from_pandas(table, 6).to_parquet(tmp_path / "table")
     return table, dd.read_parquet(tmp_path / "table")
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def client(cluster):
-    with distributed.Client(cluster) as client:
-        yield client

@@ -4,13 +4,28 @@ import os
 import pickle
 import signal
 
+import dask
 import distributed
+import pytest
 from checks import assert_same_fit
 from datasets import synthetic
 from numpy.testing import assert_allclose
 from out_of_core.chunks import split
 
 import logreg_fast as lf
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with distributed.Client(cluster) as client:
+        yield client
 
 
 def test_a_round_on_a_cluster_is_one_small_task_for_each_partition(client, monkeypatch):
@@ -39,6 +54,13 @@ def test_frames_and_predictions_on_a_cluster(client, parquet):
 def test_a_shuffle_on_a_cluster_is_repeated_in_each_round(client, parquet):
     table, frame = parquet
     frame = frame.shuffle("key")
+    assert_same_fit(lf.fit(frame[["a", "b"]], frame.y), lf.fit(table[["a", "b"]], table.y))
+
+
+def test_some_columns_of_a_parquet_file_persisted_as_documented(client, parquet):
+    table, frame = parquet
+    with dask.config.set({"optimization.tune.active": False}):
+        frame = frame[["a", "b", "y"]].persist()
     assert_same_fit(lf.fit(frame[["a", "b"]], frame.y), lf.fit(table[["a", "b"]], table.y))
 
 

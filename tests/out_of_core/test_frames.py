@@ -1,6 +1,5 @@
 """Dask frames, and Parquet files."""
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -62,13 +61,6 @@ def test_a_bad_value_in_a_frame_is_reported_with_the_callers_partition(parquet):
     _, frame = parquet
     with pytest.raises(ValueError, match=r"partition 4: X has NaN.*row 10, column 'l'"):
         lf.fit(frame[["a", "l"]], frame.y)
-
-
-def test_some_columns_of_a_parquet_file_persisted_as_documented(client, parquet):
-    table, frame = parquet
-    with dask.config.set({"optimization.tune.active": False}):
-        frame = frame[["a", "b", "y"]].persist()
-    assert_same_fit(lf.fit(frame[["a", "b"]], frame.y), lf.fit(table[["a", "b"]], table.y))
 
 
 @pytest.mark.parametrize("levels", [["control", "case"], ["none", "mild", "severe"], [2, 0, 1]])
