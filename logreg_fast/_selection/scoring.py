@@ -99,7 +99,8 @@ def read_scoring(scoring: Any, response: Response) -> tuple[Scorer, bool]:
         return NAMED[scoring], scoring == "auc"
     classes = response.classes
     metric = _Metric(scoring, classes)
-    if not response.family.row_shape and "pos_label" in check_scoring(scoring, False):
+    keywords = check_scoring(scoring, weighted=response.weights is not None)
+    if not response.family.row_shape and "pos_label" in keywords:
         metric = _Metric(partial(scoring, pos_label=classes[1]), classes)
     elif not _is_sorted(classes):
         # scikit-learn's metrics take the probabilities to be those of the sorted labels, so need
