@@ -105,7 +105,10 @@ def read_scoring(scoring: Any, response: Response) -> tuple[Scorer, bool]:
     elif not _is_sorted(classes):
         # scikit-learn's metrics take the probabilities to be those of the sorted labels, so need
         # the classes numbered. A function that knows them by name can make nothing of numbers.
-        numbered = replace(metric, labels=np.arange(len(classes)))
+        positions = np.arange(len(classes))
+        if isinstance(scoring, partial) and "labels" in scoring.keywords:
+            scoring = partial(scoring, labels=positions)
+        numbered = _Metric(scoring, positions)
         with suppress(Exception):
             if direction := numbered.direction(response):
                 return numbered, direction > 0

@@ -99,6 +99,14 @@ def test_metrics_get_many_declared_classes():
     assert_allclose(found.scores, search(X, y, "log_loss").scores)
 
 
+@pytest.mark.parametrize("classes", [["control", "case"], ["none", "mild", "severe"]])
+def test_a_metric_that_was_given_the_labels(classes):
+    X, y = synthetic(300, 3, len(classes))
+    metric = partial(metrics.log_loss, labels=sorted(classes))
+    found = search(X, pd.Categorical.from_codes(y, classes), metric)
+    assert_allclose(found.scores, search(X, y, "log_loss").scores)
+
+
 def test_a_function_that_names_the_event_gets_the_labels():
     def brier(labels, p, sample_weight):
         return np.average(((labels == "case") - p) ** 2, weights=sample_weight)
