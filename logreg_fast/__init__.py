@@ -37,6 +37,9 @@ _HOMES = {
     "Inference": "_results.inference",
     "ManyFits": "_results.stacks",
     "Path": "_results.stacks",
+    "Interval": "_results.table",
+    "LikelihoodRatioTest": "_results.table",
+    "Table": "_results.table",
     "LogisticRegression": "_sklearn",
     "LogisticRegressionCV": "_sklearn",
 }

@@ -5,16 +5,15 @@ from importlib.util import find_spec
 from typing import Any
 
 from ._base.libraries import is_dask
-from ._base.messages import counted, described, quoted, refuse
+from ._base.messages import described, quoted, refuse
 from ._base.types import Floats, Indices, Names
-from ._inference.uncertainty import one_offset
 from ._inputs.arrays import check_aligned
 from ._inputs.features import read_features, read_fitted
 from ._inputs.labels import places
 from ._inputs.response import encode_response, read_labels
 from ._problem.design import Matrix
 from ._problem.family import family_for
-from ._results.inference import Inference
+from ._results.inference import Inference, one_offset, require_one_column
 from ._results.model import Model
 from ._results.stacks import CrossValidation, Path
 
@@ -67,11 +66,7 @@ def response_curve(
     """
     _require(result, Inference, "result", "infer")
     model = result.model
-    if model.coef.shape != (1,):
-        raise ValueError(
-            "response_curve needs two classes and one column, but the fit has "
-            f"{len(model.classes)} classes and {counted(model.coef.shape[-1], 'column')}"
-        )
+    require_one_column(model, "response_curve")
     check_aligned(x=x, y=y, trials=trials, weights=weights)
     values = _read_points(x, model)[:, 0]
     observed = _observed_proportions(model, values, y, weights, trials)
@@ -140,7 +135,7 @@ def odds_ratios(result: Inference, *, ax: Axes | None = None) -> Axes:
     nothing to draw says why.
     """
     _require(result, Inference, "result", "infer")
-    columns = slice(len(result.names) - result.model.coef.shape[-1], None)
+    columns = result._columns
     names = list(result.names[columns])
     if not names:
         raise ValueError("odds_ratios needs a column, but the fit has only an intercept")

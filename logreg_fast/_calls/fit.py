@@ -110,9 +110,4 @@ def fit(
             result = fit_data(data, penalty, settings, w, firth, remedies)
     else:
         result = fit_data(data, penalty, settings, w, firth, remedies)
-    if result.rivalled:
-        from .._inference.peaks import finish_firth
-        from .._inference.problem import restate
-
-        finish_firth(restate(data, result, penalty.intercept, firth), result.solution)
     return model_of(data, result)

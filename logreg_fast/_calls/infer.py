@@ -1,42 +1,37 @@
 """The entry point: fit to rounding level, then measure the uncertainty."""
 
-import math
 from typing import Any
 
 import numpy as np
-from scipy.special import erfinv, stdtrit
 
 from .._base.libraries import is_dask
-from .._base.messages import listing
-from .._base.types import Floats, Mask
+from .._base.public import public
+from .._base.types import Floats
 from .._base.warnings import warn
-from .._estimating.estimate import Estimate, estimate_firth
-from .._estimating.pipeline import fit_data
-from .._estimating.report import report
+from .._estimating.firth import Modes
+from .._estimating.pipeline import Remedies, fit_data
 from .._inference.columns import spans_constant
 from .._inference.deviance import null_loss, totals_of
-from .._inference.information import FIRST_TOL, Information, finish, information
-from .._inference.peaks import Peaks, finish_firth
-from .._inference.problem import Problem, restate
+from .._inference.optimum import Optimum
 from .._inference.profile import profile
-from .._inference.sampling import read_sampling
 from .._inference.threads import blas_threads
-from .._inference.uncertainty import Uncertainty, uncertainty_of, wald
-from .._inference.weights import with_sampling_weights
+from .._inference.uncertainty import Uncertainty, critical_value, uncertainty_of, wald
 from .._inputs.arrays import check_aligned
 from .._inputs.data import read_data
 from .._inputs.options import flag, non_negative, read_settings
+from .._inputs.sampling import read_sampling, with_sampling_weights
 from .._native import core
-from .._problem.data import Data, LocalData, refuse_large_hessian
+from .._problem.data import LocalData, refuse_large_hessian
 from .._problem.penalty import ElasticNet
 from .._results.inference import Inference
 from .._results.model import model_of
-from .._solving.newton import CONVERGED, DEFAULT_MAX_ITER, LEAST_TOL, Settings
+from .._solving.newton import DEFAULT_MAX_ITER, LEAST_TOL
 
 COVARIANCES = ("model", "HC0", "HC1", "cluster")
 INTERVALS = ("wald", "profile")
 
 
+@public
 def infer(
     X: Any,
     y: Any,
@@ -98,10 +93,10 @@ def infer(
     >>> result.std_error.round(4)
     array([0.1561, 0.0391])
     """
-    sampled = sampling_weights is not None
-    covariance_type = _read_methods(covariance, groups is not None, intervals)
+    sampled, firth = sampling_weights is not None, flag(firth, "firth")
+    _check_methods(covariance, groups is not None, intervals)
     level, intercept = _read_level(level), flag(intercept, "intercept")
-    settings = read_settings(LEAST_TOL if flag(firth, "firth") else FIRST_TOL, max_iter)
+    settings = read_settings(LEAST_TOL, max_iter)
     if sampled:
         _refuse_beside_sampling(weights, covariance, intervals, firth)
     rows = {"weights": weights, "trials": trials, "offset": offset, "groups": groups}
@@ -111,51 +106,33 @@ def infer(
     if sampled and isinstance(data, LocalData):
         data = with_sampling_weights(data, sampling_weights)
     sampling = read_sampling(data, covariance, groups, sampled)
-    refuse_large_hessian(data.n_scores * (data.n_columns + 1), "infer", core.MAX_FACTORED)
+    refuse_large_hessian(data.layout.size, "infer", core.MAX_FACTORED)
 
     with blas_threads(data.n_threads):
-        result = _estimate(data, intercept, firth, settings)
-        report(data, result, penalty=None, firth=not sampled)
-        problem = restate(data, result, intercept, firth)
-        curvature, peaks = _finish(problem, result, intervals)
-        totals, constant = totals_of(data, sampling.weighting), spans_constant(problem)
-        root, noise = sampling.roots(problem, curvature.root, totals)
-        df = sampling.df(problem, totals)
-        known = uncertainty_of(problem, root, noise, _critical(level, df))
-        model = model_of(data, result)
-        penalised = model.log_likelihood + curvature.half_log_det
+        remedies = Remedies(penalty=None, firth=not sampled)
+        estimate = fit_data(data, ElasticNet(intercept), settings, None, firth, remedies)
+        optimum = Optimum(data, estimate, intercept, firth)
+        modes = optimum.search_modes() if intervals == "profile" else None
+        information, totals = optimum.measure(), totals_of(data, sampling.frequencies)
+        known = uncertainty_of(optimum, *sampling.roots(optimum, information, totals))
+        df, constant = sampling.df(optimum, totals), spans_constant(optimum)
+        model = model_of(data, estimate)
+        penalised = model.log_likelihood + information.half_log_det
         return Inference(
-            **_table(problem, known, df, root, peaks, intervals),
+            **_terms(optimum, known, level, df, modes),
             level=level,
             model=model,
-            covariance_type="design-based" if sampled else covariance_type,
+            covariance_type=sampling.name,
             intervals=intervals,
-            penalised_log_likelihood=penalised if firth else None,
+            penalised_log_likelihood=float(penalised) if firth else None,
             _df=df,
-            _loss=result.solution.loss,
-            _null_loss=null_loss(data, constant, totals),
+            _loss=estimate.solution.loss,
+            _null_loss=null_loss(data, constant),
             _totals=totals,
             _known=known,
             _constant=constant,
             _n_threads=data.n_threads,
         )
-
-
-def _estimate(data: Data, intercept: bool, firth: bool, settings: Settings) -> Estimate:
-    if firth:
-        return estimate_firth(data, intercept, settings)
-    penalty = ElasticNet(intercept)
-    return fit_data(data, penalty, settings)
-
-
-def _finish(problem: Problem, result: Estimate, intervals: str) -> tuple[Information, Peaks]:
-    """Take the estimate to rounding level, and return what is known there."""
-    converged = result.solution.status == CONVERGED
-    if result.rivalled or (problem.firth and converged and intervals == "profile"):
-        return finish_firth(problem, result.solution)
-    if problem.firth or not converged:
-        return information(problem), Peaks()
-    return finish(problem, result.solution), Peaks()
 
 
 def _refuse_beside_sampling(weights: Any, covariance: str, intervals: str, firth: bool) -> None:
@@ -169,8 +146,7 @@ def _refuse_beside_sampling(weights: Any, covariance: str, intervals: str, firth
             raise ValueError(f"sampling_weights cannot be combined with {name}: {reason}")
 
 
-def _read_methods(covariance: str, clustered: bool, intervals: str) -> str:
-    """Check the choices, and name the covariance that they mean."""
+def _check_methods(covariance: str, clustered: bool, intervals: str) -> None:
     for name, value, choices in (
         ("covariance", covariance, COVARIANCES),
         ("intervals", intervals, INTERVALS),
@@ -184,9 +160,6 @@ def _read_methods(covariance: str, clustered: bool, intervals: str) -> str:
             'intervals="profile" trusts the likelihood, so cannot be combined with groups or a '
             'robust covariance. Use intervals="wald"'
         )
-    if not clustered:
-        return covariance
-    return f"cluster {covariance}" if covariance.startswith("HC") else "cluster"
 
 
 def _read_level(level: float) -> float:
@@ -195,43 +168,32 @@ def _read_level(level: float) -> float:
     return level
 
 
-def _critical(level: float, df: int | None) -> float:
-    """In standard errors, the reach of an interval."""
-    return float(math.sqrt(2) * erfinv(level) if df is None else -stdtrit(df, (1 - level) / 2))
-
-
-def _table(
-    problem: Problem, known: Uncertainty, df: int | None, root: Floats, peaks: Peaks, intervals: str
+def _terms(
+    optimum: Optimum, known: Uncertainty, level: float, df: int | None, modes: Modes | None
 ) -> dict[str, Any]:
-    """The fields of an `Inference` that have an entry for each parameter."""
-    data, rows = problem.data, problem.scored
-    errors = np.where(known.finite, known.std_errors(known.directions), np.nan)
-    _report_lost(problem, np.isnan(errors) & known.finite)
-    columns: dict[str, Any] = wald(problem.estimates()[rows], errors, known.critical, df)
-    if intervals == "profile":
-        lower, upper, p_value = profile(problem, root, peaks, known.critical)
-        columns["lower"], columns["upper"] = lower[rows], upper[rows]
-        if problem.firth:
-            columns["p_value"] = p_value
-    columns |= {"aliased": ~problem.modelled[rows], "separated": problem.separated[rows]}
-    terms = slice(0 if problem.intercept else 1, None)
-    shown = (0 if data.n_scores == 1 else slice(None), terms)
-    valid = ~np.isnan(errors[shown]).ravel()
-    flat = known.root[..., terms].reshape(len(root), len(valid))
-    names = data.names or [f"column {j}" for j in range(data.n_columns)]
-    return {name: values[shown] for name, values in columns.items()} | {
-        "names": ("intercept", *names)[terms],
-        "classes": None if data.n_scores == 1 else tuple(data.classes[1:].tolist()),
-        "covariance": np.where(valid & valid[:, None], flat.T @ flat, np.nan),
-    }
+    """The fields of an `Inference` that have an entry for each term; with `modes`, profiled."""
+    data, family, layout = optimum.data, optimum.data.family, optimum.data.layout
 
+    def tabled(array: Floats) -> Floats:
+        return layout.fitted(array[..., family.identified, :], optimum.intercept)
 
-def _report_lost(problem: Problem, lost: Mask) -> None:
-    if lost.any():
-        names = listing(list(map(problem.label, np.flatnonzero(lost.any(axis=0)))))
+    errors = np.where(optimum.finite, known.std_errors(known.directions), np.nan)
+    if (lost := np.isnan(errors) & optimum.finite).any():
         warn(
-            f"There are too few clusters (or, without groups, rows) to give a robust standard "
-            f"error for {names}: the model fits each one's total exactly, which leaves only "
-            "rounding error",
+            "There are too few clusters (or, without groups, rows) to give a robust standard "
+            f"error for {data.describe(lost)}: the model fits each one's total exactly, which "
+            "leaves only rounding error",
             UserWarning,
         )
+    columns: dict[str, Any] = wald(optimum.estimates(), errors, level, df)
+    if modes is not None:
+        columns |= profile(optimum, known.root, modes, critical_value(level, df))
+    columns |= {"aliased": ~optimum.modelled, "separated": optimum.separated}
+    valid = ~np.isnan(tabled(errors)).ravel()
+    flat = tabled(known.root).reshape(len(known.root), len(valid))
+    names = data.names or [f"column {j}" for j in range(data.n_columns)]
+    return {name: family.shown(tabled(values)) for name, values in columns.items()} | {
+        "names": tuple(layout.fitted(layout.labels("intercept", names), optimum.intercept)),
+        "classes": family.named(family.identified),
+        "covariance": np.where(valid & valid[:, None], flat.T @ flat, np.nan),
+    }

@@ -6,9 +6,9 @@ import numpy as np
 
 from .._base.types import Floats, Mask
 from .._native import core
-from .._problem.data import Data, LocalData, at_centre, refuse_large_hessian
-from .._problem.penalty import ElasticNet, Penalty
-from .._solving.newton import CONVERGED, DRIFTING, Settings, Solution, run
+from .._problem.data import Data, LocalData
+from .._problem.penalty import Penalty
+from .._solving.newton import CONVERGED, DRIFTING, Settings, Solution
 from .._solving.presolve import solve
 from .aliasing import find_aliased
 from .limit import Limit, complete_limit
@@ -30,7 +30,6 @@ class Estimate:
     undiagnosed: bool = False  # there were too many unpenalised parameters to look
     undecided: bool = False  # more rows may be separated
     partly_penalised: bool = False  # so a stronger penalty would be no remedy
-    rivalled: bool = False  # Firth's likelihood may have a higher peak
 
 
 def estimate(
@@ -103,22 +102,3 @@ def _estimate_undiagnosed(data: Data, penalty: Penalty, solution: Solution) -> E
     if solution.status == DRIFTING and free and (limit := complete_limit(data, penalty, solution)):
         return Estimate(limit, separated=limit.w != 0, undiagnosed=True)
     return Estimate(solution, undiagnosed=True)
-
-
-def estimate_firth(
-    data: Data, intercept: bool, settings: Settings, start: Floats | None = None
-) -> Estimate:
-    """Firth's estimate is always finite, so only aliasing needs a look."""
-    if data.n_scores > 1:
-        raise ValueError(f"firth=True is for two classes, but y has {len(data.classes)}")
-    refuse_large_hessian(data.n_columns + 1, "firth=True", core.MAX_FACTORED)
-    aliased = find_aliased(data, np.ones(data.n_columns, bool), intercept)
-    included = ~aliased[0]
-    included[0] = intercept
-    plain = data.objective(intercept)
-    objective = core.FirthObjective(plain, included)
-    solver = ElasticNet(intercept, frozen=aliased).solver(objective)
-    solution = run(solver, data, settings, None if start is None else start * included)
-    solution.loss = plain.loss_gradient(at_centre(solution.w, plain.centre))[0]
-    rivalled = solution.status == CONVERGED and objective.n_uncertain > 0
-    return Estimate(solution, aliased if aliased.any() else None, rivalled=rivalled)

@@ -10,7 +10,8 @@ from .._problem.data import Data
 from .._problem.penalty import Penalty
 from .._solving.continuation import Continuation, Grid
 from .._solving.newton import Settings
-from .estimate import Estimate, estimate, estimate_firth
+from .estimate import Estimate, estimate
+from .firth import estimate_firth
 from .report import report
 
 
@@ -40,7 +41,7 @@ def fit_data(
     if guess:
         result.solution.work = result.solution.work.plus(guess.work)
     if remedies:
-        report(data, result, *remedies)
+        report(data, result, *(Remedies(None) if firth else remedies))
     return result
 
 

@@ -1,16 +1,19 @@
 """What a fit's likelihood is measured against: the saturated model, the null model, other fits."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import logit
 
 from .._base.types import Floats
 from .._problem.data import Data, LocalData
 from .._problem.penalty import ElasticNet
 from .._solving.newton import LEAST_TOL, Settings
 from .._solving.presolve import solve
-from .weights import Weighting, repeats
+
+CERTAIN = 1000.0  # log-odds at which a row's loss underflows to 0
+SAME = 1e-9  # the relative difference that the order of a sum can make
 
 
 class Totals(NamedTuple):
@@ -20,48 +23,50 @@ class Totals(NamedTuple):
     n_observations: float  # each row as often as its frequency says
     saturated_loss: float
     class_weights: Floats
-    has_offset: bool
+    offset_squares: float
 
-    def fingerprint(self) -> Floats:
-        """What fits to the same response share, whatever their columns, offsets and reference."""
-        sums = [self.n_rows, self.n_observations, self.saturated_loss]
-        return np.append(sums, np.sort(self.class_weights))
+    def has_rows_of(self, other: "Totals") -> bool:
+        """Whether they could be of one y and weights, whatever the order of rows and classes."""
+        ours, theirs = (
+            [sums.n_rows, sums.n_observations, sums.saturated_loss, *sorted(sums.class_weights)]
+            for sums in (self, other)
+        )
+        return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=SAME, atol=0)
 
-
-class LikelihoodRatioTest(NamedTuple):
-    """Twice the gain in log-likelihood, the parameters that it cost, and its chi-squared tail."""
-
-    statistic: float
-    df: int
-    p_value: float
-
-
-def totals_of(data: Data, weighting: Weighting) -> Totals:
-    return Totals(*data.total(_totals, weighting), data.has_offset)
+    def has_offset_of(self, other: "Totals") -> bool:
+        """Whether the other's offset, if it has one, could be this one."""
+        theirs = other.offset_squares
+        return not theirs or math.isclose(self.offset_squares, theirs, rel_tol=SAME)
 
 
-def _totals(part: LocalData, weighting: Weighting) -> tuple[int, float, float, Floats]:
-    response, weights = part.response, part.response.weights
-    saturated = 0.0
-    if part.n_scores == 1 and (mixed := (response.y > 0) & (response.y < 1)).any():
-        entropy = entr(response.y[mixed]) + entr(1 - response.y[mixed])
-        saturated = float(np.sum(entropy if weights is None else entropy * weights[mixed]))
-    return (
-        part.n_rows if weights is None else int(np.count_nonzero(weights)),
-        float(part.n_rows if weights is None else repeats(part, weighting).sum()),
-        saturated,
-        response.class_weights,
-    )
+def totals_of(data: Data, frequencies: bool) -> Totals:
+    return Totals(*data.total(_totals, frequencies))
 
 
-def null_loss(data: Data, intercept: bool, totals: Totals) -> float:
+def repeats(part: LocalData, frequencies: bool) -> Floats:
+    """The number of observations that each row stands for."""
+    given = part.response.frequencies
+    return np.ones(part.n_rows) if given is None else given if frequencies else np.sign(given)
+
+
+def _totals(part: LocalData, frequencies: bool) -> tuple[int, float, float, Floats, float]:
+    response, counts = part.response, repeats(part, frequencies)
+    saturated = squares = 0.0
+    if response.y.dtype.kind == "f":  # proportions; labels can be fitted with no loss
+        saturated = response.losses([logit(response.y).clip(-CERTAIN, CERTAIN)[:, None]])[0]
+    if response.offset is not None:
+        squares = np.sum(response.offset.T**2 * response.row_weights)
+    classes = np.array(response.class_weights)
+    return int(np.count_nonzero(counts)), counts.sum(), saturated, classes, squares
+
+
+def null_loss(data: Data, intercept: bool) -> float:
     """The loss with only the intercept, if there is one, and the offset."""
-    if intercept and not totals.has_offset:
-        weight = totals.class_weights.sum()
-        return float(weight * entr(totals.class_weights / weight).sum())
     if isinstance(data, LocalData):
         data = data.take_columns(np.arange(0))
-    slopes = np.tile(np.arange(data.n_columns + 1) > 0, (data.n_scores, 1))
-    if not intercept:
-        return float(data.objective(False).loss_gradient(np.zeros(slopes.size))[0])
-    return solve(data, ElasticNet(frozen=slopes), Settings(LEAST_TOL)).loss
+    if intercept and data.has_offset:
+        return solve(
+            data, ElasticNet(frozen=data.layout.mask(False, True)), Settings(LEAST_TOL)
+        ).loss
+    objective = data.objective(False)
+    return objective.loss_gradient(objective.null_model() * intercept)[0]

@@ -1,58 +1,67 @@
-"""Robust covariances, over rows (White 1982) or over clusters of rows (Liang and Zeger 1986).
+"""Robust covariances, over rows (White, 1982) or over clusters of rows (Liang and Zeger, 1986).
 
 With the inverse information R'R and a score s for each row or cluster, the sandwich is R'MR, where
 M = sum (Rs)(Rs)'. Whitened by R, the meat M is near the identity however ill-conditioned X is.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.sparse import csr_array
 
 from .._base.types import Floats, Indices
+from .._estimating.coordinates import FAR
+from .._estimating.information import BLOCK, Information, changes_along
 from .._native import core
-from .._problem.data import LocalData, gram, require_local, slot_spreads
-from .._problem.design import design_of
-from .coordinates import FAR
-from .deviance import Totals
-from .problem import BLOCK, Problem
-from .uncertainty import score_changes
-from .weights import Weighting, repeats
+from .._problem.data import LocalData, require_local
+from .._problem.design import Dense
+from .._problem.family import PROBABILITIES
+from .deviance import Totals, repeats
+from .optimum import Optimum
 
 MAX_INFLATION = 1e3  # of rounding error, by whitening a meat instead of its scores
 NOISE = 1e-6  # a standard error's rounding error, relative to a typical one: sqrt(eps * inflation)
-PREDICTOR_ROUNDINGS = 4  # of the sum of a linear predictor's terms
+PREDICTOR_ROUNDINGS = 4  # in the sum of a linear predictor's terms
 
 
 def sandwich_root(
-    problem: Problem, root: Floats, clusters: Indices | None, weighting: Weighting, totals: Totals
+    optimum: Optimum,
+    known: Information,
+    clusters: Indices | None,
+    frequencies: bool,
+    totals: Totals,
 ) -> tuple[Floats, Floats]:
-    """From the root of the inverse information, those of the sandwich and its rounding error."""
-    whitener = np.zeros((len(root), problem.w[problem.scored].size))
-    whitener[:, problem.free[problem.scored].ravel()] = root
-    data, about = problem.overlap, (problem.w, problem.centre)
-    if problem.firth:
-        data = data.mapped(_adjusted, problem.w, problem.directions(root))
+    """About the centre, its root; and that of its rounding error, if any variance is so small."""
+    data, w, root = optimum.overlap, optimum.w, known.root
+    if optimum.firth:
+        data = data.mapped(_adjusted, w, known.at_zero(root))
+    about = w, known.centre, root[:, data.family.identified]
     if clusters is None:
-        meat = data.total(_row_meat, *about, whitener, weighting)
+        meat = data.total(_row_meat, *about, frequencies)
     else:
         part = require_local(data, "groups")
-        meat = _whitened_meat(part, *about, whitener, clusters, part.response.weights)
+        meat = _cluster_meat(part, *about, clusters, part.response.row_weights)
     if not np.isfinite(meat).all():
-        problem.data.refuse_overflow()
-    floor = _rounding(problem, meat, weighting, totals)
-    clear = core.cholesky(meat - floor**2 * np.eye(len(meat)), 1).diagonal().all()
-    noise = root[:0] if clear else floor * root
-    return core.cholesky(meat, problem.data.n_threads) @ root, noise
+        optimum.data.refuse_overflow()
+    floor = _rounding(optimum, meat, totals)
+    clear = core.cholesky(meat - floor**2 * np.eye(len(meat)), data.n_threads).diagonal().all()
+    sandwich = np.tensordot(core.cholesky(meat, data.n_threads), root, 1)
+    return sandwich, root[:0] if clear else floor * root
 
 
-def _rounding(problem: Problem, meat: Floats, weighting: Weighting, totals: Totals) -> float:
+def _rounding(optimum: Optimum, meat: Floats, totals: Totals) -> float:
     """The most error in a whitened score: from the meat's sums, and from the linear predictors."""
     weight = totals.class_weights.sum()
-    typical = weight / totals.n_rows if weighting is Weighting.RELATIVE else 1
-    predictor = PREDICTOR_ROUNDINGS * np.spacing(np.abs(problem.w[:, 1:] * problem.centre).sum())
+    terms = optimum.data.layout.slopes(optimum.w) * optimum.centre
+    typical = weight / totals.n_observations  # what one observation adds to the meat
+    predictor = PREDICTOR_ROUNDINGS * np.spacing(np.abs(terms).sum())
     return float(NOISE * np.sqrt(typical + meat.trace()) + predictor * np.sqrt(weight))
+
+
+def _probabilities(part: LocalData, w: Floats) -> Floats:
+    """Of the family's events."""
+    family, offset = part.family, part.response.offset
+    return family.predict(part.design, w, offset, PROBABILITIES, part.n_threads)[:, family.events]
 
 
 def _adjusted(part: LocalData, w: Floats, root: Floats) -> LocalData:
@@ -60,86 +69,56 @@ def _adjusted(part: LocalData, w: Floats, root: Floats) -> LocalData:
 
     It is y + v p (1 - p) (1/2 - p), where v is the variance of the row's linear predictor.
     """
-    p, y = expit(part.scores(w, part.response.offset)), part.response.y.astype(np.float64)
+    p, y = _probabilities(part, w)[:, 0], part.response.y.astype(np.float64)
     slopes = p * (1 - p) * (0.5 - p)
-    for rows, changes in score_changes(part.X, root, part.n_threads):
+    for rows, changes in changes_along(part.design, root, part.n_threads):
         y[rows] += slopes[rows] * np.sum(changes**2, axis=(1, 2))
     return part.with_response(replace(part.response, y=y))
 
 
-def _residuals(part: LocalData, w: Floats, scale: Floats | None) -> Floats:
-    """`scale` times observed less expected share, with a row for each class but the first."""
-    y, output = part.response.y, core.Output.PROBABILITIES
-    fitted = core.predict(
-        design_of(part.X), w, part.response.offset, output, part.n_threads, part.family.link
-    )[0].T
-    if part.n_scores == 1:
-        residuals = (y * fitted[0] - (1 - y) * fitted[1])[None]
-    else:
-        residuals = (y == np.arange(1, len(w))[:, None]) - fitted[1:]
-    return np.ascontiguousarray(residuals if scale is None else residuals * scale)
+def _residuals(part: LocalData, w: Floats, scale: Floats) -> Floats:
+    """`scale` times observed less expected share, with a row for each identified predictor."""
+    residuals = part.family.observed(part.response.y) - _probabilities(part, w)
+    return np.ascontiguousarray(residuals.T[part.family.identified] * scale)
 
 
 def _row_meat(
-    part: LocalData, w: Floats, centre: Floats, whitener: Floats, weighting: Weighting
+    part: LocalData, w: Floats, centre: Floats, root: Floats, frequencies: bool
 ) -> Floats:
     """A row of weight W that stands for f observations has f scores of W / f times its residual.
 
-    Squaring them first keeps X sparse, so is tried first.
+    Squaring them before they are whitened keeps X sparse, so is tried first.
     """
-    scale = part.response.weights
-    if scale is not None:
-        scale = scale / np.sqrt(np.maximum(repeats(part, weighting), 1))
 
     def squares(values: Floats) -> Floats:
-        return gram(part.X, values**2, centre, part.n_threads)
+        return part.design.gram(values**2, centre, part.n_threads)
 
-    residuals = _residuals(part, w, scale)
-    raw = np.empty((len(residuals), w.shape[1]) * 2)
+    scale = part.response.row_weights / np.sqrt(np.maximum(repeats(part, frequencies), 1))
+    residuals, raw = _residuals(part, w, scale), np.empty(root.shape[1:] * 2)
     for k, residual in enumerate(residuals):
         raw[k, :, k] = squares(residual)
         for m in range(k):  # by polarisation, since a Gram matrix takes no negative weights
             both = squares(residual + residuals[m])
             raw[k, :, m] = raw[m, :, k] = (both - raw[k, :, k] - raw[m, :, m]) / 2
-    flat = raw.reshape(whitener.shape[1], -1)
+    flat = raw.reshape(len(residuals) * root.shape[2], -1)
+    whitener = root.reshape(len(root), len(flat))
     meat: Floats = whitener @ flat @ whitener.T
     if (whitener**2 @ flat.diagonal()).sum() < MAX_INFLATION * meat.trace():
         return meat
-    return _whitened_meat(part, w, centre, whitener, np.arange(part.n_rows), scale)
+    return _cluster_meat(part, w, centre, root, np.arange(part.n_rows), scale)
 
 
-def _whitened_meat(
-    part: LocalData,
-    w: Floats,
-    centre: Floats,
-    whitener: Floats,
-    clusters: Indices,
-    scale: Floats | None,
+def _cluster_meat(
+    part: LocalData, w: Floats, centre: Floats, root: Floats, clusters: Indices, scale: Floats
 ) -> Floats:
-    meat = np.zeros((len(whitener), len(whitener)))
-    for scores in _cluster_scores(part, _residuals(part, w, scale), centre, clusters):
-        meat += gram(scores @ whitener.T, None, None, part.n_threads)[1:, 1:]
+    design, layout, rows = part.design, part.layout, np.arange(part.n_rows)
+    far = centre * (np.abs(centre) > FAR * layout.slopes(part.scales()))
+    if far.any():  # sums of these columns would cancel, unless they are centred first
+        design = design.combine_columns(layout.join(-far, np.eye(len(far))).T)
+    whiteners = layout.at_zero(root, centre - far).transpose(1, 2, 0)
+    adders = [csr_array((residual, (clusters, rows))) for residual in _residuals(part, w, scale)]
+    meat, step = np.zeros((len(root), len(root))), max(1, BLOCK // layout.size)
+    for first in range(0, clusters.max() + 1, step):
+        sums = (design.column_sums(adder[first : first + step]) for adder in adders)
+        meat += Dense(sum(map(np.matmul, sums, whiteners))).cross_products(part.n_threads)
     return meat
-
-
-def _cluster_scores(
-    part: LocalData, residuals: Floats, centre: Floats, clusters: Indices
-) -> Iterator[Floats]:
-    """In blocks, with a row for each cluster."""
-    from scipy import sparse
-
-    X, rows = part.X, np.arange(part.n_rows)
-    if (far := centre * (np.abs(centre) > FAR * slot_spreads(part)[1:])).any():  # sums would cancel
-        X = X - sparse.csr_array(np.ones((len(rows), 1))) @ sparse.csr_array(far[None])
-    adders = [sparse.csr_array((residual, (clusters, rows))) for residual in residuals]
-    step = max(1, BLOCK // (len(residuals) * (part.n_columns + 1)))
-    for first in range(0, adders[0].shape[0], step):
-        scores = []
-        for adder in adders:
-            block = adder[first : first + step]
-            totals, sums = block.sum(axis=1)[:, None], block @ X
-            scores += [
-                totals,
-                (sums if part.is_dense else sums.toarray()) - totals * (centre - far),
-            ]
-        yield np.hstack(scores)

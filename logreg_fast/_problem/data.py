@@ -6,7 +6,8 @@ from typing import Any, Literal, NoReturn, TypeVar
 
 import numpy as np
 
-from .._base.types import Array, Floats, Indices, Names
+from .._base.messages import column_label, listing
+from .._base.types import Array, Floats, Indices, Mask, Names
 from .._native import core
 from .design import Dense, Design, Matrix, as_design
 from .family import Family
@@ -73,6 +74,11 @@ class Data(ABC):
     def first_guess(self, penalty: Penalty) -> Guess | None:
         """From data whose passes are dear enough to repay finding one."""
         return None
+
+    def describe(self, marked: Mask) -> str:
+        """The terms that have a marked parameter, for a message."""
+        columns = (column_label(self.names, j) for j in range(self.n_columns))
+        return listing(list(self.layout.labels("the intercept", columns)[marked.any(axis=0)]))
 
     def column_variances(self) -> Floats:
         """Weighted, and divided by the total weight, as in glmnet."""

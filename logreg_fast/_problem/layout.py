@@ -1,5 +1,6 @@
 """Where each parameter is in an array of them."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -53,6 +54,10 @@ class Layout:
     def mask(self, intercepts: bool, slopes: bool | Mask) -> Mask:
         """The same marks for every linear predictor."""
         return self.join(intercepts, np.broadcast_to(slopes, (self.n_predictors, self.n_columns)))
+
+    def labels(self, intercept: str, columns: Iterable[str]) -> Array:
+        """A name for each place in a row."""
+        return np.array([intercept, *columns], object)
 
     def places(self, columns: Indices) -> Indices:
         """Those in a row of the intercept and of the slopes of `columns`."""

@@ -10,28 +10,27 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc, logit
 
 from .._base.libraries import is_dask
-from .._base.messages import listing, refuse
+from .._base.messages import counted, quoted, refuse
+from .._base.public import public
 from .._base.types import Floats, Mask
-from .._inference.deviance import LikelihoodRatioTest, Totals
-from .._inference.threads import blas_threads
-from .._inference.uncertainty import (
-    Interval,
-    Uncertainty,
+from .._inference.deviance import SAME, Totals
+from .._inference.predictions import (
+    Predictions,
     average_effects,
     dose_interval,
-    one_offset,
-    probability_interval,
-    wald,
+    probability_intervals,
 )
-from .._inputs.arrays import as_non_negative, as_real, check_aligned
+from .._inference.threads import blas_threads
+from .._inference.uncertainty import Uncertainty, critical_value, wald
+from .._inputs.arrays import as_finite, as_non_negative, as_real, check_aligned
 from .._inputs.features import read_fitted
 from .._inputs.options import flag
-from .._problem.design import Matrix
-from .._problem.family import LOG_PROBABILITIES
+from .._problem.family import LINEAR_PREDICTORS
 from .model import Model
-from .table import Table
+from .table import Interval, LikelihoodRatioTest, Table
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class Inference(Table):
     """A fit with its standard errors, tests and intervals. It holds no training data.
@@ -86,8 +85,15 @@ class Inference(Table):
     _null_loss: float
     _totals: Totals
     _known: Uncertainty
-    _constant: bool = False  # whether the columns or an intercept can make one
-    _n_threads: int = 0
+    _constant: bool  # whether the columns or an intercept can make one
+    _n_threads: int
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_totals": self._totals._asdict(), "_known": self._known._asdict()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        parts = {"_totals": Totals(**state["_totals"]), "_known": Uncertainty(**state["_known"])}
+        super().__setstate__(state | parts)
 
     @property
     def log_likelihood(self) -> float:
@@ -121,7 +127,7 @@ class Inference(Table):
     def df_residual(self) -> int:
         if self._df is not None:
             return self._df
-        return int(self._totals.n_rows) * len(self._known.w) - self.n_parameters
+        return int(self._totals.n_rows) * (len(self.model.classes) - 1) - self.n_parameters
 
     @property
     def aic(self) -> float:
@@ -161,18 +167,19 @@ class Inference(Table):
             because of an aliased column.
         """
         check_aligned(X=X, weights=weights, offset=offset)
-        matrix, log_proba = self._predict(X, offset, "marginal_effects")
-        shares = as_non_negative(1 if weights is None else weights, "weights", matrix.shape[0])
+        rows = self._predict(X, offset, "marginal_effects")
+        shares = as_non_negative(1 if weights is None else weights, "weights", rows.design.n_rows)
         if not shares.any():
             raise ValueError("X has no rows with any weight to average over")
+        finite: Any = np.isfinite(np.atleast_2d(self.estimate)[:, self._columns]).all(axis=0)
         with blas_threads(self._n_threads):
-            effect, error = average_effects(self._known, matrix, log_proba, shares / shares.sum())
+            effect, error = average_effects(rows, self._known, shares / shares.sum(), finite)
         return Table(
-            names=self.names[len(self.names) - matrix.shape[1] :],
-            classes=None if self.classes is None else tuple(self.model.classes.tolist()),
+            names=self.names[self._columns],
+            classes=rows.family.named(),
             level=self.level,
             _df=self._df,
-            **wald(effect, error, self._known.critical, self._df),
+            **wald(effect, error, self.level, self._df),
         )
 
     def predict_interval(self, X: Any, *, offset: Any = None) -> Interval:
@@ -186,9 +193,9 @@ class Inference(Table):
             relation which aliased a column.
         """
         check_aligned(X=X, offset=offset)
-        matrix, log_proba = self._predict(X, offset, "predict_interval")
+        rows = self._predict(X, offset, "predict_interval")
         with blas_threads(self._n_threads):
-            return probability_interval(self._known, matrix, log_proba, self._n_threads)
+            return Interval(*probability_intervals(rows, self._known, self._critical))
 
     def effective_dose(self, p: ArrayLike = 0.5, *, offset: float | None = None) -> Interval:
         """The value of the only column at which the event has probability `p`: the LD50 at 0.5.
@@ -201,15 +208,11 @@ class Inference(Table):
             Shaped like `p`, with limits by the delta method. All are NaN if the slope is zero or
             has no finite estimate.
         """
-        n_scores, width = self._known.w.shape
-        if (n_scores, width) != (1, 2):
-            raise ValueError(
-                "effective_dose needs two classes and one column, the dose, but the fit has "
-                f"{n_scores + 1} classes and {width - 1} columns"
-            )
+        require_one_column(self.model, "effective_dose")
         chance = as_real(p, "p").astype(np.float64)
         refuse(~((chance > 0) & (chance < 1)), chance, "p", "must be between 0 and 1", "position")
-        return dose_interval(self._known, logit(chance) - one_offset(self.model, offset))
+        log_odds = logit(chance) - one_offset(self.model, offset)
+        return Interval(*dose_interval(self.model._w[0], log_odds, self._known, self._critical))
 
     def compare(self, other: "Inference", *, nested: bool = False) -> LikelihoodRatioTest:
         """Test the smaller of two nested fits to the same rows against the larger.
@@ -236,8 +239,7 @@ class Inference(Table):
                 "A likelihood ratio trusts the likelihood, so cannot allow for groups, sampling "
                 "weights or a robust covariance. Use the Wald p-values"
             )
-        ours, theirs = (fit._totals.fingerprint() for fit in (small, large))
-        if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-9, atol=0):
+        if not small._totals.has_rows_of(large._totals):
             raise ValueError("The fits have different rows, y or weights, so cannot be compared")
         df, gain = large.n_parameters - small.n_parameters, small._loss - large._loss
         if df == 0:
@@ -247,7 +249,7 @@ class Inference(Table):
                 f"The fits do not look nested: {doubts}. If the smaller is a special case of the "
                 "larger all the same, pass nested=True"
             )
-        if gain < -1e-9 * (1 + small._loss):
+        if gain < -SAME * (1 + small._loss):
             raise ValueError("The fit with more parameters is the less likely, so is not nested")
         statistic = 2 * max(gain, 0.0)
         return LikelihoodRatioTest(statistic, df, float(chdtrc(df, statistic)))
@@ -257,12 +259,12 @@ class Inference(Table):
         if self.model.feature_names and (theirs := larger.model.feature_names):
             aliased = np.atleast_2d(self.model.aliased)[0]
             ours = compress(self.model.feature_names, ~aliased)
-            if extra := [repr(name) for name in ours if name not in theirs]:
-                return f"only the smaller has {listing(extra)}"
+            if extra := [name for name in ours if name not in theirs]:
+                return f"only the smaller has {quoted(extra)}"
         if self._constant and not larger._constant and "intercept" not in larger.names:
             return "only the smaller has an intercept"
-        if larger._totals.has_offset and not self._totals.has_offset:
-            return "only the larger has an offset"
+        if not self._totals.has_offset_of(larger._totals):
+            return "the larger has an offset that the smaller lacks"
         return ""
 
     def _require_likelihood(self) -> None:
@@ -272,15 +274,26 @@ class Inference(Table):
                 "pseudo R-squared"
             )
 
-    def _predict(self, X: Any, offset: Any, method: str) -> tuple[Matrix, Floats]:
-        """X, and its log-probabilities."""
+    @property
+    def _columns(self) -> slice:
+        """The terms that are X's columns."""
+        return slice(len(self.names) - self.model._layout.n_columns, None)
+
+    @property
+    def _critical(self) -> float:
+        return critical_value(self.level, self._df)
+
+    def _predict(self, X: Any, offset: Any, method: str) -> Predictions:
         if is_dask(X):
             raise TypeError(f"{method} needs X in memory, so does not take Dask collections")
-        self.model._require_offset(offset)
-        design, names = read_fitted(X, self._known.w.shape[1] - 1, self.model.feature_names)
+        model, n_threads = self.model, self._n_threads
+        model._require_offset(offset)
+        design, names = read_fitted(X, model._layout.n_columns, model.feature_names)
         design.refuse_not_finite(names)
-        matrix = design.matrix
-        return matrix, self.model._predict(matrix, offset, LOG_PROBABILITIES, self._n_threads)
+        eta = model._predict(design.matrix, offset, LINEAR_PREDICTORS, n_threads)
+        return Predictions(
+            model._family, model._w, design, eta.reshape(-1, len(model._w)), n_threads
+        )
 
     def _title(self) -> str:
         first, second, *more = self.model.classes.tolist()
@@ -312,3 +325,23 @@ class Inference(Table):
 
     def _reason(self, index: tuple[int, ...]) -> str:
         return "aliased" if self.aliased[index] else "separated"
+
+
+def require_one_column(model: Model, what: str) -> None:
+    if model.coef.shape != (1,):
+        raise ValueError(
+            f"{what} needs two classes and one column, but the fit has {len(model.classes)} "
+            f"classes and {counted(model._layout.n_columns, 'column')}"
+        )
+
+
+def one_offset(model: Model, offset: Any) -> Floats:
+    """The offset of a curve or a boundary, which has no rows: a number, or one for each class."""
+    model._require_offset(offset)
+    values, shape = as_real(0.0 if offset is None else offset, "offset"), np.shape(model.intercept)
+    if values.shape not in ((), shape):
+        raise ValueError(
+            f"offset must be one number{' for each class' * len(shape)} here, since no rows go "
+            f"with it, but has shape {values.shape}"
+        )
+    return as_finite(values, "offset", shape, "class")

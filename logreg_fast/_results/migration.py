@@ -6,9 +6,10 @@ each object up to date as `pickle` restores it.
 
 import sys
 from collections.abc import Callable
-from importlib import import_module
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from .._base.public import PACKAGE
 
@@ -36,8 +37,6 @@ def upgrade_record(record: State) -> State:
 def _find(name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
-    if name in MOVED:
-        return getattr(import_module(f"{PACKAGE}.{MOVED[name]}"), name)
     if name in STAND_INS:
         return STAND_INS[name]
     return _upgrading(_public(name), UPGRADES[name]) if name in UPGRADES else _public(name)
@@ -61,6 +60,30 @@ class _Attributes:
     """Holds those of an object of a private class, for the upgrade of the one that owns it."""
 
 
+class _Fields(list[Any]):
+    """Holds those of a private named tuple, or of a dataclass with slots, in order."""
+
+    def __new__(cls, *values: Any) -> "_Fields":
+        fields = super().__new__(cls)
+        fields.extend(values)
+        return fields
+
+    __setstate__ = list.extend
+
+
+def _inference(old: State) -> State:
+    """Its roots had no row for the first of several classes, and it knew nothing of X's columns."""
+    w, _, *stacks, _ = old["_known"]
+    first = len(old["model"].classes) > 2
+    root, unidentified = (np.pad(stack, ((0, 0), (int(first), 0), (0, 0))) for stack in stacks)
+    known = {"root": root, "noise": root[:0], "unidentified": unidentified, "relations": root[:0]}
+    known |= {"tolerances": np.zeros(0), "indicators": np.zeros(w.shape[1] - 1, bool)}
+    sums = ("n_rows", "n_observations", "saturated_loss", "class_weights", "offset_squares")
+    totals = dict(zip(sums, old["_totals"], strict=True))
+    options = {"_constant": len(old["names"]) == w.shape[1], "_n_threads": 0}
+    return old | options | {"_known": known, "_totals": totals}
+
+
 def _model(record: State) -> Any:
     model = object.__new__(_public("Model"))
     model.__setstate__(record)
@@ -81,16 +104,11 @@ def _objective(old: State) -> State:
 
 
 STAND_INS = {"from_record": _model, "LocalData": _Attributes, "Response": _Attributes}
+STAND_INS |= {"Totals": _Fields, "Uncertainty": _Fields}
 UPGRADES: dict[str, Callable[[State], State]] = {
     "Path": lambda old: old | {"has_offset": False},
     "CrossValidation": lambda old: old | {"higher_is_better": False},
+    "Inference": _inference,
     "ManyFits": _many_fits,
     "Objective": _objective,
-}
-MOVED = {
-    "Table": "_results.table",
-    "Interval": "_inference.uncertainty",
-    "Uncertainty": "_inference.uncertainty",
-    "LikelihoodRatioTest": "_inference.deviance",
-    "Totals": "_inference.deviance",
 }

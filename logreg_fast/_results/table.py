@@ -3,16 +3,36 @@
 import unicodedata
 from dataclasses import dataclass, field
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.public import public
 from .._base.types import Floats
 
 COLUMNS = ("estimate", "std_error", "z", "p_value", "lower", "upper")
 LEAST_P_VALUE = 1e-300  # a little below this, the tail underflows
 
 
+@public
+class Interval(NamedTuple):
+    """Estimates and their confidence limits, all of one shape."""
+
+    estimate: Any
+    lower: Any
+    upper: Any
+
+
+@public
+class LikelihoodRatioTest(NamedTuple):
+    """Twice the gain in log-likelihood, the parameters that it cost, and its chi-squared tail."""
+
+    statistic: float
+    df: int
+    p_value: float
+
+
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
     """Estimates with their tests and intervals. It prints as a table.

@@ -176,7 +176,7 @@ def blas_limits():
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [(entry, "_table"), (result, "average_effects"), (result, "probability_interval")],
+    [(entry, "_terms"), (result, "average_effects"), (result, "probability_intervals")],
 )
 def test_blas_is_held_to_n_threads(monkeypatch, module, name):
     X, y = data_b()

@@ -107,9 +107,9 @@ class Design(ABC):
         """
         return core.gram(self.compile(), weights, centre, diagonal, n_threads)
 
-    def cross_products(self, n_threads: int) -> Floats:
-        """X'X, without the ones."""
-        return self.gram(None, None, n_threads)[1:, 1:]
+    def cross_products(self, n_threads: int, weights: Floats | None = None) -> Floats:
+        """X' diag(weights) X, without the ones."""
+        return self.gram(weights, None, n_threads)[1:, 1:]
 
     def extremes(self) -> Floats:
         """Each column's least value, and its greatest."""

@@ -61,6 +61,10 @@ class Family(ABC):
         """Undo `to_classes`."""
 
     @abstractmethod
+    def log_odds(self, eta: Floats, k: int) -> tuple[Floats, Floats]:
+        """Those of the k-th of the `events` against the rest, and their gradient in `eta`."""
+
+    @abstractmethod
     def relative_to(
         self, k: int, w: Floats, separated: Mask | None
     ) -> tuple["Family", Floats, Mask | None]:
@@ -70,6 +74,10 @@ class Family(ABC):
     def row_shape(self) -> tuple[int, ...]:
         """Of one row's linear predictors or offset, as callers see them."""
         return self.shown(np.empty(self.n_predictors)).shape
+
+    def named(self, rows: slice = slice(None)) -> tuple[Any, ...] | None:
+        """The classes of those linear predictors, unless `shown` drops their axis."""
+        return tuple(self.classes[rows].tolist()) if self.row_shape else None
 
     def relative(self, w: Floats) -> Floats:
         """A copy, with the first class as its reference."""

@@ -38,6 +38,9 @@ class Binomial(Family):
     def from_classes(self, values: Floats) -> Floats:
         return np.diff(values)
 
+    def log_odds(self, eta: Floats, k: int) -> tuple[Floats, Floats]:
+        return eta[:, 0], np.ones(eta.shape)
+
     def relative_to(
         self, k: int, w: Floats, separated: Mask | None
     ) -> tuple[Family, Floats, Mask | None]:

@@ -43,6 +43,15 @@ class Multinomial(Family):
     def from_classes(self, values: Floats) -> Floats:
         return values
 
+    def log_odds(self, eta: Floats, k: int) -> tuple[Floats, Floats]:
+        others = np.where(np.arange(self.n_predictors) == k, -np.inf, eta)
+        most = others.max(axis=1, keepdims=True)
+        odds = np.exp(others - most)
+        total = odds.sum(axis=1, keepdims=True)
+        gradient = -odds / total
+        gradient[:, k] = 1
+        return eta[:, k] - (most + np.log(total))[:, 0], gradient
+
     def relative_to(
         self, k: int, w: Floats, separated: Mask | None
     ) -> tuple[Family, Floats, Mask | None]:

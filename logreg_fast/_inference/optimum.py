@@ -1,0 +1,61 @@
+"""An estimate, restated in the parameters that its data identify."""
+
+import numpy as np
+
+from .._base.types import Floats
+from .._estimating.coordinates import Conditioning
+from .._estimating.estimate import Estimate
+from .._estimating.firth import Modes, search_modes
+from .._estimating.information import Information, information
+from .._problem.data import Data
+
+
+class Optimum:
+    """Arrays are shaped like `w`, and are relative to the first class."""
+
+    def __init__(self, data: Data, estimate: Estimate, intercept: bool, firth: bool) -> None:
+        self.data, self.intercept, self.firth = data, intercept, firth
+        self.solution, self.separation = estimate.solution, estimate.separation
+        self.centre, rows = data.objective(intercept).centre, data.family.identified
+        self.modelled = data.layout.zeros(dtype=bool)  # all that the table has, but the aliased
+        self.modelled[rows] = data.layout.mask(intercept, True)[rows]
+        if estimate.aliased is not None:
+            self.modelled &= ~estimate.aliased
+        self.overlap, self.free, self.separated = data, self.modelled, np.zeros_like(self.modelled)
+        if self.separation is not None:
+            self.overlap = self.separation.overlap()  # its ordinary fit is the limit
+            self.free = self.modelled & ~self.separation.space.dependent  # what that identifies
+            self.separated = self.separation.null_space[0] != 0
+        self.finite = self.modelled & ~self.separated
+
+    @property
+    def w(self) -> Floats:
+        return self.data.family.relative(self.solution.w)
+
+    def estimates(self) -> Floats:
+        """`w`, with infinities for the separated parameters and NaN for the aliased."""
+        values = np.where(self.finite, self.w, np.nan)
+        if self.separation is not None:
+            running = self.separated & (self.separation.direction != 0)
+            values[running] = np.copysign(np.inf, self.separation.direction[running])
+        return values
+
+    def search_modes(self) -> Modes:
+        """Move to the most likely one, if there can be several."""
+        if not (self.firth and self.solution.converged):
+            return Modes()
+        self.solution.w, modes = search_modes(Conditioning(self.data, self.free), self.w)
+        return modes
+
+    def measure(self) -> Information:
+        """The information H. It also corrects a converged estimate by -H^-1 gradient, which squares
+        its error, so that the scores in a sandwich sum to zero.
+        """
+        known = information(self.overlap, self.w, self.free, self.centre)
+        self.solution.loss = known.loss
+        if self.solution.converged and not self.firth:
+            slopes = np.einsum("mkj,kj->m", known.root, known.gradient)
+            step = known.at_zero(np.einsum("m,mkj->kj", -slopes, known.root))
+            self.solution.w = self.solution.w + self.data.family.balanced(step)
+            self.solution.loss -= float(slopes @ slopes) / 2
+        return known
