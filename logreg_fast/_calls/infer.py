@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.libraries import is_dask
 from .._base.public import public
+from .._base.threads import blas_threads
 from .._base.types import Floats
 from .._base.warnings import warn
 from .._estimating.firth import Modes
@@ -14,7 +15,6 @@ from .._inference.columns import spans_constant
 from .._inference.deviance import null_loss, totals_of
 from .._inference.optimum import Optimum
 from .._inference.profile import profile
-from .._inference.threads import blas_threads
 from .._inference.uncertainty import Uncertainty, critical_value, uncertainty_of, wald
 from .._inputs.arrays import check_aligned
 from .._inputs.data import read_data

@@ -16,7 +16,8 @@ from .._problem.data import Data, LocalData
 from .._problem.design import Design
 from .._problem.family import PROBABILITIES
 from .._problem.layout import Layout
-from .null_space import EPS, measure_along
+from .null_space import EPS
+from .rows import measure_along
 
 MAX_INFLATION = 1e9  # summed over the variances; times EPS, it is their relative error
 SHIFT = 1e-12  # for each parameter, a share of the diagonal that outweighs all rounding error
@@ -108,8 +109,7 @@ def _derivatives(part: LocalData, w: Floats, centre: Floats) -> tuple[float, Flo
 
 def _hessian_along(part: LocalData, w: Floats, centre: Floats, stack: Floats) -> Floats:
     response, family = part.response, part.family
-    shares = family.predict(part.design, w, response.offset, PROBABILITIES, part.n_threads)
-    if not family.is_shift_invariant:
-        shares = shares.prod(axis=1, keepdims=True)
+    probabilities = family.predict(part.design, w, response.offset, PROBABILITIES, part.n_threads)
+    shares = family.irls_weights(probabilities)
     columns = np.arange(part.n_columns)
     return measure_along(part, shares, response.weights, columns, centre, stack, True)[0]

@@ -3,13 +3,12 @@
 A column x is dependent if it is a combination sum(c_j x_j) of earlier ones to within the rounding
 of all the terms, ROUNDING * (|x| + sum(|c_j| |x_j|)). To form a Gram matrix loses half the digits,
 so its Cholesky factor only nominates columns. Their residuals are measured from the rows, with
-iterative refinement (Bjorck's corrected seminormal equations). A nominee that proves independent
-is replaced by its residual, and the matrix is factorised again.
+iterative refinement (Bjorck 1987, Stability analysis of the method of seminormal equations). A
+nominee that proves independent is replaced by its residual, and the matrix is factorised again.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,15 +16,16 @@ from .._base.messages import column_label
 from .._base.types import Floats, Indices, Mask
 from .._native import core
 from .._problem.data import Data, LocalData
-from .._problem.design import design_of
-from .._problem.penalty import slots_of
+from .._problem.layout import Layout
+from .rows import measure_along, ranges
 
 EPS = float(np.finfo(float).eps)
 ROUNDING = 16 * EPS  # covers a long sum, or values that were written out to 15 digits
-RULED_OUT = 1e100  # an offset of this size gives a probability of exactly 0
+UNDERFLOW = 1e-280  # a smaller sum of squares has terms that are lost, or would be in a pivot
+SETTLED = 1e-4  # of a squared residual: a refinement that removes less is the last
 MAX_REFINEMENTS = 6  # each gains two digits or more, since a pivot below 1e-13 is not used
 MAX_FACTORISATIONS = 8  # each resolves another of a chain of near-copies, such as powers of years
-BLOCK = 2**20  # entries of the largest array that is formed for a block of rows
+N_PROBES = 8  # random vectors, which estimate a norm to within a factor of about 2
 
 
 class Direction(NamedTuple):
@@ -34,6 +34,13 @@ class Direction(NamedTuple):
     w: Floats
     error: Floats  # a bound on each entry's
     centre: Floats
+
+    def at_zero(self) -> "Direction":
+        """With its intercepts at zero, and any that are only rounding error dropped."""
+        layout, centre = Layout.of(self.w), self.centre
+        w, error = layout.at_zero(self.w, centre), layout.at_centre(self.error, np.abs(centre))
+        layout.intercepts(w)[layout.intercepts(np.abs(w) <= error)] = 0
+        return Direction(w, error, np.zeros(len(centre)))
 
 
 @dataclass
@@ -55,6 +62,11 @@ class NullSpace:
         error.put(self.kept, np.abs(mixture) @ self.errors)
         return Direction(w, error, self.centre)
 
+    def removed_from(self, w: Floats) -> Floats:
+        """The point that gives the same probabilities, with zeros at the dependent parameters."""
+        layout = Layout.of(w)
+        return w - layout.at_zero(self.through(layout.at_centre(w, self.centre)).w, self.centre)
+
     def products(self, rows: Floats) -> tuple[Floats, Floats]:
         """Each flat row times each parameter's basis vector, if it has one; and error bounds."""
         products = rows * self.dependent.ravel()
@@ -65,13 +77,14 @@ class NullSpace:
 
 
 def find_null_space(data: Data, free: Mask) -> NullSpace:
-    """Over the `free` parameters. Weights must be 0 or 1, and offsets 0 or RULED_OUT in size."""
-    lowest, highest = ranges(data.total(_extremes, combine=np.maximum))[:, 0]
-    centre = data.objective(bool(free[:, 0].any())).centre
+    """Over the `free` parameters. Weights must be 0 or 1, and offsets 0 or rule a class out."""
+    layout = Layout.of(free)
+    lowest, highest = (layout.slopes(ends[0]) for ends in ranges(data, _rows_in_play))
+    centre = data.objective(bool(layout.intercepts(free).any())).centre
     is_far = (centre != 0) & (lowest <= highest) & ((lowest > 0) | (highest < 0))
     centre = np.where(is_far, np.clip(centre, lowest, highest), 0)
-    varies = (lowest < centre) | (highest > centre)
-    columns = _Columns(data, free, np.flatnonzero(varies & free[:, 1:].any(axis=0)), centre)
+    varies = ((lowest < centre) | (highest > centre)) & layout.slopes(free).any(axis=0)
+    columns = _Columns(data, free, np.flatnonzero(varies), centre)
     tied, vectors, errors = _find_dependent(columns)
     kept = np.setdiff1d(np.arange(len(columns.places)), tied)
     dependent = free.copy()
@@ -80,89 +93,26 @@ def find_null_space(data: Data, free: Mask) -> NullSpace:
     return NullSpace(centre, dependent, *places, vectors[:, kept], errors[:, kept])
 
 
-def extremes(part: LocalData, members: Mask) -> Floats:
-    """Each column's range in each group of rows, in a form that parts combine by `np.maximum`."""
-    found = core.extremes_by_group(design_of(part.X), np.ascontiguousarray(members, np.uint8))
-    return ranges(found)
-
-
-def ranges(found: Floats) -> Floats:
-    """The least values and the greatest, from `extremes`."""
-    return np.stack([-found[0], found[1]])
-
-
-def centred_blocks(
-    part: LocalData, rows: Indices, columns: Indices, centre: Floats, width: int = 1
-) -> Iterator[tuple[Indices, Any]]:
-    """Some of `rows` at a time, with their values: a one, then `columns` less their centres."""
-    from scipy import sparse
-
-    X, centre = part.take_columns(columns).X, np.append(-1.0, centre[columns])
-    stored = len(centre) if part.is_dense else np.count_nonzero(centre)
-    step = max(1, BLOCK // max(width, stored))
-    for block in np.split(rows, range(step, len(rows), step)):
-        if part.is_dense:
-            values = np.zeros((len(block), len(centre)))
-            values[:, 1:] = X[block]
-            yield block, np.subtract(values, centre, out=values)
-        else:
-            some = X[block]
-            arrays = some.data, some.indices + 1, some.indptr
-            shifts = sparse.csr_array(np.ones((len(block), 1))) @ sparse.csr_array(centre[None])
-            yield block, sparse.csr_array(arrays, shape=shifts.shape) - shifts
-
-
-def measure_along(
-    part: LocalData,
-    shares: Floats,
-    weights: Floats | None,
-    columns: Indices,
-    centre: Floats,
-    stack: Floats,
-    crossed: bool,
-) -> tuple[Floats, Floats]:
-    """For a `stack` of directions D: DHD', or just its diagonal, and DH, without forming H.
-
-    `shares` are each row's probabilities, or for two classes their product.
-    """
-    count, n_scores, width = stack.shape
-    flat = np.ascontiguousarray(stack.T).reshape(width, -1)
-    squares, images = np.zeros((count, count) if crossed else count), np.zeros(flat.shape)
-    curvatures = shares if weights is None else shares * weights[:, None]
-    rows = np.flatnonzero(curvatures.any(axis=1))
-    for block, values in centred_blocks(part, rows, columns, centre, flat.shape[1]):
-        moves = (values @ flat).reshape(len(block), n_scores, count)
-        if n_scores > 1:
-            moves -= shares[block, None] @ moves
-        weighted = moves * curvatures[block, :, None]
-        if crossed:
-            squares += np.tensordot(weighted, moves, ((0, 1), (0, 1)))
-        else:
-            squares += np.einsum("ika,ika->a", weighted, moves)
-        images += values.T @ weighted.reshape(len(block), flat.shape[1])
-    return squares, images.reshape(width, n_scores, count).T
-
-
 class _Columns:
     """The matrix with a column for each free parameter that some row depends on."""
 
     def __init__(self, data: Data, free: Mask, columns: Indices, centre: Floats) -> None:
         self.data, self.columns, self.centre = data, columns, centre
-        gram = data.total(_gram, columns, centre)
+        layout, gram = Layout.of(free), data.total(_gram, columns, centre)
         squares = gram.diagonal().reshape(len(free), -1)
         if not np.isfinite(squares).all():
             data.refuse_overflow()
-        for j in columns[squares[:, 1:].max(axis=0) < 1e-280][:1].tolist():
+        for j in columns[layout.slopes(squares).max(axis=0) < UNDERFLOW][:1].tolist():
             raise ValueError(
                 f"X's {column_label(data.names, j)} is so small that its squares underflow "
                 "float64: rescale it"
             )
-        self.used = free[:, slots_of(columns)] & (squares > 0)
-        self.places = np.arange(free.size).reshape(free.shape)[:, slots_of(columns)][self.used]
+        self.used = layout.narrow(free, columns) & (squares > 0)
+        self.places = layout.narrow(np.arange(free.size).reshape(free.shape), columns)[self.used]
         inside = self.used.ravel()
         self.gram: Floats = gram if inside.all() else gram[np.ix_(inside, inside)]
-        uncentred = np.sqrt(squares) + np.sqrt(squares[:, :1]) * np.append(0, abs(centre[columns]))
-        self.norms: Floats = uncentred[self.used]
+        norms, shifts = np.sqrt(squares), layout.join(0, abs(centre[columns]))
+        self.norms: Floats = (norms + np.outer(layout.intercepts(norms), shifts))[self.used]  # |x|
 
     def measure(self, vectors: Floats, crossed: bool = False) -> tuple[Floats, Floats]:
         """With R the matrix M times each vector: R'R or just its diagonal, and R'M."""
@@ -212,7 +162,7 @@ class _Factor:
 
     def sensitivities(self) -> Floats:
         """Roughly, how far a unit of error in a column moves each coefficient of its regression."""
-        draws = np.random.default_rng(0).normal(size=(8, len(self.kept)))
+        draws = np.random.default_rng(0).normal(size=(N_PROBES, len(self.kept)))
         return np.asarray(np.sqrt(np.mean(self.backward(draws) ** 2, axis=0)))
 
     def _solve(self, sides: Floats, trans: str) -> Floats:
@@ -258,25 +208,22 @@ def _regress(columns: _Columns, factor: _Factor) -> tuple[Floats, Floats]:
         halves = factor.forward(images) * (factor.kept < factor.nominees[pending, None])
         vectors[pending] += factor.backward(halves)
         floor = (EPS * np.abs(vectors[pending]) @ columns.norms) ** 2
-        pending = pending[(halves**2).sum(axis=1) > floor + 1e-4 * squares[pending]]
+        pending = pending[(halves**2).sum(axis=1) > floor + SETTLED * squares[pending]]
         if not len(pending):
             break
     return vectors, np.sqrt(squares)
 
 
-def _in_play(part: LocalData) -> Mask:
-    """The scores that matter, a column for each."""
-    weights, offset = part.response.weights, part.response.offset
-    counted = np.ones((part.n_rows, part.n_scores), bool)
-    if offset is not None:
-        counted &= offset.reshape(counted.shape) == 0
-    if part.n_scores > 1:
-        counted &= counted.sum(axis=1, keepdims=True) > 1
-    return counted if weights is None else counted & (weights[:, None] > 0)
+def _irls_weights(part: LocalData) -> Floats:
+    """Where the parameters are zero."""
+    eta, offset = np.zeros((part.n_rows, part.layout.n_predictors)), part.response.offset
+    probabilities = part.family.inverse_link(eta if offset is None else offset.reshape(eta.shape))
+    in_doubt = (probabilities < 1) & (part.response.row_weights[:, None] > 0)
+    return part.family.irls_weights(probabilities * in_doubt)
 
 
-def _extremes(part: LocalData) -> Floats:
-    return extremes(part, np.asarray(_in_play(part).any(axis=1, keepdims=True)))
+def _rows_in_play(part: LocalData) -> Mask:
+    return np.asarray(_irls_weights(part).any(axis=1, keepdims=True))
 
 
 def _gram(part: LocalData, columns: Indices, centre: Floats) -> Floats:
@@ -288,7 +235,4 @@ def _gram(part: LocalData, columns: Indices, centre: Floats) -> Floats:
 def _residuals(
     part: LocalData, columns: Indices, centre: Floats, stack: Floats, crossed: bool
 ) -> tuple[Floats, Floats]:
-    """As `_gram` weighs them: at zero a row's Hessian is 1/4, or (I - 11'/a)/a over a classes."""
-    in_play = _in_play(part)
-    shares = in_play / (in_play.sum(axis=1, keepdims=True).clip(1) if part.n_scores > 1 else 4)
-    return measure_along(part, shares, None, columns, centre, stack, crossed)
+    return measure_along(part, _irls_weights(part), None, columns, centre, stack, crossed)

@@ -1,42 +1,33 @@
 """Rows set against the classes that they do not have.
 
-A pair is a row and a class other than its own. Its margin is the row's own score less that class's.
-Arrays have a column for each score. A row with both of two outcomes has no pair.
+A pair is a row and such a class, its rival. Its margin is the log-odds of the row's own class
+against the rival. Arrays have a column for each class. A row with both of two outcomes has no pair.
 """
 
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._base.types import Floats, Mask
-from .._problem.data import LocalData, presence
-from .._problem.penalty import slots_of
-from .null_space import RULED_OUT, Direction, centred_blocks
+from .._base.types import Floats, Indices, Mask
+from .._problem.data import LocalData
+from .null_space import Direction
+from .rows import centred_blocks
 
 # A pair's state is one of these or, from 1, the number of the direction that separates it.
-OVERLAPPING, CANDIDATE, ABSENT = 0, -1, -2
+OVERLAPPING, CANDIDATE, OWN, WEIGHTLESS = 0, -1, -2, -3
+RULED_OUT = 1e100  # an offset of this size gives a probability of exactly 0
 
 
 class Pairs(LocalData):
     """Rows, with the state of each of their pairs."""
 
-    def __init__(self, part: LocalData, states: np.ndarray | None = None) -> None:
+    def __init__(self, part: LocalData, states: NDArray[np.int16] | None = None) -> None:
         super().__init__(part.design, part.response, part.names, part.n_threads)
         if states is None:
-            y = self.response.y[:, None]
-            exists = y != np.arange(self.n_scores) if self.n_scores > 1 else (y == 0) | (y == 1)
-            states = np.where(exists & (self.weights > 0), OVERLAPPING, ABSENT).astype(np.int16)
-        self.states = states
-
-    @property
-    def weights(self) -> Floats:
-        weights = self.response.weights
-        return (np.ones(self.n_rows) if weights is None else weights)[:, None]
-
-    @property
-    def sides(self) -> Floats:
-        """The sign of a pair's score in its margin."""
-        return 2.0 * self.response.y[:, None] - 1 if self.n_scores == 1 else np.full((1, 1), -1.0)
+            states = np.where(self.family.outcomes(self.response.y), OWN, OVERLAPPING)
+            states[self.response.row_weights == 0] = WEIGHTLESS
+        self.states = states.astype(np.int16, copy=False)
 
     def marking(self, chosen: Mask, state: int) -> "Pairs":
         return Pairs(self, np.where(chosen, np.int16(state), self.states))
@@ -45,37 +36,41 @@ class Pairs(LocalData):
         return int(np.count_nonzero(self.states == state))
 
     def margins(self, w: Floats, offset: Floats | None = None) -> Floats:
-        scores = self.scores(w, offset).reshape(self.states.shape)
-        return self._own(scores) + self.sides * scores
+        values = self.family.to_classes(self.predictors(w, offset))
+        return self._own(values) - values
 
     def rises(self, direction: Direction, state: int) -> tuple[Floats, Floats]:
         """How far it moves the margins of the pairs in that state, and bounds on the errors."""
-        columns = np.flatnonzero(direction.w[:, 1:].any(axis=0))
-        w, error = (np.ascontiguousarray(a[:, slots_of(columns)].T) for a in direction[:2])
-        rows = np.flatnonzero((self.states == state).any(axis=1))
-        scores, errors = np.zeros((2, *self.states.shape))
+        layout, rows = self.layout, np.flatnonzero((self.states == state).any(axis=1))
+        columns = np.flatnonzero(layout.slopes(direction.w).any(axis=0))
+        w, error = layout.narrow(direction.w, columns), layout.narrow(direction.error, columns)
+        moves, errors = np.zeros((2, self.n_rows, layout.n_predictors))
         for block, values in centred_blocks(self, rows, columns, direction.centre):
-            scores[block], errors[block] = values @ w, abs(values) @ error
-        return self._own(scores) + self.sides * scores, self._own(errors) + errors
+            moves[block], errors[block] = values @ w.T, abs(values) @ error.T
+        moves, errors = self.family.to_classes(moves), np.abs(self.family.to_classes(errors))
+        return self._own(moves) - moves, self._own(errors) + errors
+
+    def gradients(self, places: Indices, centre: Floats) -> Floats:
+        """Those of the margins at these flat places, in the flat parameters about `centre`."""
+        rows, rivals = np.unravel_index(places, self.states.shape)
+        by_class = self.family.to_classes(np.eye(self.layout.n_predictors)).T
+        sides = by_class[(self.states[rows] == OWN).argmax(axis=1)] - by_class[rivals]
+        values = np.eye(len(rows)) @ self.design.take_rows(rows).with_ones(centre)  # dense
+        return np.asarray(sides[:, :, None] * values[:, None]).reshape(len(rows), self.layout.size)
 
     def overlap(self) -> LocalData:
         """The rows, with an offset that gives separated and candidate pairs a probability of 0."""
-        return self.with_response(replace(self.response, offset=self._push(self.response.offset)))
+        offset = self._ruling_out() + (0 if self.response.offset is None else self.response.offset)
+        return self.with_response(replace(self.response, offset=offset))
 
     def structure(self) -> LocalData:
-        """The overlap, with every pair counting about alike."""
-        response = replace(self.response, weights=presence(self), offset=self._push(None))
-        return self.with_response(response)
+        """The overlap, without the weights and offsets that make some pairs count for more."""
+        weights, offset = self.response.presence, self._ruling_out()
+        return self.with_response(replace(self.response, weights=weights, offset=offset))
 
-    def unweighted(self) -> LocalData:
-        return self.with_response(replace(self.response, weights=presence(self)))
+    def _ruling_out(self) -> Floats:
+        excluded = (self.states > OVERLAPPING) | (self.states == CANDIDATE)
+        return self.family.shown(self.family.from_classes(-RULED_OUT * excluded), axis=1)
 
-    def _push(self, offset: Floats | None) -> Floats:
-        excluded = (self.states > 0) | (self.states == CANDIDATE)
-        pushes = np.where(excluded, RULED_OUT * self.sides, 0)
-        return (pushes[:, 0] if self.n_scores == 1 else pushes) + (0 if offset is None else offset)
-
-    def _own(self, scores: Floats) -> Floats | float:
-        if self.n_scores == 1:
-            return 0.0
-        return np.take_along_axis(scores, self.response.y[:, None], axis=1)
+    def _own(self, values: Floats) -> Floats:
+        return np.take_along_axis(values, (self.states == OWN).argmax(axis=1)[:, None], axis=1)

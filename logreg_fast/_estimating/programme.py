@@ -13,7 +13,7 @@ import numpy as np
 
 from .._base.types import Floats, Indices
 from .._problem.data import Data
-from .null_space import Direction, NullSpace, centred_blocks
+from .null_space import Direction, NullSpace
 from .pairs import CANDIDATE, OVERLAPPING, Pairs
 
 FIRST_PAIRS = 100  # the most that a programme starts with; it may then double each time
@@ -126,20 +126,15 @@ class Programme:
 
 def _first_name(pairs: Pairs) -> int:
     """A pair's name is this, which tells one part from another, plus its flat place."""
-    mixture = np.random.default_rng(0).normal(size=(1, pairs.n_columns + 1))
-    return zlib.crc32(pairs.scores(mixture).tobytes() + pairs.response.y.tobytes()) << 31
+    mixture = np.random.default_rng(0).normal(size=pairs.layout.shape)
+    return zlib.crc32(pairs.predictors(mixture).tobytes() + pairs.response.y.tobytes()) << 31
 
 
 def _failures(pairs: Pairs, direction: Direction, most: int) -> Failures:
     rises, errors = pairs.rises(direction, CANDIDATE)
     places = np.flatnonzero((pairs.states == CANDIDATE) & (rises <= errors))
     places = places[np.argsort(rises.take(places))[:most]]
-    rows, scores = np.divmod(places, pairs.n_scores)
-    blocks = centred_blocks(pairs, rows, np.arange(pairs.n_columns), direction.centre)
-    values = np.vstack([block if pairs.is_dense else block.toarray() for _, block in blocks])
-    each = np.eye(pairs.n_scores)
-    sides = each[pairs.response.y[rows]] - each[scores] if len(each) > 1 else pairs.sides[rows]
-    gradients = (sides[:, :, None] * values[:, None]).reshape(len(rows), direction.w.size)
+    gradients = pairs.gradients(places, direction.centre)
     return Failures(_first_name(pairs) + places, rises.take(places), gradients, most)
 
 

@@ -6,7 +6,7 @@ from .._base.messages import column_label, counted, listing
 from .._base.types import Floats, Mask
 from .._base.warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
 from .._native import core
-from .._problem.data import Data, slot_spreads
+from .._problem.data import Data
 from .._solving.newton import CONVERGED, DRIFTING, OUT_OF_ITERATIONS, STALLED
 from .estimate import Estimate
 
@@ -26,12 +26,14 @@ def report(
     penalise = [f"add a penalty ({penalty})"] if penalty else []
     if result.aliased is not None:
         warn(
-            f"Aliased, and fixed at 0: {_describe(data, result.aliased[0])}. Each is constant or a "
+            f"Aliased, and fixed at 0: {_describe(data, result.aliased)}. Each is constant or a "
             f"combination of earlier columns. {_either('drop them', *penalise)}",
             AliasingWarning,
         )
     if result.separated is not None or result.undecided:
-        use_firth = ["use firth=True"] * (firth and data.n_scores == 1 and not result.undiagnosed)
+        use_firth = ["use firth=True"] * (
+            firth and data.family.has_firth and not result.undiagnosed
+        )
         remedies = _either(*penalise, *use_firth, "drop or merge the columns")
         warn(f"{_describe_separation(data, result)}. {remedies}", SeparationWarning)
     elif result.undiagnosed:
@@ -55,12 +57,12 @@ def _either(*remedies: str) -> str:
     return sentence[0].upper() + sentence[1:]
 
 
-def _describe(data: Data, slots: Mask, suspicion: Floats | None = None) -> str:
-    columns = np.flatnonzero(slots[1:])
+def _describe(data: Data, marked: Mask, suspicion: Floats | None = None) -> str:
+    columns = np.flatnonzero(data.layout.slopes(marked).any(axis=0))
     if suspicion is not None:
         columns = columns[np.argsort(-suspicion[columns], kind="stable")]
     labels = [column_label(data.names, j) for j in columns.tolist()]
-    return listing(labels + ["the intercept"] * bool(slots[0]))
+    return listing(labels + ["the intercept"] * bool(data.layout.intercepts(marked).any()))
 
 
 def _describe_separation(data: Data, result: Estimate) -> str:
@@ -70,10 +72,10 @@ def _describe_separation(data: Data, result: Estimate) -> str:
             "Some rows are predicted almost perfectly, but whether they are separated could not be "
             "decided, so some coefficients may have no finite estimate"
         )
-    if data.n_scores > 1:
+    if data.family.is_shift_invariant:
         labels = [repr(label) for label in data.classes[separated.any(axis=1)].tolist()]
         subject = f"Rows of {'class' if len(labels) == 1 else 'classes'} {listing(labels)}"
-    columns = _describe(data, np.asarray(separated.any(axis=0)), _suspicion(data, result))
+    columns = _describe(data, separated, _suspicion(data, result))
     others = ". Whether others are too could not be decided" * result.undecided
     return (
         f"{subject} are separated (predicted perfectly), so there is no finite estimate for "
@@ -84,8 +86,8 @@ def _describe_separation(data: Data, result: Estimate) -> str:
 def _suspicion(data: Data, result: Estimate) -> Floats:
     """In proportion to each column's correlation with y; double for the first to separate."""
     objective = data.objective(True)
-    gradient = objective.loss_gradient(objective.null_model())[1].reshape(data.n_scores, -1)
-    correlations = np.linalg.norm(gradient / slot_spreads(data), axis=0)
+    gradient = objective.loss_gradient(objective.null_model())[1].reshape(data.layout.shape)
+    correlations = np.linalg.norm(gradient / data.scales(), axis=0)
     if result.separation:
         correlations *= 1 + result.separation.directions[0].any(axis=0)
-    return np.asarray(correlations[1:])
+    return np.asarray(data.layout.slopes(correlations))

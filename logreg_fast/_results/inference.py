@@ -12,6 +12,7 @@ from scipy.special import chdtrc, logit
 from .._base.libraries import is_dask
 from .._base.messages import counted, quoted, refuse
 from .._base.public import public
+from .._base.threads import blas_threads
 from .._base.types import Floats, Mask
 from .._inference.deviance import SAME, Totals
 from .._inference.predictions import (
@@ -20,7 +21,6 @@ from .._inference.predictions import (
     dose_interval,
     probability_intervals,
 )
-from .._inference.threads import blas_threads
 from .._inference.uncertainty import Uncertainty, critical_value, wald
 from .._inputs.arrays import as_finite, as_non_negative, as_real, check_aligned
 from .._inputs.features import read_fitted

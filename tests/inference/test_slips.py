@@ -12,8 +12,8 @@ from textbook import DEATHS, DOSES, Textbook
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import logreg_fast as lf
+from logreg_fast._base import threads
 from logreg_fast._calls import infer as entry
-from logreg_fast._inference import threads
 from logreg_fast._results import inference as result
 
 

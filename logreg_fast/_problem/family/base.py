@@ -49,6 +49,17 @@ class Family(ABC):
         """Each row's share in each of the `events`."""
 
     @abstractmethod
+    def outcomes(self, y: Array) -> Mask:
+        """Mark the classes that each row has."""
+
+    @abstractmethod
+    def irls_weights(self, probabilities: Floats) -> Floats:
+        """By row, v such that the loss's second derivative along a move d is sum(v * d**2).
+
+        If the family is shift-invariant, sum(v * d) is first taken from d.
+        """
+
+    @abstractmethod
     def most_probable(self, eta: Floats) -> Indices | Mask:
         """The class's number, from linear predictors as `shown` gives them on the last axis."""
 

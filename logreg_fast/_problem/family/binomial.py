@@ -29,6 +29,12 @@ class Binomial(Family):
     def observed(self, y: Array) -> Array:
         return y[:, None]
 
+    def outcomes(self, y: Array) -> Mask:
+        return np.column_stack([y < 1, y > 0])
+
+    def irls_weights(self, probabilities: Floats) -> Floats:
+        return probabilities[:, :1] * probabilities[:, 1:]
+
     def most_probable(self, eta: Floats) -> Mask:
         return eta > 0
 

@@ -34,6 +34,12 @@ class Multinomial(Family):
     def observed(self, y: Array) -> Array:
         return np.asarray(y[:, None] == np.arange(len(self.classes)))
 
+    def outcomes(self, y: Array) -> Mask:
+        return self.observed(y)
+
+    def irls_weights(self, probabilities: Floats) -> Floats:
+        return probabilities
+
     def most_probable(self, eta: Floats) -> Indices:
         return np.asarray(eta.argmax(axis=-1))
 

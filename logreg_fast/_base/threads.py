@@ -6,13 +6,19 @@ from functools import cache
 from threading import Lock
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 from .._native import core
 
-_controller = cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
 _lock = Lock()
 _limits: list[Any] = []  # one for each call under way
+
+
+@cache
+def _controller() -> Any:
+    """It finds the libraries that are loaded by now, which takes longer than a small fit."""
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @contextmanager
