@@ -28,6 +28,7 @@ class Estimate:
     aliased: Mask | None = None
     separated: Mask | None = None
     separation: Separation | None = None
+    overlap: Solution | None = None  # its fit, before the directions of recession are added
     undiagnosed: bool = False  # there were too many unpenalised parameters to look
     undecided: bool = False  # more rows may be separated
     partly_penalised: bool = False  # so a stronger penalty would be no remedy
@@ -90,7 +91,7 @@ def _diagnose(
     result = Estimate(solution, aliased, undecided=search.undecided)
     result.partly_penalised = partly_penalised
     if search.known.directions:
-        result.separation = search.known
+        result.separation, result.overlap = search.known, solution
         result.solution, result.separated = go_to_limit(search, solution, first)
     return result
 

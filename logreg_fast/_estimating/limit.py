@@ -14,7 +14,6 @@ from .search import Search
 from .separation import Separation, recession_cone
 
 LIMIT_MARGIN = 40.0  # beyond which a probability rounds to 1
-SHORTER_MARGINS = (30.0, 20.0)  # their probabilities are within 1e-13 and 2e-9 of 1
 
 
 def go_to_limit(search: Search, overlap: Solution, first: Solution | None) -> tuple[Solution, Mask]:
@@ -28,14 +27,18 @@ def go_to_limit(search: Search, overlap: Solution, first: Solution | None) -> tu
     def value(solution: Solution) -> float:
         return solution.loss + penalty.value(data.layout.slopes(solution.w))
 
+    def along(known: Separation) -> Floats:
+        ways = replace(known, directions=tuple(map(centred, known.directions)))
+        return ways.to_limit(centred(overlap.w), LIMIT_MARGIN)
+
     def points() -> Iterator[Floats]:
-        """Rounding error in the directions can move the overlap. A refit undoes most of that, and
-        a shorter way makes less; or the fit that drifted towards the limit may be nearer to it."""
-        ways = replace(search.known, directions=tuple(map(centred, search.known.directions)))
-        for margin in (LIMIT_MARGIN, *SHORTER_MARGINS):
-            yield (w := ways.to_limit(centred(overlap.w), margin))
-            yield centred(search.fit(w, project=False).w)
-        yield from [centred(first.w)] if first else []
+        """Each direction multiplies the length of the next, until rounding error moves the overlap.
+        One for all is shorter. If even that is too long, the fit that drifted may be the nearest.
+        """
+        yield along(search.known)
+        yield along(search.known.in_one_direction(search.programme))
+        if first:
+            yield centred(first.w)
 
     rounding = LEAST_TOL * data.objective(False).total_weight
     enough, fits = value(overlap) * (1 + search.settings.tol) + rounding, []
@@ -43,7 +46,7 @@ def go_to_limit(search: Search, overlap: Solution, first: Solution | None) -> tu
         fits.append(_evaluated(data, overlap, w))
         if value(fits[-1]) <= enough:
             break
-    return replace(min(fits, key=value), n_iter=search.n_iter, work=search.work), separated
+    return min(fits, key=value), separated
 
 
 def complete_limit(data: Data, penalty: Penalty, solution: Solution) -> Solution | None:

@@ -85,16 +85,14 @@ class Search:
                 return True
         return False
 
-    def fit(
-        self, w: Floats, project: bool = True, persist: bool = False, max_iter: int | None = None
-    ) -> Solution:
-        """Fit the overlap from `w`, which if `project` first loses what the overlap cannot see."""
+    def fit(self, w: Floats, persist: bool = False, max_iter: int | None = None) -> Solution:
+        """Fit the overlap from `w`, less what the overlap cannot see."""
         data, penalty, known = self.known.pairs, self.penalty, self.known
         if known.directions:
             data, w = known.overlap(), known.cone.relative(w)
             if not known.generic.w[known.cone.signs != 0].any():  # else this could break a bound
                 penalty = penalty.freezing(known.cone.reference | known.space.dependent)
-                w = known.space.removed_from(w) if project else w
+                w = known.space.removed_from(w)
         max_iter = max_iter or patience(data, self.settings.max_iter)
         settings = replace(self.settings, persist=persist, max_iter=max_iter)
         return self._solve(data, penalty, settings, w)

@@ -8,6 +8,7 @@ found one after another. Each need only respect the pairs that are left, since e
 one outweighs whatever it does to the rest.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,7 +19,7 @@ from .._problem.data import Data
 from .._problem.penalty import Penalty
 from .null_space import Direction, NullSpace, find_null_space
 from .pairs import CANDIDATE, OVERLAPPING, OWN, Pairs
-from .programme import Programme
+from .programme import Programme, UndecidedError
 from .rows import ranges
 
 OVERSHOOT = 1.01  # so that rounding error in huge linear predictors leaves their margins whole
@@ -106,9 +107,9 @@ class Separation:
             known = Separation(pairs, self.cone, directions)
         return known
 
-    def nominating(self, w: Floats, bound: float) -> "Separation":
+    def nominating(self, w: Floats, bound: float, margin: float = CANDIDATE_MARGIN) -> "Separation":
         """Make candidates of the pairs that a fit within `bound` of its infimum has ruled out."""
-        return replace(self, pairs=self.pairs.mapped(_nominate, w, bound))
+        return replace(self, pairs=self.pairs.mapped(_nominate, w, bound, margin))
 
     def count(self, state: int) -> int:
         return self.pairs.total(Pairs.count, state)
@@ -131,6 +132,15 @@ class Separation:
         decided = Separation(pairs, self.cone, directions)
         decided.space = space  # the pairs that were cleared add nothing to the overlap's rank
         return decided
+
+    def in_one_direction(self, programme: Programme) -> "Separation":
+        """With the shortest single direction that does the work of them all, if it can be found."""
+        pairs = self.pairs.mapped(_reopen)
+        with suppress(UndecidedError):
+            answer = programme.separate(pairs, self.space, pairs.layout.zeros())
+            if isinstance(answer, Direction):
+                return Separation(pairs.mapped(_confirm, 1), self.cone, (answer.at_zero().w,))
+        return self
 
     def _draw(self, seed: int) -> Direction:
         values = np.random.default_rng(seed).normal(size=self.cone.free.shape)
@@ -181,19 +191,23 @@ def _separate_raised(pairs: Pairs, direction: Direction, number: int) -> Pairs:
     return pairs.marking((pairs.states == OVERLAPPING) & (rises > 0), number)
 
 
-def _nominate(pairs: Pairs, w: Floats, bound: float) -> Pairs:
+def _nominate(pairs: Pairs, w: Floats, bound: float, margin: float) -> Pairs:
     margins, left = pairs.margins(w, pairs.response.offset), pairs.states == OVERLAPPING
     # The class that rules the others out need not be the row's own.
     margins -= margins.min(axis=1, keepdims=True, initial=0, where=left)
     # A light row is within the fit's tolerance long before its margin is large, or even positive.
     with np.errstate(all="ignore"):
-        least = np.fmin(CANDIDATE_MARGIN, np.log(pairs.response.row_weights / (LIGHT * bound)))
+        least = np.fmin(margin, np.log(pairs.response.row_weights / (LIGHT * bound)))
     return pairs.marking(left & (margins > least[:, None]), CANDIDATE)
 
 
 def _clear_unmoved(pairs: Pairs, direction: Direction) -> Pairs:
     rises, errors = pairs.rises(direction, CANDIDATE)
     return pairs.marking((pairs.states == CANDIDATE) & (np.abs(rises) <= errors), OVERLAPPING)
+
+
+def _reopen(pairs: Pairs) -> Pairs:
+    return pairs.marking(pairs.states > OVERLAPPING, CANDIDATE)
 
 
 def _confirm(pairs: Pairs, number: int) -> Pairs:

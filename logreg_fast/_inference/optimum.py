@@ -7,6 +7,7 @@ from .._estimating.coordinates import Conditioning
 from .._estimating.estimate import Estimate
 from .._estimating.firth import Modes, search_modes
 from .._estimating.information import Information, information
+from .._estimating.limit import LIMIT_MARGIN
 from .._problem.data import Data
 
 
@@ -22,15 +23,14 @@ class Optimum:
         if estimate.aliased is not None:
             self.modelled &= ~estimate.aliased
         self.overlap, self.free, self.separated = data, self.modelled, np.zeros_like(self.modelled)
+        self.w = data.family.relative((estimate.overlap or self.solution).w)
         if self.separation is not None:
             self.overlap = self.separation.overlap()  # its ordinary fit is the limit
+            # Pairs whose probabilities are lost in rounding error identify nothing.
+            self.separation = self.separation.nominating(self.w, 0.0, LIMIT_MARGIN)
             self.free = self.modelled & ~self.separation.space.dependent  # what that identifies
             self.separated = self.separation.null_space[0] != 0
         self.finite = self.modelled & ~self.separated
-
-    @property
-    def w(self) -> Floats:
-        return self.data.family.relative(self.solution.w)
 
     def estimates(self) -> Floats:
         """`w`, with infinities for the separated parameters and NaN for the aliased."""
@@ -44,7 +44,8 @@ class Optimum:
         """Move to the most likely one, if there can be several."""
         if not (self.firth and self.solution.converged):
             return Modes()
-        self.solution.w, modes = search_modes(Conditioning(self.data, self.free), self.w)
+        self.w, modes = search_modes(Conditioning(self.data, self.free), self.w)
+        self.solution.w = self.w
         return modes
 
     def measure(self) -> Information:
@@ -52,10 +53,12 @@ class Optimum:
         its error, so that the scores in a sandwich sum to zero.
         """
         known = information(self.overlap, self.w, self.free, self.centre)
-        self.solution.loss = known.loss
+        if self.separation is None:
+            self.solution.loss = known.loss
         if self.solution.converged and not self.firth:
             slopes = np.einsum("mkj,kj->m", known.root, known.gradient)
             step = known.at_zero(np.einsum("m,mkj->kj", -slopes, known.root))
+            self.w = self.w + step
             self.solution.w = self.solution.w + self.data.family.balanced(step)
             self.solution.loss -= float(slopes @ slopes) / 2
         return known
