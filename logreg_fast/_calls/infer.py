@@ -126,7 +126,7 @@ def infer(
             intervals=intervals,
             penalised_log_likelihood=float(penalised) if firth else None,
             _df=df,
-            _loss=estimate.solution.loss,
+            _loss=optimum.loss,
             _null_loss=null_loss(data, constant),
             _totals=totals,
             _known=known,

@@ -53,12 +53,13 @@ class Optimum:
         its error, so that the scores in a sandwich sum to zero.
         """
         known = information(self.overlap, self.w, self.free, self.centre)
-        if self.separation is None:
-            self.solution.loss = known.loss
+        self.loss = known.loss  # under separation, its limit
         if self.solution.converged and not self.firth:
             slopes = np.einsum("mkj,kj->m", known.root, known.gradient)
             step = known.at_zero(np.einsum("m,mkj->kj", -slopes, known.root))
             self.w = self.w + step
             self.solution.w = self.solution.w + self.data.family.balanced(step)
-            self.solution.loss -= float(slopes @ slopes) / 2
+            self.loss -= float(slopes @ slopes) / 2
+        if self.separation is None:
+            self.solution.loss = self.loss
         return known
