@@ -58,7 +58,9 @@ cdef class CholeskyHessian(Hessian):
                 &self.factors[block], self.members + block * self.order, request.refined, scale
             )
             flaw = flaw or find_flaw(&self.factors[block], request.single)
-        self.full_rank = full and not flaw and self.factors.least_pivot > RANK_MARGIN * DEPENDENT
+        self.full_rank = (
+            full and not flaw and self.factors.least_sound_pivot > RANK_MARGIN * DEPENDENT
+        )
         return flaw
 
     cdef int assemble(self, Index block, const double* hessian, bint full) except -1 nogil:

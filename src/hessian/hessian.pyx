@@ -60,4 +60,4 @@ cdef Flaw find_flaw(Factor* factor, bint single) noexcept nogil:
             return MISSING if factor.norms[j] == 0 else SINGULAR
     if single:
         return SOUND if least_eigenvalue(factor) > LEAST_SINGLE_EIGENVALUE else SINGULAR
-    return SOUND if factor.least_pivot > 0 else SINGULAR
+    return SINGULAR if factor.has_lost_pivot else SOUND

@@ -17,7 +17,8 @@ cdef struct Factor:
     # on the earlier ones: the size of the terms that cancelled. 0 for a sound pivot.
     double* cancellations
     double resolution  # DEPENDENT, unless the matrix is known more or less exactly than is usual
-    double least_pivot  # the least such share among the columns; 0 if a pivot is lost
+    double least_sound_pivot  # as such a share
+    bint has_lost_pivot
     double scale  # of the objective whose slopes are solved for
 
 

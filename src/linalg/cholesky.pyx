@@ -3,18 +3,15 @@
 The factorisation is left-looking, by panels (Golub and Van Loan 2013, Matrix Computations, 4.2).
 """
 
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport fabs, sqrt
 
 from ..runtime.memory cimport count_blocks, doubles_of, new_array
 from ..runtime.team cimport Team
 from .products cimport add_product, column_range, matrix, row_of, row_range, transposed
 from .vectors cimport add_scaled, clear, copy, dot, multiply_each, weyl
 
-# Correctness. A squared slope is rounding error below these shares of the terms that cancelled,
-# times the objective or the decrement. Both are a few epsilon squared; the second allows for
-# ill-conditioned columns.
-cdef const double SLOPE_NOISE = 1e-30
-cdef const double SOLVE_NOISE = 1e-18
+# Correctness
+cdef const double SLOPE_NOISE = 1e-30  # epsilon squared, with a margin: see is_noise
 cdef const double FIRST_SUSPECT = 1e-5  # a larger share of its column cannot be rounding error
 cdef const double MAGNIFICATION = 100  # of later pivots' errors, beyond a pivot's own relative one
 cdef const double LEAST_APPENDED_PIVOT = 1e-4  # of its column; a smaller one needs the full care
@@ -35,7 +32,7 @@ cdef Factor place_factor(double* workspace, Index size) noexcept nogil:
         upper=matrix(workspace + 5 * stride, size, size, stride), norms=workspace,
         inverse_pivots=workspace + stride, spare=workspace + 2 * stride,
         ridges=workspace + 3 * stride, cancellations=workspace + 4 * stride, resolution=DEPENDENT,
-        least_pivot=0, scale=0,
+        least_sound_pivot=1, has_lost_pivot=False, scale=0,
     )
 
 
@@ -58,8 +55,13 @@ cdef bint solve_lower(Factor* factor, double* x) noexcept nogil:
 
 
 cdef bint is_noise(Factor* factor, double slope, const double* solved, Index j) noexcept nogil:
-    """Whether rounding error, in the gradient or in the solve so far, explains column j's slope."""
-    cdef double allowance = SLOPE_NOISE * factor.scale + SOLVE_NOISE * dot(solved, solved, j)
+    """Whether rounding error explains column j's slope.
+
+    As shares of what cancelled, its square can take epsilon^2 * objective from the gradient's
+    sums, and resolution^2 * decrement * condition from the solve so far.
+    """
+    cdef double allowance = SLOPE_NOISE * factor.scale
+    allowance += factor.resolution ** 2 * dot(solved, solved, j) / factor.least_sound_pivot
     return slope * slope <= allowance * factor.cancellations[j]
 
 
@@ -111,8 +113,8 @@ cdef double least_eigenvalue(Factor* factor) noexcept nogil:
     cdef Index j, _, size = factor.upper.rows
     cdef double* x = factor.spare
     cdef double before = 0
-    if factor.least_pivot == 0 or size == 0:
-        return factor.least_pivot
+    if factor.has_lost_pivot or size == 0:
+        return not factor.has_lost_pivot
     for j in range(size):
         x[j] = weyl(j * j + 1) - 0.5
     for _ in range(2):
@@ -167,7 +169,7 @@ cdef class Cholesky(Task):
         """Replace the upper triangle of `factor.upper` by its factor."""
         cdef Index j, size = factor.upper.rows
         self.upper = factor.upper
-        factor.least_pivot, self.suspect = INFINITY, FIRST_SUSPECT
+        factor.least_sound_pivot, factor.has_lost_pivot, self.suspect = 1, False, FIRST_SUSPECT
         for j in range(size):
             factor.norms[j] = sqrt(row_of(factor.upper, j)[j])
         for j in range(size):
@@ -221,10 +223,11 @@ cdef class Cholesky(Task):
         cdef double cancelled = cancelled_in_pivot(factor, j, self.suspect)
         cdef double noise = self.refine_row(factor, j, cancelled)
         cdef bint clear_of_noise = row[0] > noise
-        factor.least_pivot = min(factor.least_pivot, row[0] / cancelled if clear_of_noise else 0)
+        factor.has_lost_pivot |= not clear_of_noise
         factor.cancellations[j] = 0 if clear_of_noise else cancelled
         if clear_of_noise:  # to divide by a small pivot magnifies the error of all later ones
             self.suspect = max(self.suspect, MAGNIFICATION * noise / row[0])
+            factor.least_sound_pivot = min(factor.least_sound_pivot, row[0] / cancelled)
         else:
             row[0] = noise if factor.ridges[j] > 0 else 0
         cdef double inverse = 1 / sqrt(row[0]) if row[0] > 0 else 0
