@@ -13,6 +13,7 @@ cdef class Link:
 
     cdef Index n_outcomes(self, Index n_predictors) noexcept nogil:
         abstract(self, "n_outcomes")
+        return 1
 
     cdef void write_probabilities(self, Matrix predictors, double* out) noexcept nogil:
         abstract(self, "write_probabilities")

@@ -12,6 +12,7 @@ from ..linalg.vectors cimport add_scaled, clear, copy, dot, fill
 
 cdef const double DOUBTFUL = 1e-10  # a pivot below this share of what cancelled is checked
 cdef const double FLAT = 1e-30  # a ridge of this share outweighs the products' own error
+cdef const double UNRESOLVED = 1e-28  # a smaller one may be only the rounding of X's own entries
 cdef const double MOST_MISSED = 1e-3  # of a pivot, by the regression that it was measured along
 cdef const int MAX_REFINEMENTS = 4
 
@@ -51,7 +52,7 @@ cdef class RefinedCholesky(Cholesky):
         # What the regression missed is also how far the pivot can be trusted.
         image[j] = max(image[j] - missed, missed, FLAT * cancelled)
         copy(row + j, image + j, size - j)
-        return sqrt(FLAT * cancelled * image[j] / 2)
+        return max(sqrt(FLAT * cancelled * image[j] / 2), UNRESOLVED * cancelled)
 
     cdef double* multiply_remainder(self, Factor* factor, Index j) except NULL nogil:
         """The Hessian times column j less its regression on earlier ones, which is in `spare`."""

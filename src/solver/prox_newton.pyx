@@ -22,7 +22,6 @@ from .gram_quadratic import GramQuadratic
 from .row_quadratic import RowQuadratic
 
 # Correctness
-cdef const double UNSETTLED = 10  # not proved: a search cut short may find a tenth of the gain
 cdef const double AT_BREAKPOINT = 1 - 1e-12  # a move this near to one lands on it
 cdef const double NO_GAIN = 1e-9, SMALL_GAIN = 1e-4  # times the aim
 
@@ -133,7 +132,6 @@ cdef class ProxNewtonStep(Step):
         copy(self.w, here.w, self.size)
         copy(self.gradient, here.gradient, self.size)
         cdef double swept = self.model.sweep(self.w, self.gradient, False)
-        cdef bint settled = False
         self.gain, self.unreliable_pivot = swept, False
         self.reduction = max(
             TIGHTEST, min(LOOSEST, FORCING * swept / here.value),
@@ -141,17 +139,15 @@ cdef class ProxNewtonStep(Step):
         )
         # Sweeps that settle at once may yet hide a slow direction, so the last step needs Newton's.
         if not (self.model.swept_well and self.trusts_sweeps and swept > 2 * target):
-            settled = self.alternate(aim)
+            self.alternate(aim)
         known.decrement, known.unreliable_pivot = max(self.gain, 0.0), self.unreliable_pivot
         self.trusts_sweeps &= not (self.model.swept_well and self.gain > 2 * max(swept, aim))
-        known.bound = self.model.bound(
-            here, known.decrement * (1 if settled and not self.by_rows else UNSETTLED)
-        )
+        known.bound = self.model.bound(here, known.decrement)
         return 0
 
     cdef int alternate(self, double aim) except -1 nogil:
-        """Between Newton steps and sweeps. Return whether the last sweep gained next to nothing."""
-        cdef bint settled = False, dear = self.by_rows or self.schedule.current().refined
+        """Between Newton steps and sweeps, until a sweep gains next to nothing."""
+        cdef bint settled, dear = self.by_rows or self.schedule.current().refined
         cdef double decrease
         cdef Index _
         for _ in range(self.model.effort.max_rounds):
@@ -165,7 +161,7 @@ cdef class ProxNewtonStep(Step):
                 break
             if self.model.flaw and self.schedule.current().single:
                 break
-        return settled
+        return 0
 
     cdef int take_newton_steps(self) except -1 nogil:
         """Keep each parameter that blocks the way where it is, lest a sweep free it too soon."""
