@@ -120,15 +120,20 @@ class RowCosts(TypedDict):
     bytes: float
 
 @type_check_only
+class Tails(TypedDict):
+    damping: float
+    cutoff: float
+
+@type_check_only
 class Sums(Protocol):
-    def loss_gradient(self, w: _Floats, damping: float, /) -> tuple[float, _Floats]: ...
+    def loss_gradient(self, w: _Floats, tails: Tails, /) -> tuple[float, _Floats]: ...
     def hessian_product(self, v: _Floats, /) -> _Floats: ...
     def hessian(self, structure: int, /) -> _Floats: ...
     def audit_rows(self, moves: _Floats, light: float, /) -> tuple[float, float, float]: ...
     def log_det_gradient(self, w_and_root: _Floats, /) -> tuple[float, _Floats]: ...
 
 class Objective:
-    damping: float
+    tails: Tails
     @property
     def layout(self) -> Layout: ...
     @property
@@ -189,22 +194,25 @@ def gram(
 class Verdict(IntEnum):
     DUALITY_GAP = 0
     DECREMENT = 1
-    LAST_STEP = 2
-    ROUGH_ENOUGH = 3
-    NO_LOSS = 4
-    ROUNDING = 5
-    DRIFTING = 6
-    OUT_OF_ITERATIONS = 7
-    STALLED = 8
-    NOT_FINITE = 9
-    STEP = 10
-    FINISH = 11
-    RECEDE = 12
-    AUDIT = 13
-    REFRESH = 14
-    EXACT_NEWTON = 15
-    REFINE = 16
-    DAMP = 17
+    RELAXATION = 2
+    LAST_STEP = 3
+    ROUGH_ENOUGH = 4
+    NO_LOSS = 5
+    ROUNDING = 6
+    DRIFTING = 7
+    OUT_OF_ITERATIONS = 8
+    STALLED = 9
+    NOT_FINITE = 10
+    STEP = 11
+    FINISH = 12
+    RECEDE = 13
+    AUDIT = 14
+    REFRESH = 15
+    EXACT_NEWTON = 16
+    REFINE = 17
+    DAMP = 18
+    RELAX = 19
+    RESTORE = 20
 
 def is_beneath_audit(step: float, displacement: float = 0) -> bool: ...
 def verdict_on(evidence: dict[str, Any], settings: dict[str, Any]) -> tuple[Verdict, bool]: ...

@@ -19,11 +19,11 @@ class Sums:
 
     def __init__(self, data: "DaskData", centre: Floats, reach: Floats) -> None:
         self.data, self.centre, self.reach = data, centre, reach
-        self.point = centre, np.zeros(0), 0.0  # of the last evaluation: centre, w and damping
+        self.point = centre, np.zeros(0), 0.0  # of the last evaluation: centre, w and tails
         self.known_hessian: Floats | None = None
 
-    def loss_gradient(self, w: Floats, damping: float) -> tuple[float, Floats]:
-        self.point = self.centre, w, damping
+    def loss_gradient(self, w: Floats, tails: "core.Tails") -> tuple[float, Floats]:
+        self.point = self.centre, w, tails
         loss, gradient, *hessian = self.data.total(_evaluate, *self.point)
         self.known_hessian = hessian[0] if hessian else None
         return loss, gradient
@@ -64,10 +64,10 @@ class Sums:
 
 
 def _evaluated(
-    part: LocalData, centre: Floats, w: Floats, damping: float
+    part: LocalData, centre: Floats, w: Floats, tails: "core.Tails"
 ) -> tuple["core.Objective", tuple[float, Floats]]:
     objective = part.objective_about(centre)
-    objective.damping = damping
+    objective.tails = tails
     return objective, objective.loss_gradient(w)
 
 

@@ -108,7 +108,10 @@ cdef class Binomial(Family):
         cdef double likelier, against, residual, least = self.least_curvature
         cdef Index i
         write_odds(z, predictors.columns, odds)
-        if self.damping:
+        if self.tails.cutoff:
+            for i in range(predictors.columns):
+                odds[i] *= odds[i] >= self.tails.cutoff or y[i] != (z[i] > 0)
+        if self.tails.damping:
             self.write_damping(weights, y, z, predictors.columns, floors)
         for i in range(predictors.columns):
             likelier = 1 / (1 + odds[i])
@@ -117,7 +120,7 @@ cdef class Binomial(Family):
             losses[i] = against * fabs(z[i])
             curvature[i] = weights[i] * max(odds[i] * likelier * likelier, least * residual)
             z[i] = weights[i] * (residual if z[i] > 0 else -residual)
-        if self.damping:
+        if self.tails.damping:
             for i in range(predictors.columns):
                 curvature[i] = max(curvature[i], floors[i])
         return self.sum_losses(first, losses, odds, predictors.columns)
@@ -125,10 +128,11 @@ cdef class Binomial(Family):
     cdef void write_damping(
         self, const double* weights, const double* y, const double* z, Index count, double* out
     ) noexcept nogil:
+        cdef double damping = self.tails.damping
         cdef Index i
         for i in range(count):
             out[i] = weights[i] * damped(
-                fabs(z[i]), 1 - y[i] if z[i] > 0 else y[i], self.damping / (weights[i] + TINY)
+                fabs(z[i]), 1 - y[i] if z[i] > 0 else y[i], damping / (weights[i] + TINY)
             )
 
     cdef void apply_curvature(self, Index first, Matrix predictors) noexcept nogil:

@@ -16,6 +16,10 @@ cdef const double TINY = 1e-300  # keeps a weight of zero out of a denominator
 cdef struct Term:
     Index k, other
 
+cdef struct Tails:  # how rows that are far on their right side count in the derivatives
+    double damping  # see `damped`
+    double cutoff  # an outcome that was not seen, and has less probability, is left out
+
 
 cdef inline double damped(double margin, double wrong, double barrier) noexcept nogil:
     """The least IRLS weight, under damping, of a row this far from having any.
@@ -54,7 +58,7 @@ cdef class Family(Owner):
     # While fitting, a row counts as at least this curved for each unit of its residual. Otherwise
     # a row far on the wrong side would pull with no curvature to scale the step.
     cdef double least_curvature
-    cdef double damping  # see `damped`
+    cdef Tails tails
 
     # Every family defines these.
     cdef double evaluate(self, Index first, Matrix predictors) noexcept nogil

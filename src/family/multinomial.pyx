@@ -117,12 +117,14 @@ cdef class Multinomial(Family):
         cdef double* p
         cdef double* z
         cdef Index i, k, count = predictors.columns
-        cdef bint damping = self.damping > 0
+        cdef bint damping = self.tails.damping > 0
         subtract_largest(predictors)
         for i in range(count):
             losses[i] = -row_of(predictors, labels[i])[i]
-        if self.damping:
+        if self.tails.damping:
             self.write_damping(first, predictors)
+        if self.tails.cutoff:
+            self.cut_off(first, predictors)
         exponentiate(predictors, predictors, rest)
         for i in range(count):
             others[i] = rest[i] + (1 - row_of(predictors, labels[i])[i])
@@ -153,8 +155,16 @@ cdef class Multinomial(Family):
             for i in range(predictors.columns):
                 p[i] = damped(
                     -z[i], predictors.rows * (self.labels[first + i] == k),
-                    predictors.rows * self.damping / (weights[i] + TINY),
+                    predictors.rows * self.tails.damping / (weights[i] + TINY),
                 ) / predictors.rows
+
+    cdef void cut_off(self, Index first, Matrix predictors) noexcept nogil:
+        cdef double least = log(self.tails.cutoff)
+        cdef Index i, k
+        for k in range(predictors.rows):
+            for i in range(predictors.columns):
+                if row_of(predictors, k)[i] < least and self.labels[first + i] != k:
+                    row_of(predictors, k)[i] = -INFINITY
 
     cdef void normalise(self, Index first, Index count) noexcept nogil:
         cdef double[MAX_BLOCK] totals

@@ -196,7 +196,7 @@ cdef double differentiate(
 ) except? -1 nogil:
     objective.work.products += product
     objective.work.passes += not product
-    objective.family.damping = objective.damping
+    objective.family.tails = objective.tails
     (<DerivativePass>objective.derivatives).product = product
     objective.derivatives.offset = offset
     objective.derivatives.n_offsets = objective.layout.n_predictors

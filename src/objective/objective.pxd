@@ -1,7 +1,7 @@
 # What the Newton loop knows of the data: the unpenalised loss and its derivatives.
 
 from ..design.design cimport Column, RowCosts
-from ..family.family cimport Family
+from ..family.family cimport Family, Tails
 from ..layout cimport Layout
 from ..platform cimport Index
 from ..runtime.memory cimport Owner
@@ -57,7 +57,7 @@ cdef class Objective(Owner):
     cdef Team team
     cdef Costs costs
     cdef Work work
-    cdef public double damping  # of the curvature, from the next evaluation on; see Family
+    cdef public Tails tails  # from the next evaluation on
 
     # Every objective defines these.
     cdef double evaluate(self, const double* w, double* gradient) except? -1 nogil

@@ -40,7 +40,7 @@ cdef class RemoteObjective(Objective):
     cdef double evaluate(self, const double* w, double* gradient) except? -1 nogil:
         self.work.passes += 1
         with gil:
-            loss, result = self.sums.loss_gradient(self.sent(w, self.layout.size), self.damping)
+            loss, result = self.sums.loss_gradient(self.sent(w, self.layout.size), self.tails)
             copy(gradient, doubles_of(result, self.layout.size), self.layout.size)
             return loss
 

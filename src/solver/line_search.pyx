@@ -18,6 +18,7 @@ cdef const double UNSEEN = 1e-17  # a relative change that float64 cannot show
 
 # Speed
 cdef const double LEAST_CUT = 0.5, MOST_CUT = 0.02
+cdef const double MOST_DAMPED_CUT = 0.3, MOST_DAMPED_GROWTH = 3  # kinks are then a few steps off
 cdef const double STEEP = 0.6  # of the first slope: after a cut, a longer step is worth bracketing
 cdef const double SHORT = 0.9, THOROUGHLY_SHORT = 0.2  # the same, for extrapolating a whole step
 cdef const double OVERSHOOT = 1.25  # times the secant's guess
@@ -52,16 +53,17 @@ cdef class LineSearch:
             ):
                 return length
             far, cut = near, slope * length / (2 * (slope * length - near.change))
-            length *= max(MOST_CUT, min(LEAST_CUT, cut))
+            length *= max(MOST_DAMPED_CUT if damped else MOST_CUT, min(LEAST_CUT, cut))
             if not -slope * length > UNSEEN * scale:
                 return 0
         if 0 < far.slope < INFINITY and not damped and near.slope < STEEP * slope:
             bracket_kink(self, near, far, STEEP * slope)
+        elif damped and far.length == 0:
+            extrapolate(self, near, slope)
         elif length >= 1 and near.slope < (THOROUGHLY_SHORT if thorough else SHORT) * slope:
             # Newton's step falls short far from the minimum, or where the curvature is too small
             # to be computed.
-            length *= OVERSHOOT * slope / min(slope - near.slope, slope / MOST_EXTRAPOLATION)
-            if not try_length(self, length).change < near.change:
+            if not try_length(self, length * secant(near, slope)).change < near.change:
                 try_length(self, near.length)
         return self.last.length
 
@@ -75,6 +77,23 @@ cdef Trial* try_length(LineSearch line, double length) except NULL nogil:
     line.problem.evaluate(line.trial)
     line.last = Trial(length, line.trial.value - line.here.value, slope_at(line, line.trial))
     return &line.last
+
+
+cdef inline double secant(Trial near, double slope) noexcept nogil:
+    """How many times longer a step should be, to go a little past where the slope would vanish."""
+    return OVERSHOOT * slope / min(slope - near.slope, slope / MOST_EXTRAPOLATION)
+
+
+cdef int extrapolate(LineSearch line, Trial near, double slope) except -1 nogil:
+    """Go most of the way to the first kink, as in long-step affine scaling."""
+    cdef double length
+    while near.slope < THOROUGHLY_SHORT * slope and near.length < MOST_EXTRAPOLATION:
+        length = near.length * min(MOST_DAMPED_GROWTH, secant(near, slope))
+        if not try_length(line, length).change < near.change:
+            try_length(line, near.length)
+            break
+        near = line.last
+    return 0
 
 
 cdef int bracket_kink(LineSearch line, Trial near, Trial far, double steep) except -1 nogil:

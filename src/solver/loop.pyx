@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
 
+from ..family.family cimport Tails
 from ..linalg.vectors cimport all_finite, combine, copy
 from ..objective.objective cimport DIAGONAL, Audit, Request, Work
 from ..platform cimport Index
@@ -9,8 +10,9 @@ from ..runtime.memory cimport doubles_of, new_array
 from .line_search cimport FLAT_SLOPE
 from .start cimport choose_start, discriminant_length
 from .stopping cimport (
-    AUDIT, DAMP, DRIFTING, EXACT_NEWTON, FINISH, NOT_FINITE, RECEDE, REFINE, REFRESH, STEADY_FALL,
-    STEP, Verdict, finishes, judge, light_weight, takes_last_step, target_of,
+    AUDIT, DAMP, DRIFTING, EXACT_NEWTON, FINISH, NOT_FINITE, RECEDE, REFINE, REFRESH, RELAX,
+    RELAXATION, RESTORE, STEADY_FALL, STEP, Verdict, cutoff_of, finishes, judge, light_weight,
+    takes_last_step, target_of,
 )
 
 from .lbfgs import LBFGSStep
@@ -29,9 +31,9 @@ cdef const double EXTRAPOLATION_DECAY = 0.92  # so that they add up to under 900
 # carry it across. Damping gives each such row the curvature damping / margin^2 of a logarithmic
 # barrier, under which a step that gains less than `damping` carries none across (Dikin 1967). It
 # rises after a step that was cut short, and otherwise falls, as in Marquardt (1963).
-cdef const double CUT_SHORT = 0.5
+cdef const double CUT_SHORT = 0.2
 cdef const double DAMPING_RISE = 16, DAMPING_FALL = 4
-cdef const double UNDAMPED_END = 1e3  # times the target; damped curvature cannot end a fit
+cdef const int STEPS_PER_RELAXATION = 4
 
 
 cdef class Solver(Owner):
@@ -107,7 +109,9 @@ cdef class Solver(Owner):
             self.penalty.move(self.here.w, 1, self.direction, self.trial.w)
             self.trial.value = self.here.value - self.evidence.step.decrement
             self.here, self.trial = self.trial, self.here
-        self.verdict = verdict
+        self.verdict, self.objective.tails = verdict, Tails(0, 0)
+        if verdict == RELAXATION:  # the loss is to be that of every outcome
+            self.problem.evaluate(&self.here)
         self.loss = self.here.value - self.penalty.value(self.here.w)
         self.problem.symmetry.least_ridge(self.here.w)
         copy(out, self.here.w, self.problem.size)
@@ -120,7 +124,7 @@ cdef int begin(Solver s, const double* start, bint resume) except -1 nogil:
     """Return whether the objective is finite at the start."""
     cdef Evidence* e = &s.evidence
     s.objective.work = Work(0, 0, 0)
-    s.objective.damping = s.damping = s.last_length = 0
+    s.objective.tails, s.damping, s.last_length = Tails(0, 0), 0, 0
     s.extrapolation = FIRST_EXTRAPOLATION
     s.cold = not start and s.penalty.free[s.problem.layout.intercept(0)]
     s.problem.symmetry.adapt()
@@ -133,7 +137,8 @@ cdef int begin(Solver s, const double* start, bint resume) except -1 nogil:
     s.step.begin(&s.here, resume, s.settings.absolute_tol == 0)
     e.row_weight = s.objective.total_weight / s.objective.costs.n_rows
     e.has_unpenalised, e.steps_are_cheap = s.penalty.has_unpenalised, s.schedule.exact_is_cheap()
-    e.n_iter = e.n_finishing = e.n_idle = e.steady = 0
+    e.n_outcomes = s.objective.costs.n_rows * s.objective.family.n_classes
+    e.n_iter = e.n_finishing = e.n_idle = e.next_relaxation = e.relaxed = e.steady = 0
     e.last_decrement, e.settled_value = 0, -INFINITY
     return True
 
@@ -198,9 +203,9 @@ cdef int advance(Solver s, Verdict verdict) except -1 nogil:
     cdef double decrement = e.step.decrement
     if verdict == RECEDE:
         s.schedule.use_exact_newton()
-    s.objective.damping = min(s.damping / DAMPING_FALL, decrement)
-    if decrement <= UNDAMPED_END * target_of(e, &s.settings):
-        s.objective.damping = 0
+    s.objective.tails.damping = min(s.damping / DAMPING_FALL, decrement)
+    if decrement <= target_of(e, &s.settings):  # damped curvature cannot end a fit
+        s.objective.tails.damping = 0
     cdef double length = s.line.search(
         &s.here, s.direction, first_length(s, verdict), &s.trial,
         e.step.rounding * sqrt(e.row_weight), s.step.is_costly(), s.damping > 0,
@@ -215,7 +220,7 @@ cdef int advance(Solver s, Verdict verdict) except -1 nogil:
     s.step.learn(&s.here, &s.trial, length)
     s.schedule.stepped(length)
     s.here, s.trial = s.trial, s.here
-    s.damping, s.last_length = s.objective.damping, length
+    s.damping, s.last_length = s.objective.tails.damping, length
     if s.step.gives_way(e.step.bound / fabs(s.here.value)):
         with gil:
             s.step = s.step.hand_over()
@@ -244,7 +249,9 @@ cdef int improve_curvature(Solver s, Verdict verdict) except -1 nogil:
         damp_more(s, INFINITY)
     elif verdict == REFRESH and s.damping:
         damp(s, 0)
-    if verdict == DAMP or verdict == REFRESH:
+    elif verdict == RELAX or verdict == RESTORE:
+        relax(s, verdict == RELAX)
+    if verdict in (DAMP, REFRESH, RELAX, RESTORE):
         s.schedule.expire()
     elif verdict == EXACT_NEWTON:
         s.schedule.use_exact_newton()
@@ -253,10 +260,17 @@ cdef int improve_curvature(Solver s, Verdict verdict) except -1 nogil:
     return 0
 
 
+cdef int relax(Solver s, bint relaxed) except -1 nogil:
+    s.objective.tails.cutoff = cutoff_of(&s.evidence, &s.settings) if relaxed else 0
+    s.evidence.relaxed = relaxed
+    s.evidence.next_relaxation = s.evidence.n_iter + STEPS_PER_RELAXATION
+    return s.problem.evaluate(&s.here)
+
+
 cdef int damp_more(Solver s, double decrement) except -1 nogil:
     return damp(s, max(DAMPING_RISE * s.damping, min(decrement, fabs(s.here.value))))
 
 
 cdef int damp(Solver s, double damping) except -1 nogil:
-    s.damping = s.objective.damping = damping
+    s.damping = s.objective.tails.damping = damping
     return s.problem.evaluate(&s.here)

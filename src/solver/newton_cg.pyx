@@ -61,7 +61,7 @@ cdef class NewtonCGStep(SmoothStep):
         self.schedule.charge(count * self.hessian.solve_cost)
         known.decrement = max(0.0, -dot(here.gradient, direction, self.size) / 2)
         known.bound = max(known.bound, known.decrement)
-        known.trusted &= self.problem.objective.damping == 0
+        known.trusted &= self.problem.objective.tails.damping == 0
         return 0
 
     cdef bint gives_way(self, double relative_bound) noexcept nogil:

@@ -105,7 +105,7 @@ cdef class ProxNewtonStep(Step):
             self.renew(here)
         elif self.by_rows and not self.schedule.is_fresh():
             self.model.update(self.schedule.current(), here.value)
-            self.damped = self.problem.objective.damping > 0
+            self.damped = self.problem.objective.tails.damping > 0
         self.minimise_model(here, target, aim, known)
         cdef bint stale = self.schedule.review(known.decrement, known.bound, aim) and (
             self.schedule.current().structure == FULL

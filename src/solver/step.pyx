@@ -58,5 +58,5 @@ cdef class Step(Owner):
         while self.schedule.remedy(<Flaw>self.take_curvature(self.schedule.current(), here.value)):
             pass
         self.schedule.renewed()
-        self.damped = self.problem.objective.damping > 0
+        self.damped = self.problem.objective.tails.damping > 0
         return 0

@@ -9,6 +9,7 @@ cpdef enum Verdict:
     # Stop: the optimum is reached, as shown by
     DUALITY_GAP
     DECREMENT
+    RELAXATION  # the decrement without the outcomes that have next to no probability
     LAST_STEP  # the decrement that is to be expected after one more step
     ROUGH_ENOUGH  # `absolute_tol`
     NO_LOSS
@@ -27,6 +28,8 @@ cpdef enum Verdict:
     EXACT_NEWTON  # take it at every point from now on, in full and from every row
     REFINE  # and also measure from the rows the pivots that are lost in rounding error
     DAMP
+    RELAX  # leave those outcomes out, and take the curvature again
+    RESTORE  # put them back
 
 cdef struct Settings:
     double tol
@@ -50,10 +53,13 @@ cdef struct Evidence:
     Audit audit  # its `drift` is NaN until it is made
     double value  # of the objective
     double row_weight  # the mean
+    double n_outcomes  # rows times classes
     double last_decrement
     double settled_value  # the objective when its bound was last within the target
     Index n_iter, n_finishing
+    Index next_relaxation  # the first step at which one may be tried
     Index n_idle  # verdicts since the last step
+    bint relaxed
     bint steady  # the last step was whole, and the one before it did well
     bint stuck  # no length of this step lowered the objective
     bint has_unpenalised
@@ -62,6 +68,7 @@ cdef struct Evidence:
 
 cdef Verdict judge(Evidence* e, Settings* settings) noexcept nogil
 cdef bint takes_last_step(Evidence* e, Verdict verdict) noexcept nogil
+cdef double cutoff_of(Evidence* e, Settings* settings) noexcept nogil
 cdef double light_weight(Evidence* e, Settings* settings) noexcept nogil
 
 

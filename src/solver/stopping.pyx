@@ -41,13 +41,18 @@ cdef const int MAX_FINISHING_STEPS = 4
 cdef const double NEARLY_PROVED = 100  # times the target; a few steps more cost less than a Hessian
 cdef const double LATE_DECREMENT = 1e-4  # relative; until then other directions gain enough
 cdef const int LATE_STEPS = 20
-cdef const int MAX_IDLE = 8  # verdicts in a row without a step; by then every remedy has been tried
+cdef const int MAX_IDLE = 10  # verdicts in a row without a step; by then every remedy has been tried
 
 
 cdef double light_weight(Evidence* e, Settings* settings) noexcept nogil:
     """The IRLS weight below which the audit follows a row."""
     cdef double hiding = sqrt(target_of(e, settings) * e.row_weight) / LIGHT_DIVISOR
     return max(LIGHT_PER_DECREMENT * e.step.decrement, hiding)
+
+
+cdef double cutoff_of(Evidence* e, Settings* settings) noexcept nogil:
+    """A probability such that all the outcomes with less cost at most half of the target."""
+    return target_of(e, settings) / (2 * e.n_outcomes * e.row_weight)
 
 
 cdef Verdict judge(Evidence* e, Settings* settings) noexcept nogil:
@@ -57,6 +62,8 @@ cdef Verdict judge(Evidence* e, Settings* settings) noexcept nogil:
     cdef Verdict verdict = STEP
     if e.n_idle > MAX_IDLE:
         return STALLED
+    if e.relaxed:
+        return judge_relaxation(e, target)
     if e.step.unreliable_pivot and e.can_refine and settings.absolute_tol == 0 and (
         e.stuck or decrement < LATE_DECREMENT * scale or e.n_iter >= LATE_STEPS
     ) and not (within and e.step.duality_gap <= target):
@@ -97,7 +104,20 @@ cdef Verdict judge_bound(Evidence* e, Settings* settings, double target) noexcep
         return EXACT_NEWTON
     if e.audit.drift < EXACT_SETTLED_DRIFT:
         return DECREMENT
-    return RECEDE if settings.follow_recession else DRIFTING
+    if not settings.follow_recession:
+        return DRIFTING
+    # Such a row's IRLS weight is about twice the decrement.
+    cdef bint negligible = 2 * e.step.decrement < cutoff_of(e, settings) * e.row_weight
+    return RELAX if negligible and e.n_iter >= e.next_relaxation else RECEDE
+
+
+cdef Verdict judge_relaxation(Evidence* e, double target) noexcept nogil:
+    """To leave outcomes out only lowers the objective, so a bound on what remains holds for all."""
+    if e.stuck or e.step.unreliable_pivot or not (e.step.trusted and 2 * e.step.bound <= target):
+        return RESTORE
+    if isnan(e.audit.drift):
+        return AUDIT
+    return RELAXATION if e.audit.drift < EXACT_SETTLED_DRIFT else RESTORE
 
 
 cdef Verdict judge_dead_end(Evidence* e, double target) noexcept nogil:

@@ -31,6 +31,9 @@ EVIDENCE = {
     "n_iter": 5,
     "n_finishing": 0,
     "n_idle": 0,
+    "n_outcomes": 4000,
+    "next_relaxation": 0,
+    "relaxed": False,
     "steady": True,
     "stuck": False,
     "has_unpenalised": True,
@@ -66,6 +69,10 @@ def verdict(**changes):
         ({"bound": 1, "decrement": 0.01, "stuck": True, "can_be_exact": False}, "DAMP"),
         ({"trusted": False, "n_idle": 20}, "STALLED"),
         ({"drift": 1, "can_be_exact": False, "follow_recession": True}, "RECEDE"),
+        ({"drift": 1, "can_be_exact": False, "follow_recession": True, "decrement": 0}, "RELAX"),
+        ({"relaxed": True}, "RELAXATION"),
+        ({"relaxed": True, "drift": 1}, "RESTORE"),
+        ({"relaxed": True, "bound": TARGET}, "RESTORE"),
     ],
 )
 def test_verdicts(changes, expected):
