@@ -13,12 +13,15 @@ endif()
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 find_package(OpenMP REQUIRED COMPONENTS C)
 
-# Cython finds a module by its full name, so the sources are copied to where that points.
+# Cython finds a module by its full name, so the sources are copied to where that points. It lists
+# a relative cimport as a dependency only in a folder that has an __init__.py.
 set(package ${PROJECT_BINARY_DIR}/logreg_fast)
 file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR}/src CONFIGURE_DEPENDS src/*/*.p[xy][dx])
 list(APPEND sources layout.pxd layout.pyx platform.pxd)
 foreach(source IN LISTS sources)
   configure_file(src/${source} ${package}/_core/${source} COPYONLY)
+  cmake_path(GET source PARENT_PATH folder)
+  file(TOUCH ${package}/__init__.py ${package}/_core/${folder}/__init__.py)
 endforeach()
 configure_file(src/_core.pyx ${package}/_core.pyx COPYONLY)
 configure_file(src/_cpu.pyx ${package}/_cpu.pyx COPYONLY)

@@ -21,7 +21,7 @@ class DidNotFinishError(Exception):
     """A contender raised, crashed or ran out of time."""
 
 
-def best_time(call: Callable[[], T], hopeless: float = math.inf) -> tuple[float, T]:
+def best_time[T](call: Callable[[], T], hopeless: float = math.inf) -> tuple[float, T]:
     """Return the least time of several calls, in seconds, and the call's result.
 
     The first call warms up. At least three more follow, or one where each takes over 0.5 s,
@@ -51,7 +51,7 @@ def _answer(job: Callable[[], Any], pipe: Connection) -> None:
         pipe.send(DidNotFinishError(f"{type(error).__name__}: {error}"))
 
 
-def isolated(job: Callable[[], T], seconds: float) -> T:
+def isolated[T](job: Callable[[], T], seconds: float) -> T:
     """Return ``job()`` as computed in a forked process, which is killed after `seconds`.
 
     The child shares the caller's arrays. OpenMP does not survive a fork, so the caller must

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, Final, Literal, Protocol, TypeAlias, TypedDict, final, type_check_only
+from typing import Any, Final, Literal, Protocol, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Floats: TypeAlias = NDArray[np.float64]
-_Reals: TypeAlias = NDArray[np.floating[Any]]
-_Flags: TypeAlias = NDArray[np.bool_]
-_Int32s: TypeAlias = NDArray[np.int32]
-_Int64s: TypeAlias = NDArray[np.int64]
-_Places: TypeAlias = NDArray[np.intp]
-_PerColumn: TypeAlias = float | _Floats
-_Compressed: TypeAlias = tuple[_Floats, _Int32s, _Int64s]  # values, indices, starts
+type _Floats = NDArray[np.float64]
+type _Reals = NDArray[np.floating[Any]]
+type _Flags = NDArray[np.bool_]
+type _Int32s = NDArray[np.int32]
+type _Int64s = NDArray[np.int64]
+type _Places = NDArray[np.intp]
+type _PerColumn = float | _Floats
+type _Compressed = tuple[_Floats, _Int32s, _Int64s]  # values, indices, starts
 
 SMALL_SIZE: Final[int]
 MAX_FACTORED: Final[int]

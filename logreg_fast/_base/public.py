@@ -8,7 +8,7 @@ PACKAGE = "logreg_fast"
 __version__ = "0.2.0"
 
 
-def public(value: T) -> T:
+def public[T](value: T) -> T:
     """Pickles then name it as `logreg_fast.<name>`, so outlive any move of the file that has it."""
     value.__module__ = PACKAGE
     return value

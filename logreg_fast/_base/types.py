@@ -1,12 +1,12 @@
 """Names for the kinds of array that are passed about."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
-Mask: TypeAlias = NDArray[np.bool_]
-Indices: TypeAlias = NDArray[np.intp]
-Names: TypeAlias = tuple[str, ...] | None
+type Array = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
+type Indices = NDArray[np.intp]
+type Names = tuple[str, ...] | None

@@ -44,7 +44,7 @@ class DaskData(Data):
     def has_offset(self) -> bool:
         return self.survey.has_offset
 
-    def objective(self, centred: bool) -> "core.Objective":
+    def objective(self, centred: bool) -> core.Objective:
         survey = self.survey
         centre = survey.centre if centred else np.zeros(self.n_columns)
         reach = np.maximum(survey.highest - centre, centre - survey.lowest)
@@ -59,7 +59,7 @@ class DaskData(Data):
         result: T = self.partitions.reduce(work, partial(_by_item, combine))
         return result
 
-    def mapped(self, function: Callable[..., LocalData], *args: Any) -> "DaskData":
+    def mapped(self, function: Callable[..., LocalData], *args: Any) -> DaskData:
         data = copy(self)
         data.steps = (*self.steps, (function, tuple(map(copy, args))))
         return data
@@ -90,7 +90,7 @@ def _work(reader: Reader, steps: tuple[Step, ...], X: Any, *companions: Any) -> 
 
 def _by_item(combine: Combine, a: Any, b: Any) -> Any:
     with np.errstate(invalid="ignore", over="ignore"):  # callers check that their sums are finite
-        return tuple(map(combine, a, b)) if isinstance(a, tuple) else combine(a, b)
+        return tuple(map(combine, a, b, strict=True)) if isinstance(a, tuple) else combine(a, b)
 
 
 def _refuse_huge_values(part: LocalData) -> None:

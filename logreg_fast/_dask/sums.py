@@ -1,15 +1,12 @@
 """The objective's methods, each as at most one round. Workers keep nothing between rounds."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._base.types import Floats
 from .._native import core
-from .._problem.data import LocalData
-
-if TYPE_CHECKING:
-    from .data import DaskData
+from .._problem.data import Data, LocalData
 
 MAX_EAGER_HESSIAN = 64  # parameters; up to here it costs less to send one unasked than to ask
 
@@ -17,12 +14,12 @@ MAX_EAGER_HESSIAN = 64  # parameters; up to here it costs less to send one unask
 class Sums:
     """What a `core.RemoteObjective` calls. No column strays further than `reach` from `centre`."""
 
-    def __init__(self, data: "DaskData", centre: Floats, reach: Floats) -> None:
+    def __init__(self, data: Data, centre: Floats, reach: Floats) -> None:
         self.data, self.centre, self.reach = data, centre, reach
-        self.point = centre, np.zeros(0), 0.0  # of the last evaluation: centre, w and tails
+        self.point: tuple[Any, ...] = ()  # of the last evaluation: centre, w and tails
         self.known_hessian: Floats | None = None
 
-    def loss_gradient(self, w: Floats, tails: "core.Tails") -> tuple[float, Floats]:
+    def loss_gradient(self, w: Floats, tails: core.Tails) -> tuple[float, Floats]:
         self.point = self.centre, w, tails
         loss, gradient, *hessian = self.data.total(_evaluate, *self.point)
         self.known_hessian = hessian[0] if hessian else None
@@ -64,8 +61,8 @@ class Sums:
 
 
 def _evaluated(
-    part: LocalData, centre: Floats, w: Floats, tails: "core.Tails"
-) -> tuple["core.Objective", tuple[float, Floats]]:
+    part: LocalData, centre: Floats, w: Floats, tails: core.Tails
+) -> tuple[core.Objective, tuple[float, Floats]]:
     objective = part.objective_about(centre)
     objective.tails = tails
     return objective, objective.loss_gradient(w)

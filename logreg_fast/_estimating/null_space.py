@@ -35,7 +35,7 @@ class Direction(NamedTuple):
     error: Floats  # a bound on each entry's
     centre: Floats
 
-    def at_zero(self) -> "Direction":
+    def at_zero(self) -> Direction:
         """With its intercepts at zero, and any that are only rounding error dropped."""
         layout, centre = Layout.of(self.w), self.centre
         w, error = layout.at_zero(self.w, centre), layout.at_centre(self.error, np.abs(centre))

@@ -25,11 +25,12 @@ class Pairs(LocalData):
     def __init__(self, part: LocalData, states: NDArray[np.int16] | None = None) -> None:
         super().__init__(part.design, part.response, part.names, part.n_threads)
         if states is None:
-            states = np.where(self.family.outcomes(self.response.y), OWN, OVERLAPPING)
+            own = self.family.outcomes(self.response.y)
+            states = np.where(own, OWN, OVERLAPPING).astype(np.int16)
             states[self.response.row_weights == 0] = WEIGHTLESS
-        self.states = states.astype(np.int16, copy=False)
+        self.states = states
 
-    def marking(self, chosen: Mask, state: int) -> "Pairs":
+    def marking(self, chosen: Mask, state: int) -> Pairs:
         return Pairs(self, np.where(chosen, np.int16(state), self.states))
 
     def count(self, state: int) -> int:

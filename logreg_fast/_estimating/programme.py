@@ -36,7 +36,7 @@ class Failures:
     rows: Floats  # the gradient of each one's margin, flat
     most: int
 
-    def joined(self, other: "Failures") -> "Failures":
+    def joined(self, other: Failures) -> Failures:
         rises = np.append(self.rises, other.rises)
         worst = np.argsort(rises)[: self.most]
         names, rows = np.append(self.names, other.names), np.vstack([self.rows, other.rows])

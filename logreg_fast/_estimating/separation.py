@@ -96,7 +96,7 @@ class Separation:
             w = w + OVERSHOOT * self.pairs.total(_length, *arguments, combine=max) * direction
         return w
 
-    def by_signs(self) -> "Separation":
+    def by_signs(self) -> Separation:
         """Add all that single columns separate, one round after another. It is exact."""
         known = self
         for _ in range(MAX_SIGN_TESTS):
@@ -107,14 +107,14 @@ class Separation:
             known = Separation(pairs, self.cone, directions)
         return known
 
-    def nominating(self, w: Floats, bound: float, margin: float = CANDIDATE_MARGIN) -> "Separation":
+    def nominating(self, w: Floats, bound: float, margin: float = CANDIDATE_MARGIN) -> Separation:
         """Make candidates of the pairs that a fit within `bound` of its infimum has ruled out."""
         return replace(self, pairs=self.pairs.mapped(_nominate, w, bound, margin))
 
     def count(self, state: int) -> int:
         return self.pairs.total(Pairs.count, state)
 
-    def by_programme(self, w: Floats, programme: Programme) -> "Separation":
+    def by_programme(self, w: Floats, programme: Programme) -> Separation:
         """Decide the candidates, and add those that are separated. `w` heads that way.
 
         A separating direction leaves the other pairs alone, so it lies in their null space, which
@@ -133,7 +133,7 @@ class Separation:
         decided.space = space  # the pairs that were cleared add nothing to the overlap's rank
         return decided
 
-    def in_one_direction(self, programme: Programme) -> "Separation":
+    def in_one_direction(self, programme: Programme) -> Separation:
         """With the shortest single direction that does the work of them all, if it can be found."""
         pairs = self.pairs.mapped(_reopen)
         with suppress(UndecidedError):

@@ -25,7 +25,7 @@ class Totals(NamedTuple):
     class_weights: Floats
     offset_squares: float
 
-    def has_rows_of(self, other: "Totals") -> bool:
+    def has_rows_of(self, other: Totals) -> bool:
         """Whether they could be of one y and weights, whatever the order of rows and classes."""
         ours, theirs = (
             [sums.n_rows, sums.n_observations, sums.saturated_loss, *sorted(sums.class_weights)]
@@ -33,7 +33,7 @@ class Totals(NamedTuple):
         )
         return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=SAME, atol=0)
 
-    def has_offset_of(self, other: "Totals") -> bool:
+    def has_offset_of(self, other: Totals) -> bool:
         """Whether the other's offset, if it has one, could be this one."""
         theirs = other.offset_squares
         return not theirs or math.isclose(self.offset_squares, theirs, rel_tol=SAME)

@@ -52,7 +52,7 @@ class Sampling(NamedTuple):
         """For small samples (MacKinnon and White, 1985). A survey counts every unit drawn."""
         count, k = self.n_clusters, optimum.modelled.sum()
         if self.survey:
-            count = optimum.data.n_rows if self.clusters is None else self.clusters.max() + 1
+            count = optimum.data.n_rows if self.clusters is None else int(self.clusters.max()) + 1
         factor = count / (count - 1) if count > 1 and self.covariance != "HC0" else 1.0
         if self.covariance != "HC1":
             return factor

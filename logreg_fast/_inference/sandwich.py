@@ -120,5 +120,7 @@ def _cluster_meat(
     meat, step = np.zeros((len(root), len(root))), max(1, BLOCK // layout.size)
     for first in range(0, clusters.max() + 1, step):
         sums = (design.column_sums(adder[first : first + step]) for adder in adders)
-        meat += Dense(sum(map(np.matmul, sums, whiteners))).cross_products(part.n_threads)
+        meat += Dense(sum(map(np.matmul, sums, whiteners, strict=True))).cross_products(
+            part.n_threads
+        )
     return meat

@@ -83,7 +83,7 @@ def _stratified(response: Response, count: int) -> list[Fold]:
 def _read_pair(pair: Any, number: int, n_rows: int, **indexed: Any) -> Fold:
     try:
         train, test = pair
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"folds must hold (train, test) pairs, but fold {number} is not") from None
     train = _read_rows(train, f"the training rows of fold {number}", n_rows, indexed)
     test = _read_rows(test, f"the held-out rows of fold {number}", n_rows, indexed)

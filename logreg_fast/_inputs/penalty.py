@@ -60,7 +60,7 @@ def _read_bounds(bounds: Any, data: Data) -> tuple[Floats, Floats] | tuple[None,
         )
     try:
         lower, upper = bounds
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"bounds must be a pair, (lower, upper), but is {bounds!r}") from None
     lower = _read_side(lower, "the lower of bounds", -np.inf, data)
     upper = _read_side(upper, "the upper of bounds", np.inf, data)

@@ -50,7 +50,7 @@ class Data(ABC):
         """Whether any row has an offset other than zero."""
 
     @abstractmethod
-    def objective(self, centred: bool) -> "core.Objective":
+    def objective(self, centred: bool) -> core.Objective:
         """The loss, for a solver. If `centred`, its intercepts are those at a typical row."""
 
     @abstractmethod
@@ -60,7 +60,7 @@ class Data(ABC):
         """Combine `function(part, *args)` over the parts; tuples are combined item by item."""
 
     @abstractmethod
-    def mapped(self, function: Callable[..., "LocalData"], *args: Any) -> "Data":
+    def mapped(self, function: Callable[..., LocalData], *args: Any) -> Data:
         """The data whose parts are `function(part, *args)`, with the same shape and classes."""
 
     @abstractmethod
@@ -119,12 +119,12 @@ class LocalData(Data):
     def has_offset(self) -> bool:
         return self.response.has_offset
 
-    def objective(self, centred: bool) -> "core.LocalObjective":
+    def objective(self, centred: bool) -> core.LocalObjective:
         return self.objective_about(True if centred else None)
 
     def objective_about(
         self, centre: Floats | Literal[True] | None, exact: bool = False
-    ) -> "core.LocalObjective":
+    ) -> core.LocalObjective:
         """The loss about a given centre. If `exact`, its curvature has no safety floor."""
         design, family = self.design.compile(), self.response.compile()
         return core.LocalObjective(design, family, centre, self.n_threads, exact)
@@ -138,7 +138,7 @@ class LocalData(Data):
     ) -> T:
         return function(self, *args)
 
-    def mapped(self, function: Callable[..., "LocalData"], *args: Any) -> "LocalData":
+    def mapped(self, function: Callable[..., LocalData], *args: Any) -> LocalData:
         return function(self, *args)
 
     def refuse_overflow(self) -> NoReturn:
@@ -147,18 +147,18 @@ class LocalData(Data):
     def log_constant(self) -> float:
         return self.response.log_constant()
 
-    def with_response(self, response: Response) -> "LocalData":
+    def with_response(self, response: Response) -> LocalData:
         return LocalData(self.design, response, self.names, self.n_threads)
 
-    def with_design(self, design: Design) -> "LocalData":
+    def with_design(self, design: Design) -> LocalData:
         """The same rows, with other columns."""
         return LocalData(design, self.response, None, self.n_threads)
 
-    def take_rows(self, rows: Indices | slice) -> "LocalData":
+    def take_rows(self, rows: Indices | slice) -> LocalData:
         design = self.design.take_rows(rows)
         return LocalData(design, self.response.take(rows), self.names, self.n_threads)
 
-    def take_columns(self, columns: Indices) -> "LocalData":
+    def take_columns(self, columns: Indices) -> LocalData:
         """`columns` must rise."""
         if len(columns) == self.n_columns:
             return self.with_design(self.design)

@@ -25,7 +25,7 @@ class Layout:
         self.shape, self.size = (n_predictors, 1 + n_columns), n_predictors * (1 + n_columns)
 
     @staticmethod
-    def of(w: Array) -> "Layout":
+    def of(w: Array) -> Layout:
         return Layout(w.shape[-2], w.shape[-1] - 1)
 
     def zeros(self, *stack: int, dtype: DTypeLike = np.float64) -> Array:

@@ -66,7 +66,7 @@ class Response:
             return self.weights
         return self.weights / np.where(self.trials > 0, self.trials, 1)
 
-    def compile(self) -> "core.Family":
+    def compile(self) -> core.Family:
         return self.family.compile(self.y, self.weights, self.offset)
 
     def losses(self, etas: Iterable[Floats]) -> Floats:
@@ -92,14 +92,14 @@ class Response:
         signs = Signs.FRACTION if ((self.y > 0) & (self.y < one_success)).any() else Signs.NONE
         return signs | Signs.SEVERAL_TRIALS if self.trials.max() > 1 else signs
 
-    def take(self, rows: Indices | slice) -> "Response":
+    def take(self, rows: Indices | slice) -> Response:
         weights, offset, trials = (
             None if array is None else array[rows]
             for array in (self.weights, self.offset, self.trials)
         )
         return Response(self.y[rows], self.family, weights, offset, trials)
 
-    def reweighted(self, factors: Array) -> "Response":
+    def reweighted(self, factors: Array) -> Response:
         weights = factors.astype(np.float64) if self.weights is None else self.weights * factors
         return Response(self.y, self.family, weights, self.offset, self.trials)
 

@@ -214,7 +214,7 @@ class Inference(Table):
         log_odds = logit(chance) - one_offset(self.model, offset)
         return Interval(*dose_interval(self.model._w[0], log_odds, self._known, self._critical))
 
-    def compare(self, other: "Inference", *, nested: bool = False) -> LikelihoodRatioTest:
+    def compare(self, other: Inference, *, nested: bool = False) -> LikelihoodRatioTest:
         """Test the smaller of two nested fits to the same rows against the larger.
 
         Fits whose names, intercepts or offsets suggest that they are not nested are refused. Say
@@ -254,7 +254,7 @@ class Inference(Table):
         statistic = 2 * max(gain, 0.0)
         return LikelihoodRatioTest(statistic, df, float(chdtrc(df, statistic)))
 
-    def _not_within(self, larger: "Inference") -> str:
+    def _not_within(self, larger: Inference) -> str:
         """Why this fit does not look like a special case of the other, if it does not."""
         if self.model.feature_names and (theirs := larger.model.feature_names):
             aliased = np.atleast_2d(self.model.aliased)[0]

@@ -63,7 +63,7 @@ class _Attributes:
 class _Fields(list[Any]):
     """Holds those of a private named tuple, or of a dataclass with slots, in order."""
 
-    def __new__(cls, *values: Any) -> "_Fields":
+    def __new__(cls, *values: Any) -> _Fields:
         fields = super().__new__(cls)
         fields.extend(values)
         return fields

@@ -115,7 +115,7 @@ class Model(Fitted):
             self._family.label, drop_axis=list(range(1, eta.ndim)), meta=self.classes[:0]
         )
 
-    def relative_to(self, label: Any) -> "Model":
+    def relative_to(self, label: Any) -> Model:
         """The same model, with that class's coefficients and intercept at zero.
 
         A model of two classes is already relative to the first.
@@ -155,7 +155,7 @@ class Model(Fitted):
                 "pass offset=..., or offset=0 for none"
             )
 
-    def _predict_anywhere(self, X: Any, offset: Any, output: "core.Output") -> Floats:
+    def _predict_anywhere(self, X: Any, offset: Any, output: core.Output) -> Floats:
         if offset is not None or self.has_offset:
             self._require_offset(offset)
             check_aligned(X=X, offset=offset)
@@ -165,7 +165,7 @@ class Model(Fitted):
             return predict_lazily(self, X, offset, output)
         return self._predict(X, offset, output)
 
-    def _predict(self, X: Any, offset: Any, output: "core.Output", n_threads: int = 0) -> Floats:
+    def _predict(self, X: Any, offset: Any, output: core.Output, n_threads: int = 0) -> Floats:
         design, names = read_fitted(X, self._layout.n_columns, self.feature_names)
         if offset is not None:
             offset = read_offset(offset, design.n_rows, self._family)

@@ -27,7 +27,7 @@ class Fits(NamedTuple):
     converged: Mask
 
     @staticmethod
-    def empty(count: int, layout: Layout) -> "Fits":
+    def empty(count: int, layout: Layout) -> Fits:
         w, log_likelihood = np.empty((count, *layout.shape)), np.full(count, np.nan)
         return Fits(w, log_likelihood, np.zeros(count, np.int64), np.zeros(count, bool))
 
@@ -101,7 +101,7 @@ class Path(Stack, Sequence[Model]):
         first, last = self.strengths[[0, -1]]
         return f"<Path: {len(self)} strengths, {first:.4g} to {last:.4g}, l1_ratio {self.l1_ratio}>"
 
-    def _followed_by(self, other: "Path") -> "Path":
+    def _followed_by(self, other: Path) -> Path:
         joined: dict[str, Any] = {
             name: np.concatenate([getattr(self, name), getattr(other, name)])
             for name in ("strengths", "_w", "log_likelihood", "n_iter", "converged")

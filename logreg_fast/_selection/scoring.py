@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from inspect import signature
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .._problem.family import LOG_PROBABILITIES
 from .._problem.response import Response
 
 # From linear predictors of shape (fits, rows, predictors), a score for each fit.
-Scorer: TypeAlias = Callable[[Floats, Response], Floats]
+type Scorer = Callable[[Floats, Response], Floats]
 
 BLOCK = 2**18  # entries of X that are copied at a time
 BATCH = 2**20  # linear predictors or coefficients that are held at a time

@@ -105,7 +105,7 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
         w[:, 0], w[:, 1:] = self.intercept_, coef
         return w
 
-    def _predict(self, X: Any, output: "core.Output") -> NDArray[Any]:
+    def _predict(self, X: Any, output: core.Output) -> NDArray[Any]:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
         coef, names = self._dense_coef(), getattr(self, "feature_names_in_", None)

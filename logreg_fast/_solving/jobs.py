@@ -4,19 +4,19 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from .._native import core
 from .._problem.data import LocalData
 from .newton import Settings
 
 T = TypeVar("T")
-Job: TypeAlias = Callable[[LocalData, Settings], T]
+type Job[T] = Callable[[LocalData, Settings], T]
 
 LEAST_WORK = 20_000  # entries of X times linear predictors; with fewer, threads queue for the GIL
 
 
-def run_in_threads(task: Callable[[int], T], count: int, n_threads: int) -> list[T]:
+def run_in_threads[T](task: Callable[[int], T], count: int, n_threads: int) -> list[T]:
     """`task(i)` for each i below `count`. After an error or Ctrl-C, no more are begun.
 
     The calling thread works too, and takes the first, so that its warnings point at the caller.
@@ -33,7 +33,7 @@ def run_in_threads(task: Callable[[int], T], count: int, n_threads: int) -> list
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def run_jobs(jobs: Sequence[Job[T]], data: LocalData, settings: Settings) -> list[T]:
+def run_jobs[T](jobs: Sequence[Job[T]], data: LocalData, settings: Settings) -> list[T]:
     """Call each job with `data`, limited to its share of the threads, and `settings`.
 
     After an error or Ctrl-C, the jobs that are running stop at their next step.

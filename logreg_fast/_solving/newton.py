@@ -48,20 +48,20 @@ class Solution:
     n_iter: int
     bound: float  # on the objective's excess over its minimum
     full_rank: bool  # proved so, that is
-    reason: "core.Verdict"
+    reason: core.Verdict
     work: Work
 
     @property
     def converged(self) -> bool:
         return self.status is CONVERGED
 
-    def widened(self, columns: Indices, n_columns: int) -> "Solution":
+    def widened(self, columns: Indices, n_columns: int) -> Solution:
         """From a problem on `columns`, with zeros for the others."""
         return replace(self, w=Layout(len(self.w), n_columns).widen(self.w, columns))
 
 
 def run(
-    solver: "core.Solver",
+    solver: core.Solver,
     data: Data,
     settings: Settings,
     start: Floats | None,

@@ -66,9 +66,7 @@ def solve_merged(
     return replace(solution, w=w, full_rank=False, work=work)
 
 
-def sample_start(
-    data: LocalData, objective: "core.LocalObjective", penalty: Penalty
-) -> Guess | None:
+def sample_start(data: LocalData, objective: core.LocalObjective, penalty: Penalty) -> Guess | None:
     """The fit to a sample of the rows, weighted by their inverse inclusion probabilities.
 
     The sample draws alike from each class, so that rare ones are well represented.

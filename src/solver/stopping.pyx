@@ -41,7 +41,7 @@ cdef const int MAX_FINISHING_STEPS = 4
 cdef const double NEARLY_PROVED = 100  # times the target; a few steps more cost less than a Hessian
 cdef const double LATE_DECREMENT = 1e-4  # relative; until then other directions gain enough
 cdef const int LATE_STEPS = 20
-cdef const int MAX_IDLE = 10  # verdicts in a row without a step; by then every remedy has been tried
+cdef const int MAX_IDLE = 10  # verdicts in a row with no step; by then every remedy has been tried
 
 
 cdef double light_weight(Evidence* e, Settings* settings) noexcept nogil:

@@ -21,4 +21,6 @@ def test_a_link_must_define_its_kernels():
 
 def test_the_error_is_raised_only_once():
     test_a_design_must_define_its_kernels()
-    assert core.gram(core.DenseDesign(np.ones((3, 1))), None, None, False, 1).tolist() == [[3, 3]] * 2
+    assert (
+        core.gram(core.DenseDesign(np.ones((3, 1))), None, None, False, 1).tolist() == [[3, 3]] * 2
+    )

@@ -169,7 +169,9 @@ def test_a_sample_overstates_a_rare_column():
         X[37 * j + np.arange(2), j] = 1
     ratios = []
     for j in range(10):
-        bound, excess, _ = bound_and_excess(X, y, lambda w, j=j: 0.01 * np.eye(31)[[j + 1]], l2=0.01)
+        bound, excess, _ = bound_and_excess(
+            X, y, lambda w, j=j: 0.01 * np.eye(31)[[j + 1]], l2=0.01
+        )
         ratios.append(bound / excess)
     assert min(ratios) >= 1
 

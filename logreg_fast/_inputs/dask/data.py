@@ -14,7 +14,7 @@ from .survey import conclude, merge_surveys, survey_partition
 
 def read_dask(
     X: Any, y: Any, weights: Any, trials: Any, offset: Any, classes: Any, n_threads: int
-) -> "DaskData":
+) -> DaskData:
     """Check the data in one round. Dask fills the cores with tasks, so each has one thread."""
     order = read_order(y, classes, trials)
     partitions = align(X=X, y=y, weights=weights, trials=trials, offset=offset)

@@ -14,7 +14,7 @@ from ..response import check_offset_columns
 from .alignment import align
 
 
-def predict_lazily(model: Model, X: Any, offset: Any, output: "core.Output") -> Floats:
+def predict_lazily(model: Model, X: Any, offset: Any, output: core.Output) -> Floats:
     """A Dask array with a chunk for each partition of X. Its columns are checked at once."""
     partitions = align(ordered=True, X=X, offset=offset)
     check_offset_columns(offset, model.classes)

@@ -46,7 +46,7 @@ class Survey:
     highest: Floats
     heaviest: float  # the weight of the partition that gave the next two
     centre: Floats
-    row_costs: "core.RowCosts"
+    row_costs: core.RowCosts
 
 
 def survey_partition(

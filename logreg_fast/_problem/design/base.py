@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,8 @@ from ..._base.messages import place
 from ..._base.types import Array, Floats, Indices, Mask, Names
 from ..._native import core
 
-Matrix: TypeAlias = Any  # a 2-D NumPy array or SciPy sparse array, of float32 or float64
-Test: TypeAlias = Callable[[Array], Mask]
+type Matrix = Any  # a 2-D NumPy array or SciPy sparse array, of float32 or float64
+type Test = Callable[[Array], Mask]
 
 HUGE = 1e30  # a value that is blamed when sums overflow
 CACHED_ENTRIES = 2**17  # a block of rows with this many stays in the cache
@@ -21,7 +21,7 @@ CACHED_ENTRIES = 2**17  # a block of rows with this many stays in the cache
 class Merger(NamedTuple):
     """Column j of a design is `loadings[j]` times column `targets[j]` of `design`; -1 for none."""
 
-    design: "Design"
+    design: Design
     targets: NDArray[np.int32]
     loadings: Floats
 
@@ -45,15 +45,15 @@ class Design(ABC):
         """The number that are stored."""
 
     @abstractmethod
-    def compile(self) -> "core.Design":
+    def compile(self) -> core.Design:
         """A new one each time, since an objective takes it over."""
 
     @abstractmethod
-    def take_rows(self, rows: Indices | slice) -> "Design":
+    def take_rows(self, rows: Indices | slice) -> Design:
         """In the same format."""
 
     @abstractmethod
-    def take_columns(self, columns: Indices, n_threads: int) -> "Design":
+    def take_columns(self, columns: Indices, n_threads: int) -> Design:
         """`columns` must rise."""
 
     @abstractmethod
@@ -65,7 +65,7 @@ class Design(ABC):
         """[1, X - centre] in float64. A column whose centre is zero keeps its zeros unstored."""
 
     @abstractmethod
-    def combine_columns(self, recipe: Floats) -> "Design":
+    def combine_columns(self, recipe: Floats) -> Design:
         """[1, X] times `recipe`."""
 
     @abstractmethod
@@ -80,7 +80,7 @@ class Design(ABC):
     def find(self, test: Test) -> tuple[int, int] | None:
         """The row and column of the first value that passes `test`, as zero must not."""
 
-    def transposed(self) -> "Design | None":
+    def transposed(self) -> Design | None:
         """X', if that takes no copy."""
         return None
 

@@ -17,15 +17,15 @@ class Dense(Design):
     def n_entries(self) -> int:
         return int(self.matrix.size)
 
-    def compile(self) -> "core.DenseDesign":
+    def compile(self) -> core.DenseDesign:
         return core.DenseDesign(self.matrix)
 
-    def take_rows(self, rows: Indices | slice) -> "Dense":
+    def take_rows(self, rows: Indices | slice) -> Dense:
         X = self.matrix
         by_take = X.flags.c_contiguous and not isinstance(rows, slice)  # it is then the faster
         return Dense(X.take(rows, axis=0) if by_take else X[rows])
 
-    def take_columns(self, columns: Indices, n_threads: int) -> "Dense":
+    def take_columns(self, columns: Indices, n_threads: int) -> Dense:
         return Dense(core.select_dense_columns(self.compile(), columns, n_threads))
 
     def column(self, j: int) -> Array:
@@ -36,7 +36,7 @@ class Dense(Design):
         np.subtract(self.matrix, centre, out=values[:, 1:])
         return values
 
-    def combine_columns(self, recipe: Floats) -> "Dense":
+    def combine_columns(self, recipe: Floats) -> Dense:
         return Dense(self.with_ones(np.zeros(self.n_columns)) @ recipe)
 
     def column_sums(self, weights: Matrix) -> Floats:
@@ -59,5 +59,5 @@ class Dense(Design):
                 return rows.start + row, column
         return None
 
-    def transposed(self) -> "Dense":
+    def transposed(self) -> Dense:
         return Dense(self.matrix.T)

@@ -21,16 +21,16 @@ class Sparse(Design):
     def n_entries(self) -> int:
         return int(self.matrix.nnz)
 
-    def compile(self) -> "core.CsrDesign":
+    def compile(self) -> core.CsrDesign:
         X = self.matrix
         indices = X.indices.astype(np.int32, copy=False)
         starts = np.ascontiguousarray(X.indptr, np.int64)
         return core.CsrDesign(X.data, indices, starts, self.n_columns)
 
-    def take_rows(self, rows: Indices | slice) -> "Sparse":
+    def take_rows(self, rows: Indices | slice) -> Sparse:
         return Sparse(self.matrix[rows])
 
-    def take_columns(self, columns: Indices, n_threads: int) -> "Sparse":
+    def take_columns(self, columns: Indices, n_threads: int) -> Sparse:
         return Sparse(_csr(*core.select_columns(self.compile(), columns), len(columns)))
 
     def column(self, j: int) -> Array:
@@ -43,7 +43,7 @@ class Sparse(Design):
         moved = _csr(X.data, X.indices + 1, X.indptr, 1 + self.n_columns)
         return moved - csr_array(np.ones((self.n_rows, 1))) @ shift
 
-    def combine_columns(self, recipe: Floats) -> "Sparse":
+    def combine_columns(self, recipe: Floats) -> Sparse:
         from scipy.sparse import csr_array
 
         return Sparse(self.with_ones(np.zeros(self.n_columns)) @ csr_array(recipe))

@@ -21,7 +21,7 @@ class Family(ABC):
 
     __slots__ = ("classes",)
 
-    link: "core.Link"
+    link: core.Link
     code_type: type[np.integer[Any]]  # of the classes' numbers, as the core takes them
     is_shift_invariant: bool  # whether adding the same to every linear predictor changes nothing
     has_firth: bool
@@ -37,7 +37,7 @@ class Family(ABC):
         """The number of linear predictors."""
 
     @abstractmethod
-    def compile(self, y: Array, weights: Floats | None, offset: Floats | None) -> "core.Family":
+    def compile(self, y: Array, weights: Floats | None, offset: Floats | None) -> core.Family:
         """A new one each time, since an objective takes it over."""
 
     @abstractmethod
@@ -78,7 +78,7 @@ class Family(ABC):
     @abstractmethod
     def relative_to(
         self, k: int, w: Floats, separated: Mask | None
-    ) -> tuple["Family", Floats, Mask | None]:
+    ) -> tuple[Family, Floats, Mask | None]:
         """The same model with class k as its reference, and which parameters are then infinite."""
 
     @property
@@ -107,7 +107,7 @@ class Family(ABC):
         design: Design,
         w: Floats,
         offset: Floats | None,
-        output: "core.Output",
+        output: core.Output,
         n_threads: int = 0,
         names: Names = None,
     ) -> Floats:
@@ -117,7 +117,7 @@ class Family(ABC):
             design.refuse_overflow(names)
         return result
 
-    def inverse_link(self, eta: Floats, output: "core.Output" = PROBABILITIES) -> Floats:
+    def inverse_link(self, eta: Floats, output: core.Output = PROBABILITIES) -> Floats:
         """Each class's probability or its logarithm, from a matrix of linear predictors."""
         no_columns, w = Dense(np.empty((len(eta), 0))), np.zeros((self.n_predictors, 1))
         return self.predict(no_columns, w, np.ascontiguousarray(eta), output, n_threads=1)

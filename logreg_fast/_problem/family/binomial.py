@@ -20,7 +20,7 @@ class Binomial(Family):
     events = slice(1, 2)
     identified = slice(None)
 
-    def compile(self, y: Array, weights: Floats | None, offset: Floats | None) -> "core.Binomial":
+    def compile(self, y: Array, weights: Floats | None, offset: Floats | None) -> core.Binomial:
         return core.Binomial(y, weights, offset)
 
     def shown(self, array: Array, axis: int = 0) -> Array:

@@ -23,9 +23,7 @@ class Multinomial(Family):
     def n_predictors(self) -> int:
         return len(self.classes)
 
-    def compile(
-        self, y: Array, weights: Floats | None, offset: Floats | None
-    ) -> "core.Multinomial":
+    def compile(self, y: Array, weights: Floats | None, offset: Floats | None) -> core.Multinomial:
         return core.Multinomial(y, len(self.classes), weights, offset)
 
     def shown(self, array: Array, axis: int = 0) -> Array:

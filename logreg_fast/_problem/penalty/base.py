@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..._base.types import Floats, Indices, Mask
 from ..._native import core
 from ..layout import Layout
 
-PerColumn: TypeAlias = float | Floats
+type PerColumn = float | Floats
 
 
 @dataclass(slots=True)
@@ -28,7 +28,7 @@ class Penalty(ABC):
     frozen: Mask | None = None
 
     @abstractmethod
-    def compile(self, objective: "core.Objective") -> "core.Penalty":
+    def compile(self, objective: core.Objective) -> core.Penalty:
         """For the parameters of that objective."""
 
     @abstractmethod
@@ -56,7 +56,7 @@ class Penalty(ABC):
         """Whether it is one strength times the sum of the slopes' sizes."""
         return False
 
-    def solver(self, objective: "core.Objective") -> "core.Solver":
+    def solver(self, objective: core.Objective) -> core.Solver:
         return core.Solver(objective, self.compile(objective))
 
     def value(self, slopes: Floats) -> float:

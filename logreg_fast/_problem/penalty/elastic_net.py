@@ -12,7 +12,7 @@ class ElasticNet(Penalty):
 
     __slots__ = ()
 
-    def compile(self, objective: "core.Objective") -> "core.Penalty":
+    def compile(self, objective: core.Objective) -> core.Penalty:
         ridge = objective.layout, self.intercept, self.l2, self.frozen
         if self.l1 is None and self.lower is None:
             return core.Penalty(*ridge)
