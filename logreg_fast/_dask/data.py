@@ -2,24 +2,46 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from .._inputs.dask.survey import Reader, Survey
+from .._base.types import Array, Floats, Names
 from .._native import core
 from .._problem.data import Data, LocalData
 from .._problem.design import Dense, design_of
 from .._problem.penalty import Penalty
-from .._problem.response import Response
+from .._problem.response import Response, Signs
 from .._problem.work import Guess, Work
 from .partitions import Combine, Partitions
 from .start import LEAST_ROWS_PER_PARAMETER, mean_of_own_fits
 from .sums import Sums
 
 T = TypeVar("T")
+Reader = Callable[..., LocalData]
 Step = tuple[Callable[..., Any], tuple[Any, ...]]  # a function of a part, and its other arguments
+
+
+@dataclass(slots=True)
+class Survey:
+    """Of one partition, or of several merged."""
+
+    n_rows: int
+    names: Names
+    order: tuple[Any, ...] | None  # of the classes, if one is declared
+    labels: Array  # with `label_weights`, a few rows that have y's classes and their weights
+    label_weights: Floats
+    has_offset: bool
+    offset_sum: Any  # weighted
+    log_constant: float
+    signs: Signs
+    lowest: Floats  # in each column
+    highest: Floats
+    heaviest: float  # the weight of the partition that gave the next two
+    centre: Floats
+    row_costs: core.RowCosts
 
 
 class DaskData(Data):

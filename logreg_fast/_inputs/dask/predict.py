@@ -9,12 +9,11 @@ import numpy as np
 from ..._base.types import Floats
 from ..._dask.partitions import unique_name
 from ..._native import core
-from ..._results.model import Model
 from ..response import check_offset_columns
 from .alignment import align
 
 
-def predict_lazily(model: Model, X: Any, offset: Any, output: core.Output) -> Floats:
+def predict_lazily(model: Any, X: Any, offset: Any, output: core.Output) -> Floats:
     """A Dask array with a chunk for each partition of X. Its columns are checked at once."""
     partitions = align(ordered=True, X=X, offset=offset)
     check_offset_columns(offset, model.classes)

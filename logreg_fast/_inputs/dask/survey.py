@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._base.types import Floats, Mask, Names
+from ..._base.types import Floats, Mask
+from ..._dask.data import Survey
 from ..._native import core
 from ..._problem.data import LocalData, gram, presence
 from ..._problem.design import design_of
 from ..._problem.family import family_for
-from ..._problem.response import Response, Signs, drop_absent_classes, keep_classes
+from ..._problem.response import Response, drop_absent_classes, keep_classes
 from ..arrays import as_finite, as_floats, check_aligned
 from ..features import read_features
 from ..labels import Order, factorise, places
@@ -27,26 +28,6 @@ from ..response import (
 )
 
 SAFE_SIZE = 1e100  # the squares of smaller values cannot overflow in a sum
-
-
-@dataclass(slots=True)
-class Survey:
-    """Of one partition, or of several merged."""
-
-    n_rows: int
-    names: Names
-    order: Order | None  # of the classes, if one is declared
-    labels: NDArray[Any]  # with `label_weights`, a few rows that have y's classes and their weights
-    label_weights: Floats
-    has_offset: bool
-    offset_sum: Any  # weighted
-    log_constant: float
-    signs: Signs
-    lowest: Floats  # in each column
-    highest: Floats
-    heaviest: float  # the weight of the partition that gave the next two
-    centre: Floats
-    row_costs: core.RowCosts
 
 
 def survey_partition(
