@@ -8,11 +8,10 @@ from ._base.libraries import is_dask
 from ._base.messages import described, quoted, refuse
 from ._base.types import Floats, Indices, Names
 from ._inputs.arrays import check_aligned
-from ._inputs.features import read_features, read_fitted
+from ._inputs.features import read_fitted
 from ._inputs.labels import places
 from ._inputs.response import encode_response, read_labels
-from ._problem.design import Matrix
-from ._problem.family import family_for
+from ._results.estimator import model_from_attributes
 from ._results.inference import Inference, one_offset, require_one_column
 from ._results.model import Model
 from ._results.stacks import CrossValidation, Path
@@ -230,10 +229,7 @@ def _as_model(fitted: Any) -> Model:
         return fitted
     if not hasattr(fitted, "coef_"):
         raise TypeError(f"model must come from fit or be a fitted estimator, but is {fitted!r}")
-    coef = _dense(read_features(fitted.coef_)[0].matrix)  # `sparsify` leaves it sparse
-    w = np.insert(coef, 0, fitted.intercept_, axis=1).copy(order="C")
-    names = tuple(getattr(fitted, "feature_names_in_", ())) or None
-    return Model(family_for(fitted.classes_), names, False, w, np.nan, 0, True)
+    return model_from_attributes(fitted)
 
 
 def _read_points(X: Any, model: Model) -> Floats:
@@ -241,14 +237,9 @@ def _read_points(X: Any, model: Model) -> Floats:
         raise TypeError("a plot needs X in memory: pass X.compute(), or a sample of it")
     design, names = read_fitted(X, model.coef.shape[-1], model.feature_names)
     design.refuse_not_finite(names)
-    matrix = design.matrix
-    if not matrix.shape[0]:
+    if not design.n_rows:
         raise ValueError("X has no rows to draw")
-    return _dense(matrix)
-
-
-def _dense(matrix: Matrix) -> Floats:
-    return np.asarray(matrix if type(matrix) is np.ndarray else matrix.toarray(), np.float64)
+    return np.column_stack([design.column(j) for j in range(design.n_columns)]).astype(np.float64)
 
 
 def _class_numbers(model: Model, labels: Any) -> Indices:

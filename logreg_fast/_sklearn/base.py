@@ -3,61 +3,62 @@
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import issparse
-from sklearn.base import BaseEstimator
-from sklearn.linear_model._base import LinearClassifierMixin, SparseCoefMixin
+from sklearn import linear_model
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._base.libraries import is_a, is_dask, unwrapped
-from .._base.types import Floats
+from .._base.types import Array, Floats
 from .._estimating.pipeline import Remedies, fit_data
 from .._inputs.arrays import as_real
 from .._inputs.data import read_data
-from .._inputs.features import read_features
 from .._inputs.labels import as_labels, factorise
 from .._inputs.options import flag
 from .._native import core
 from .._problem.data import LocalData
-from .._problem.family import LINEAR_PREDICTORS, LOG_PROBABILITIES, PROBABILITIES
+from .._problem.family import LINEAR_PREDICTORS, LOG_PROBABILITIES, PROBABILITIES, family_for
+from .._problem.layout import Layout
 from .._problem.penalty import ElasticNet, Penalty
+from .._results.estimator import model_from_attributes
 from .._solving.newton import Settings, Solution
 
 # The core finds values that are not finite in its first pass, and reads any layout in place.
 VALIDATION = {"accept_sparse": ("csr", "csc"), "ensure_all_finite": False}
 
 
-class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type: ignore[misc]
+class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Predicts from whatever `coef_`, `intercept_` and `classes_` hold at the time."""
 
     fit_intercept: bool
-    _remedy = "alpha above 0 or a finite C, without penalty=None"  # how to add a penalty
+    _remedies = Remedies(penalty="alpha above 0 or a finite C, without penalty=None")
 
-    def decision_function(self, X: Any) -> NDArray[Any]:
-        """The scores: log-odds of shape (n,) for two classes, or shape (n, K) for more."""
+    sparsify = linear_model.LogisticRegression.sparsify
+    densify = linear_model.LogisticRegression.densify
+
+    def decision_function(self, X: Any) -> Array:
+        """The linear predictors: log-odds of shape (n,) for two classes, or else shape (n, K)."""
         return self._predict(X, LINEAR_PREDICTORS)
 
-    def predict_proba(self, X: Any) -> NDArray[Any]:
+    def predict_proba(self, X: Any) -> Array:
         """Each class's probability, shape (n, K), in the order of `classes_`."""
         return self._predict(X, PROBABILITIES)
 
-    def predict_log_proba(self, X: Any) -> NDArray[Any]:
+    def predict_log_proba(self, X: Any) -> Array:
         """Each class's log-probability, shape (n, K), accurate however small."""
         return self._predict(X, LOG_PROBABILITIES)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         """The most probable label for each row."""
-        scores = self._predict(X, LINEAR_PREDICTORS)
-        chosen = scores > 0 if scores.ndim == 1 else scores.argmax(axis=1)
-        return np.asarray(self.classes_).take(chosen)
+        eta = self._predict(X, LINEAR_PREDICTORS)
+        return family_for(np.asarray(self.classes_)).label(eta)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _validate(self, X: Any, y: Any) -> tuple[Any, NDArray[Any]]:
+    def _validate(self, X: Any, y: Any) -> tuple[Any, Array]:
         """As `validate_data`, which on plain arrays would cost more than a small fit."""
         if _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1]:
             self.n_features_in_ = X.shape[1]
@@ -70,61 +71,43 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):  # type
             check_classification_targets(y)
         return X, y
 
-    def _read_data(self, X: Any, y: NDArray[Any]) -> LocalData:
+    def _read_data(self, X: Any, y: Array) -> LocalData:
         data = cast(LocalData, read_data(X, y))
         if hasattr(self, "feature_names_in_"):
             data.names = tuple(self.feature_names_in_)
         return data
 
-    def _penalty_shape(self) -> Penalty:
+    def _unit_penalty(self) -> Penalty:
         return ElasticNet(flag(self.fit_intercept, "fit_intercept"), 1.0, 1.0)
 
     def _solve(
-        self,
-        data: LocalData,
-        strength: float,
-        l1_ratio: float,
-        settings: Settings,
-        start: Floats | None,
+        self, data: LocalData, penalty: Penalty, settings: Settings, start: Floats | None
     ) -> Solution:
-        penalty = self._penalty_shape().at(strength, l1_ratio)
-        return fit_data(data, penalty, settings, start, remedies=Remedies(self._remedy)).solution
+        return fit_data(data, penalty, settings, start, remedies=self._remedies).solution
 
-    def _store(self, w: NDArray[Any], classes: NDArray[Any]) -> None:
-        self.coef_, self.intercept_, self.classes_ = w[:, 1:].copy(), w[:, 0].copy(), classes
+    def _store(self, w: Array, classes: Array) -> None:
+        layout, self.classes_ = Layout.of(w), classes
+        self.coef_, self.intercept_ = layout.slopes(w).copy(), layout.intercepts(w).copy()
 
-    def _dense_coef(self) -> NDArray[Any]:
-        coef: Any = self.coef_
-        if type(coef) is np.ndarray and coef.ndim == 2:
-            return coef
-        return np.atleast_2d(coef.toarray() if issparse(coef) else np.asarray(coef))
-
-    def _stacked(self, coef: NDArray[Any]) -> Floats:
-        """A row for each score, intercept first, as the core takes it."""
-        w = np.empty((len(coef), coef.shape[1] + 1))
-        w[:, 0], w[:, 1:] = self.intercept_, coef
-        return w
-
-    def _predict(self, X: Any, output: core.Output) -> NDArray[Any]:
+    def _predict(self, X: Any, output: core.Output) -> Array:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        coef, names = self._dense_coef(), getattr(self, "feature_names_in_", None)
-        if names is not None or not _is_plain(X):
+        model = model_from_attributes(self)
+        if model.feature_names or not _is_plain(X):
             X = validate_data(self, _screened(X), reset=False, **VALIDATION)
-        if X.shape[1] != coef.shape[1]:
+        if X.shape[1] != (n_fitted := model._layout.n_columns):
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{coef.shape[1]} features as input."
+                f"{n_fitted} features as input."
             )
-        design, _ = read_features(X)
-        link = core.Logit() if len(coef) == 1 else core.Softmax()
-        result, finite = core.predict(design.compile(), self._stacked(coef), None, output, 0, link)
-        if not finite:
-            if not np.isfinite(self._stacked(coef)).all():
-                raise ValueError("coef_ and intercept_ must be finite")
-            design.refuse_overflow(None if names is None else tuple(names))
-        single = coef.dtype == np.float32 and np.can_cast(X.dtype, np.float32)
-        return result.astype(np.float32) if single else result
+        try:
+            result = model._predict(X, None, output)
+        except ValueError:
+            if np.isfinite(model._w).all():
+                raise
+            raise ValueError("coef_ and intercept_ must be finite") from None
+        single = getattr(self.coef_, "dtype", None) == np.float32
+        return result.astype(np.float32) if single and np.can_cast(X.dtype, np.float32) else result
 
 
 def _screened(X: Any) -> Any:

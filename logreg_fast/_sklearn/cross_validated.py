@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from .._base.types import Floats
+from .._base.public import public
+from .._base.types import Array, Floats
 from .._calls.path import fit_path
 from .._estimating.pipeline import Remedies
 from .._inputs.folds import Fold, read_folds
@@ -28,6 +29,7 @@ from .scoring import SCORED_AT_ONCE, score_at_once, score_in_turn
 from .weights import weigh, with_every_class
 
 
+@public
 class LogisticRegressionCV(Classifier):
     """scikit-learn's `LogisticRegressionCV`, with log-loss scoring and non-legacy attributes.
 
@@ -60,7 +62,7 @@ class LogisticRegressionCV(Classifier):
     """
 
     alphas: Any = DEFAULT_COUNT  # for a model that 0.1.0 pickled
-    _remedy = "alphas above 0 or finite Cs"
+    _remedies = Remedies(penalty="alphas above 0 or finite Cs")
 
     def __init__(
         self,
@@ -107,7 +109,8 @@ class LogisticRegressionCV(Classifier):
         """Choose the penalty, and fit. Routing takes `params` to `cv` and `scoring`."""
         if flag(self.use_legacy_attributes, "use_legacy_attributes"):
             raise ValueError("use_legacy_attributes must be False: there are no legacy attributes")
-        settings, scorer = read_limits(self.tol, self.max_iter), self._scorer()
+        settings = read_limits(self.tol, self.max_iter)
+        self._scorer()  # so that a wrong name is refused before any fit
         split_params, score_params = self._route("fit", sample_weight, params)
         self.alphas_, self.Cs_ = read_strengths(self.alphas, self.Cs)
         self.l1_ratios_ = read_l1_ratios(self.penalty, self.l1_ratios)
@@ -121,18 +124,12 @@ class LogisticRegressionCV(Classifier):
         jobs = [partial(self._fit_fold, fold, grid) for fold in folds for grid in grids]
         paths = run_jobs(jobs, data, settings)
         shape = len(folds), len(grids), len(self.alphas_)
-        w = np.reshape([path._w for path in paths], (*shape, data.n_scores, -1))
+        w = np.reshape([path._w for path in paths], (*shape, *data.layout.shape))
         self.n_iter_ = np.reshape([path.n_iter for path in paths], shape).astype(np.int32)
-        self.coefs_paths_ = np.roll(w, -1, axis=-1) if self.fit_intercept else w[..., 1:]
-        self.scores_ = np.empty(shape)
-        for number, fold in enumerate(folds):
-            if self.scoring in SCORED_AT_ONCE:
-                fits = w[number].reshape(-1, *w.shape[3:])
-                scores = score_at_once(self.scoring, fits, rows, fold.test, number, score_params)
-            else:
-                models = self._as_estimators(w[number], rows.classes)
-                scores = score_in_turn(scorer, models, rows, fold.test, score_params)
-            self.scores_[number] = scores.reshape(shape[1:])
+        slopes, intercepts = data.layout.slopes(w), data.layout.intercepts(w)[..., None]
+        self.coefs_paths_ = np.append(slopes, intercepts, -1) if self.fit_intercept else slopes
+        scores = [self._score_fold(w[fold.number], rows, fold, score_params) for fold in folds]
+        self.scores_ = np.reshape(scores, shape)
         self._store(self._choose(data, w, settings), data.classes)
         return self
 
@@ -172,10 +169,15 @@ class LogisticRegressionCV(Classifier):
 
     def _fit_fold(self, fold: Fold, grid: Grid, data: LocalData, settings: Settings) -> Path:
         training = data.with_response(with_every_class(fold.training(data.response)))
-        shape = self._penalty_shape()
-        return fit_path(training, shape, grid, settings, remedies=Remedies(self._remedy))
+        return fit_path(training, self._unit_penalty(), grid, settings, remedies=self._remedies)
 
-    def _as_estimators(self, w: Floats, classes: NDArray[Any]) -> Iterator[LogisticRegression]:
+    def _score_fold(self, w: Floats, rows: LocalData, fold: Fold, params: dict[str, Any]) -> Floats:
+        if self.scoring in SCORED_AT_ONCE:
+            return score_at_once(self.scoring, chain(*w), rows, fold, params.get("sample_weight"))
+        models = self._as_estimators(w, rows.classes)
+        return score_in_turn(self._scorer(), models, rows, fold, params)
+
+    def _as_estimators(self, w: Floats, classes: Array) -> Iterator[LogisticRegression]:
         """A fold's fits, for a scorer, which may read the penalty by either name."""
         for l1_ratio, path in zip(self.l1_ratios_, w, strict=True):
             for alpha, C, fit in zip(self.alphas_, self.Cs_, path, strict=True):
@@ -193,4 +195,5 @@ class LogisticRegressionCV(Classifier):
         self.C_ = float(self.Cs_[strengths].mean())
         self.l1_ratio_ = float(self.l1_ratios_[ratios].mean())
         mean: Floats = w[np.arange(len(w)), ratios, strengths].mean(axis=0)
-        return self._solve(data, self.alpha_, self.l1_ratio_, settings, mean).w if refit else mean
+        penalty = self._unit_penalty().at(self.alpha_, self.l1_ratio_)
+        return self._solve(data, penalty, settings, mean).w if refit else mean

@@ -4,9 +4,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._base.types import Floats
+from .._base.types import Array, Floats
 from .._inputs.options import non_negative, read_settings, whole_number
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
@@ -79,14 +78,14 @@ def _strength_of(C: Any, name: str) -> float:
     return 1 / float(C)
 
 
-def _read_grid(values: Any, name: str, first: int, last: int) -> NDArray[Any]:
+def _read_grid(values: Any, name: str, first: int, last: int) -> Array:
     """A list, or a count of values to spread from 10**first to 10**last."""
     if isinstance(values, Integral):
         return np.logspace(first, last, whole_number(values, name, 1))
     return _read_list(values, name)
 
 
-def _read_list(values: Any, name: str) -> NDArray[Any]:
+def _read_list(values: Any, name: str) -> Array:
     array = np.asarray(values)
     if array.ndim != 1 or not len(array):
         raise ValueError(f"{name} must be a list of one or more numbers, but is {values!r}")

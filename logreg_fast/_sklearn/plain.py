@@ -4,14 +4,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._base.public import public
 from .._base.types import Floats
 from .._inputs.options import flag, read_start
 from .._problem.data import LocalData
+from .._results.estimator import model_from_attributes
 from .base import Classifier
 from .parameters import DEFAULT_STRENGTH, read_l1_ratio, read_limits, read_strength
 from .weights import weigh
 
 
+@public
 class LogisticRegression(Classifier):
     """scikit-learn's `LogisticRegression`, fitted to the optimum of the same objective.
 
@@ -93,14 +96,15 @@ class LogisticRegression(Classifier):
         X, y = self._validate(X, y)
         data = weigh(self._read_data(X, y), sample_weight, self.class_weight)
         start = self._last_fit(data) if flag(self.warm_start, "warm_start") else None
-        solution = self._solve(data, strength, l1_ratio, settings, start)
+        solution = self._solve(data, self._unit_penalty().at(strength, l1_ratio), settings, start)
         w = solution.w.astype(np.float32) if X.dtype == np.float32 else solution.w
         self._store(w, data.classes)
         self.n_iter_ = np.array([solution.n_iter], np.int32)
         return self
 
     def _last_fit(self, data: LocalData) -> Floats | None:
-        if not hasattr(self, "coef_") or np.shape(self.coef_) != (data.n_scores, data.n_columns):
+        layout = data.layout
+        if np.shape(getattr(self, "coef_", ())) != (layout.n_predictors, layout.n_columns):
             return None
-        w = self._stacked(self._dense_coef())
-        return read_start(w if self.fit_intercept else w[:, 1:], data.layout, self.fit_intercept)
+        given = layout.fitted(model_from_attributes(self)._w, self.fit_intercept)
+        return read_start(given, layout, self.fit_intercept)
