@@ -11,7 +11,7 @@ from ._inputs.arrays import check_aligned
 from ._inputs.features import read_fitted
 from ._inputs.labels import places
 from ._inputs.response import encode_response, read_labels
-from ._results.estimator import model_from_attributes
+from ._results.estimator import read_attributes
 from ._results.inference import Inference, one_offset, require_one_column
 from ._results.model import Model
 from ._results.stacks import CrossValidation, Path
@@ -229,7 +229,8 @@ def _as_model(fitted: Any) -> Model:
         return fitted
     if not hasattr(fitted, "coef_"):
         raise TypeError(f"model must come from fit or be a fitted estimator, but is {fitted!r}")
-    return model_from_attributes(fitted)
+    family, names, w = read_attributes(fitted)
+    return Model(family, names, False, w, log_likelihood=np.nan, n_iter=0, converged=True)
 
 
 def _read_points(X: Any, model: Model) -> Floats:

@@ -13,6 +13,7 @@ from .._base.types import Array, Floats
 from .._estimating.pipeline import Remedies, fit_data
 from .._inputs.arrays import as_real
 from .._inputs.data import read_data
+from .._inputs.features import read_features
 from .._inputs.labels import as_labels, factorise
 from .._inputs.options import flag
 from .._native import core
@@ -20,7 +21,7 @@ from .._problem.data import LocalData
 from .._problem.family import LINEAR_PREDICTORS, LOG_PROBABILITIES, PROBABILITIES, family_for
 from .._problem.layout import Layout
 from .._problem.penalty import ElasticNet, Penalty
-from .._results.estimator import model_from_attributes
+from .._results.estimator import read_attributes
 from .._solving.newton import Settings, Solution
 
 # The core finds values that are not finite in its first pass, and reads any layout in place.
@@ -92,18 +93,18 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _predict(self, X: Any, output: core.Output) -> Array:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        model = model_from_attributes(self)
-        if model.feature_names or not _is_plain(X):
+        family, names, w = read_attributes(self)
+        if names or not _is_plain(X):
             X = validate_data(self, _screened(X), reset=False, **VALIDATION)
-        if X.shape[1] != (n_fitted := model._layout.n_columns):
+        if X.shape[1] != (n_fitted := Layout.of(w).n_columns):
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{n_fitted} features as input."
             )
         try:
-            result = model._predict(X, None, output)
+            result = family.predict(read_features(X)[0], w, None, output, 0, names)
         except ValueError:
-            if np.isfinite(model._w).all():
+            if np.isfinite(w).all():
                 raise
             raise ValueError("coef_ and intercept_ must be finite") from None
         single = getattr(self.coef_, "dtype", None) == np.float32

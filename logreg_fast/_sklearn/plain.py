@@ -8,7 +8,7 @@ from .._base.public import public
 from .._base.types import Floats
 from .._inputs.options import flag, read_start
 from .._problem.data import LocalData
-from .._results.estimator import model_from_attributes
+from .._results.estimator import read_attributes
 from .base import Classifier
 from .parameters import DEFAULT_STRENGTH, read_l1_ratio, read_limits, read_strength
 from .weights import weigh
@@ -106,5 +106,5 @@ class LogisticRegression(Classifier):
         layout = data.layout
         if np.shape(getattr(self, "coef_", ())) != (layout.n_predictors, layout.n_columns):
             return None
-        given = layout.fitted(model_from_attributes(self)._w, self.fit_intercept)
+        given = layout.fitted(read_attributes(self)[2], self.fit_intercept)
         return read_start(given, layout, self.fit_intercept)

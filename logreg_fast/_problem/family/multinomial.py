@@ -48,7 +48,8 @@ class Multinomial(Family):
         return values
 
     def log_odds(self, eta: Floats, k: int) -> tuple[Floats, Floats]:
-        others = np.where(np.arange(self.n_predictors) == k, -np.inf, eta)
+        others = eta.copy(order="F")  # NumPy is slow to reduce along a short, contiguous axis
+        others[:, k] = -np.inf
         most = others.max(axis=1, keepdims=True)
         odds = np.exp(others - most)
         total = odds.sum(axis=1, keepdims=True)
