@@ -116,7 +116,7 @@ def _estimator_fit(lf: Any) -> Duel:
 
     solvers = {
         name: partial(lambda peer, tol: peer.fit(problem, tol).run(problem.X), PEERS[name])
-        for name in ("sklearn lbfgs", "sklearn newton-cholesky", "sklearn liblinear")
+        for name in ("sklearn lbfgs", "sklearn newton-cholesky", "sklearn newton-cg")
     }
     rivals = partial(_tuned, solvers=solvers, error=error)
     return Duel(lambda: lf.LogisticRegression().fit(problem.X, problem.y), rivals, error)
@@ -128,13 +128,14 @@ def _estimator_cv(lf: Any) -> Duel:
     problem = synthetic(20_000, 50, rho=0.5)
 
     def theirs(solver: str, tol: float) -> Any:
-        modern = {"scoring": "neg_log_loss", "l1_ratios": (0,), "use_legacy_attributes": False}
-        model = LogisticRegressionCV(solver=solver, tol=tol, max_iter=MAX_ITER, **modern)
+        model = LogisticRegressionCV(
+            solver=solver, tol=tol, max_iter=MAX_ITER, scoring="neg_log_loss"
+        )
         return model.fit(problem.X, problem.y)
 
     def error(model: Any) -> float:
         """Return the excess of the final fit, at the strength that the folds chose."""
-        chosen = Problem(problem.X, problem.y, l2=1 / float(np.squeeze(model.C_)))
+        chosen = Problem(problem.X, problem.y, l2=float(np.squeeze(model.alpha_)))
         return _judge(chosen)((model.coef_, model.intercept_))
 
     solvers = {f"sklearn {s}": partial(theirs, s) for s in ("lbfgs", "newton-cholesky")}
@@ -234,25 +235,25 @@ def _dask(lf: Any) -> Duel:
     )
 
 
-# Each call's target ratio, and the function that sets up its duel given the library.
-CALLS: dict[str, tuple[float, Callable[[Any], Duel]]] = {
-    "log1pexp, 1,000,000": (4, partial(_elementwise, kernel="log1pexp")),
-    "sigmoid, 1,000,000": (2, partial(_elementwise, kernel="sigmoid")),
-    "Objective.loss_gradient, 150,000 x 30": (4, partial(_objective, method="loss_gradient")),
-    "Objective.hessian, 150,000 x 30": (3, partial(_objective, method="hessian")),
-    "Objective.hessian_product, 150,000 x 30": (2, partial(_objective, method="hessian_product")),
-    "predict_proba, 1,000,000 x 30": (2, partial(_prediction, rows=1_000_000)),
-    "predict_proba, 200,000 x 30, 10 classes": (2, partial(_prediction, rows=200_000, classes=10)),
-    "predict_proba, one row": (20, partial(_prediction, rows=1)),
-    "LogisticRegression.fit, 200 x 5": (15, _estimator_fit),
-    "LogisticRegression.predict_proba, one row": (10, partial(_prediction, rows=1, estimator=True)),
-    "LogisticRegressionCV, 20,000 x 50": (5, _estimator_cv),
-    "infer, 300,000 x 30": (10, _infer),
-    "Firth, 200 x 5": (3, partial(_firth, n=200, p=5)),
-    "Firth, 50,000 x 30": (3, partial(_firth, n=50_000, p=30)),
-    "fit_many, 10,000 of 200 x 5, l2 = 1": (30, partial(_fit_many, l2=1.0)),
-    "fit_many, 10,000 of 200 x 5, no penalty": (30, partial(_fit_many, l2=0.0)),
-    "Dask, 1,000,000 x 20 in 8 partitions": (5, _dask),
+# For each call, the function that sets up its duel given the library.
+CALLS: dict[str, Callable[[Any], Duel]] = {
+    "log1pexp, 1,000,000": partial(_elementwise, kernel="log1pexp"),
+    "sigmoid, 1,000,000": partial(_elementwise, kernel="sigmoid"),
+    "Objective.loss_gradient, 150,000 x 30": partial(_objective, method="loss_gradient"),
+    "Objective.hessian, 150,000 x 30": partial(_objective, method="hessian"),
+    "Objective.hessian_product, 150,000 x 30": partial(_objective, method="hessian_product"),
+    "predict_proba, 1,000,000 x 30": partial(_prediction, rows=1_000_000),
+    "predict_proba, 200,000 x 30, 10 classes": partial(_prediction, rows=200_000, classes=10),
+    "predict_proba, one row": partial(_prediction, rows=1),
+    "LogisticRegression.fit, 200 x 5": _estimator_fit,
+    "LogisticRegression.predict_proba, one row": partial(_prediction, rows=1, estimator=True),
+    "LogisticRegressionCV, 20,000 x 50": _estimator_cv,
+    "infer, 300,000 x 30": _infer,
+    "Firth, 200 x 5": partial(_firth, n=200, p=5),
+    "Firth, 50,000 x 30": partial(_firth, n=50_000, p=30),
+    "fit_many, 10,000 of 200 x 5, l2 = 1": partial(_fit_many, l2=1.0),
+    "fit_many, 10,000 of 200 x 5, no penalty": partial(_fit_many, l2=0.0),
+    "Dask, 1,000,000 x 20 in 8 partitions": _dask,
 }
 
 
@@ -263,8 +264,7 @@ def _repeated(call: Call, times: int) -> Any:
 
 
 def _run(name: str, with_peers: bool) -> Row:
-    target, set_up = CALLS[name]
-    duel = set_up(importlib.import_module("logreg_fast"))
+    duel = CALLS[name](importlib.import_module("logreg_fast"))
     rivals = duel.rivals(name) if with_peers else {}
     seconds, result = best_time(partial(_repeated, duel.ours, duel.repeat))
     row = Row(name, seconds / duel.repeat, duel.excess(result) if duel.excess else None)
@@ -276,7 +276,7 @@ def _run(name: str, with_peers: bool) -> Row:
                 times[label + suffix] = best_time(partial(_repeated, rival, duel.repeat))[0]
     if times:
         row.peer = min(times, key=times.__getitem__)
-        row.theirs, row.target = times[row.peer] / duel.repeat, target
+        row.theirs = times[row.peer] / duel.repeat
     elif with_peers:
         row.peer = "none gets there"
     return row

@@ -44,7 +44,7 @@ def _polished(problem: Problem, solution: Solution) -> np.ndarray:
     """Return the objective after two of scikit-learn's Newton steps from a ridge solution."""
     from sklearn.linear_model import LogisticRegression
 
-    model = LogisticRegression(C=1 / problem.l2, solver="newton-cg", tol=0, max_iter=2)
+    model = LogisticRegression(alpha=problem.l2, solver="newton-cg", tol=0, max_iter=2)
     model.coef_, model.intercept_ = np.atleast_2d(solution[0]), np.atleast_1d(solution[1])
     model.set_params(warm_start=True).fit(problem.X.astype(np.float64), problem.y)
     return problem.objective((model.coef_, model.intercept_))

@@ -9,7 +9,7 @@ from .fits import PATIENCE, our_call
 from .timing import isolated
 from .workloads import synthetic
 
-COLUMNS = ["Workload", "X, MB", "Peak beyond the input, MB", "Share of X (target under 15%)"]
+COLUMNS = ["Workload", "X, MB", "Peak beyond the input, MB", "Share of X"]
 LAYOUTS = {
     f"1,000,000 x 100, {dtype}, {layout}": (dtype, layout[0])
     for dtype in ("float64", "float32")

@@ -30,7 +30,7 @@ class Fit:
 
 def _sklearn(library: Any, problem: Problem, tol: float, **options: Any) -> Fit:
     total = problem.l1 + problem.l2
-    options |= {"C": 1 / total, "l1_ratio": problem.l1 / total} if total else {"C": np.inf}
+    options |= {"alpha": total, "l1_ratio": problem.l1 / total if total else 0.0}
     make = partial(library.LogisticRegression, tol=tol, max_iter=MAX_ITER, random_state=0)
     return Fit(lambda X: make(**options).fit(X, problem.y))
 
@@ -108,7 +108,6 @@ _TRAITS: dict[str, Callable[[Problem], bool]] = {
     "dense": lambda problem: not problem.sparse,
     "smooth": lambda problem: problem.l1 == 0,
     "unpenalised": lambda problem: problem.l1 == problem.l2 == 0,
-    "penalised": lambda problem: problem.l1 + problem.l2 > 0,
     "lasso": lambda problem: problem.l1 > 0,
     "unmixed": lambda problem: problem.l1 == 0 or problem.l2 == 0,
     "narrow": lambda problem: problem.X.shape[1] * problem.n_classes <= MAX_HESSIAN,
@@ -181,10 +180,8 @@ PEERS: dict[str, Peer] = {
     "glum lbfgs": Peer("glum", partial(_glum, solver="lbfgs"), "single binary smooth"),
     "skglm": Peer("skglm", _skglm, "single binary lasso", threaded=False, jit=True),
     "statsmodels": Peer("statsmodels.api", _statsmodels, _PLAIN, range(0, 11)),
-    # This solver penalises the intercept; a large scaling makes that negligible.
-    "sklearn liblinear": _sklearn_peer(
-        "liblinear", "binary unmixed penalised", threaded=False, intercept_scaling=1e3
-    ),
+    "sklearn newton-cd-gram": _sklearn_peer("newton-cd-gram", "lasso narrow"),
+    "sklearn newton-cd": _sklearn_peer("newton-cd", "lasso"),
     "sklearn sag": _sklearn_peer("sag", "smooth", threaded=False),
     "sklearn saga": _sklearn_peer("saga", "", threaded=False),
 }

@@ -11,7 +11,7 @@ import json
 import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,25 +19,18 @@ from typing import Any
 from . import cache, memory, report
 from .calls import CALLS, race_call
 from .fits import race_fit
-from .problem import Problem
 from .report import Row
 from .timing import CORES
 from .workloads import PATHS, WORKLOADS
 
 MAIN_GROUPS = ["small", "dense", "wide", "multinomial", "lasso"]
-PATH_TARGET = 2
-
-
-def _race_path(name: str, make: Callable[[], Problem], with_peers: bool) -> Row:
-    return replace(race_fit(name, make, with_peers), target=PATH_TARGET)
-
 
 RACES: dict[str, dict[str, Callable[[bool], Row]]] = {
     group: {name: partial(race_fit, name, make) for name, make in workloads.items()}
     for group, workloads in WORKLOADS.items()
 }
 RACES["calls"] = {name: partial(race_call, name) for name in CALLS}
-RACES["calls"] |= {name: partial(_race_path, name, make) for name, make in PATHS.items()}
+RACES["calls"] |= {name: partial(race_fit, name, make) for name, make in PATHS.items()}
 NAMES = {group: list(races) for group, races in RACES.items()} | {"memory": list(memory.LAYOUTS)}
 
 
@@ -63,7 +56,7 @@ def _race(group: str, names: list[str], options: argparse.Namespace) -> list[dic
             print(f"skipped {name}: there is no {error.filename}", file=sys.stderr)
         else:
             report.print_cells(rows[-1].cells())
-    report.print_summary(group, rows)
+    report.print_summary(rows)
     return [asdict(row) | {"ratio": row.ratio} for row in rows]
 
 

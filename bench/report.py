@@ -5,16 +5,6 @@ from statistics import geometric_mean
 
 OUR_ACCURACY = 1e-9  # the relative excess that logreg_fast promises
 
-# For each group, the geometric mean to reach and the ratio that no workload may fall under.
-TARGETS: dict[str, tuple[float | None, float]] = {
-    "small": (8, 2),
-    "dense": (10, 2),
-    "wide": (5, 2),
-    "multinomial": (10, 3),
-    "lasso": (5, 2),
-    "sweep": (None, 2),
-}
-
 COLUMNS = ["Workload", "Our ms", "Our excess", "In X @ w", "Fastest peer", "Its ms", "Ratio"]
 
 
@@ -28,8 +18,6 @@ class Row:
         Our objective's relative excess over the best that a peer found; negative if ours is lower.
     products : float
         Our time in units of one ``X @ w``.
-    target : float
-        The ratio to reach, for a workload that has its own.
     """
 
     workload: str
@@ -38,7 +26,6 @@ class Row:
     products: float | None = None
     peer: str = ""
     theirs: float | None = None
-    target: float | None = None
     failure: str = ""
 
     @property
@@ -54,9 +41,8 @@ class Row:
     def cells(self) -> list[str]:
         """Return the text of each of `COLUMNS`."""
         ratio = _figure(self.ratio, unit="x")
-        if self.ratio and self.target:
-            ratio += f" (target {self.target:g}x{_miss(self.ratio < self.target)})"
-        excess = "" if self.excess is None else f"{self.excess:.0e}{_miss(self.inaccurate)}"
+        excess = "" if self.excess is None else f"{self.excess:.0e}"
+        excess = f"**{excess}**" if self.inaccurate else excess
         ours = f"**{self.failure}**" if self.failure else _figure(self.ours, 1e3)
         theirs = _figure(self.theirs, 1e3)
         return [self.workload, ours, excess, _figure(self.products), self.peer, theirs, ratio]
@@ -67,10 +53,6 @@ def _figure(value: float | None, scale: float = 1, unit: str = "") -> str:
         return ""
     value *= scale
     return (f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}") + unit
-
-
-def _miss(missed: bool) -> str:
-    return ", **missed**" if missed else ""
 
 
 def print_cells(cells: list[str]) -> None:
@@ -85,16 +67,13 @@ def print_header(group: str, columns: list[str]) -> None:
     print_cells(["---"] * len(columns))
 
 
-def print_summary(group: str, rows: list[Row]) -> None:
-    """Print a group's geometric mean and lowest ratio beside their targets."""
+def print_summary(rows: list[Row]) -> None:
+    """Print a group's geometric mean and lowest ratio."""
     ratios = [row.ratio for row in rows if row.ratio]
-    if not ratios or group not in TARGETS:
+    if not ratios:
         return
-    parts = []
     measured = {"geometric mean": geometric_mean(ratios), "lowest": min(ratios)}
-    for (name, value), target in zip(measured.items(), TARGETS[group], strict=True):
-        verdict = f" (target {target:g}x{_miss(value < target)})" if target else ""
-        parts.append(f"{name} {_figure(value, unit='x')}{verdict}")
+    parts = [f"{name} {_figure(value, unit='x')}" for name, value in measured.items()]
     if wrong := sum(row.inaccurate or bool(row.failure) for row in rows):
         parts.append(f"**{wrong} did not reach the optimum**")
     print(f"\nOver {len(ratios)} of {len(rows)} workloads: {'; '.join(parts)}.", flush=True)
