@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from tqdm.auto import tqdm
+
 
 @contextmanager
 def progress_bar(total: int, title: str, show: bool) -> Iterator[Callable[..., object]]:
@@ -11,8 +13,6 @@ def progress_bar(total: int, title: str, show: bool) -> Iterator[Callable[..., o
     if not show:
         yield lambda count=1: None
         return
-    from tqdm.auto import tqdm
-
     with tqdm(total=total, desc=title) as bar:
         yield bar.update
 

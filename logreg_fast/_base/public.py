@@ -1,9 +1,5 @@
 """The package as its users name it."""
 
-from typing import TypeVar
-
-T = TypeVar("T")
-
 PACKAGE = "logreg_fast"
 __version__ = "0.2.0"
 

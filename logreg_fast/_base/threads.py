@@ -6,6 +6,8 @@ from functools import cache
 from threading import Lock
 from typing import Any
 
+lazy from threadpoolctl import ThreadpoolController
+
 from .._native import core
 
 _lock = Lock()
@@ -16,7 +18,6 @@ _limits: list[Any] = []  # one for each call under way
 def _controller() -> Any:
     """It finds the libraries that are loaded by now, which takes longer than a small fit."""
     import scipy.linalg  # noqa: F401
-    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
 
@@ -28,8 +29,8 @@ def blas_threads(n_threads: int) -> Iterator[None]:
         yield
         return
     with _lock:
-        limit = _controller().limit(limits=min(n_threads, core.default_threads()), user_api="blas")
-        _limits.append(limit)
+        limit = min(n_threads, core.default_threads())
+        _limits.append(_controller().limit(limits=limit, user_api="blas"))
     try:
         yield
     finally:

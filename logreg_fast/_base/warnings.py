@@ -1,9 +1,7 @@
 """The warnings, each of which names its cause and the remedy."""
 
 import os
-import sys
 import warnings
-from types import FrameType
 
 from .public import public
 
@@ -26,8 +24,4 @@ class AliasingWarning(UserWarning):
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the line that called into the package."""
     package = os.path.dirname(os.path.dirname(__file__)) + os.sep
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(message, category, skip_file_prefixes=(package,))

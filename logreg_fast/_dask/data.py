@@ -4,14 +4,13 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .._base.types import Array, Floats, Names
 from .._native import core
 from .._problem.data import Data, LocalData
-from .._problem.design import Dense, design_of
 from .._problem.penalty import Penalty
 from .._problem.response import Response, Signs
 from .._problem.work import Guess, Work
@@ -58,13 +57,9 @@ class DaskData(Data):
         self.partitions, self.survey, self.reader = partitions, survey, reader
         self.n_rows, self.n_columns, self.names = survey.n_rows, len(survey.centre), survey.names
         self.family, self.n_threads = summary.family, n_threads
-        self.summary = summary
+        self.summary, self.has_offset = summary, survey.has_offset
         self.class_weights = summary.class_weights
         self.steps: tuple[Step, ...] = ()
-
-    @property
-    def has_offset(self) -> bool:
-        return self.survey.has_offset
 
     def objective(self, centred: bool) -> core.Objective:
         survey = self.survey
@@ -93,10 +88,6 @@ class DaskData(Data):
         w = mean_of_own_fits(self, penalty, self.class_weights)
         return None if w is None else Guess(w, Work())
 
-    def refuse_overflow(self) -> NoReturn:
-        self.total(_refuse_huge_values)
-        Dense(np.empty((0, 0))).refuse_overflow(None)
-
     def log_constant(self) -> float:
         return self.survey.log_constant
 
@@ -113,8 +104,3 @@ def _work(reader: Reader, steps: tuple[Step, ...], X: Any, *companions: Any) -> 
 def _by_item(combine: Combine, a: Any, b: Any) -> Any:
     with np.errstate(invalid="ignore", over="ignore"):  # callers check that their sums are finite
         return tuple(map(combine, a, b, strict=True)) if isinstance(a, tuple) else combine(a, b)
-
-
-def _refuse_huge_values(part: LocalData) -> None:
-    if np.abs(core.column_extremes(design_of(part.X))).max(initial=0) > 1e30:
-        part.refuse_overflow()

@@ -8,8 +8,7 @@ from .._base.libraries import is_sparse
 from .._base.messages import counted
 from .._base.types import Names
 from .._native import core
-from .._problem.design import Dense, Design, Matrix, Sparse
-from .._problem.design.sparse import MAX_INDEX
+from .._problem.design import MAX_INDEX, Dense, Design, Matrix, Sparse
 from .arrays import as_real
 from .frames import are_misnumbered, read_frame
 

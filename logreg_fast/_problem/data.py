@@ -2,21 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
 from .._base.messages import column_label, listing
 from .._base.types import Array, Floats, Indices, Mask, Names
 from .._native import core
-from .design import Dense, Design, Matrix, as_design
+from .design import OVERFLOW, Design
 from .family import Family
 from .layout import Layout
 from .penalty import Penalty
 from .response import Response
 from .work import Guess
-
-T = TypeVar("T")
 
 MAX_PREDICTIONS = 2**31  # rows times classes: 16 GB of probabilities
 MAX_PARAMETERS = 2**27  # a fit holds about twenty vectors of them
@@ -30,6 +28,7 @@ class Data(ABC):
     n_columns: int
     family: Family
     names: Names
+    has_offset: bool  # whether any row has one other than zero
     n_threads: int  # 0 for the default
 
     @property
@@ -44,17 +43,12 @@ class Data(ABC):
     def classes(self) -> Array:
         return self.family.classes
 
-    @property
-    @abstractmethod
-    def has_offset(self) -> bool:
-        """Whether any row has an offset other than zero."""
-
     @abstractmethod
     def objective(self, centred: bool) -> core.Objective:
         """The loss, for a solver. If `centred`, its intercepts are those at a typical row."""
 
     @abstractmethod
-    def total(
+    def total[T](
         self, function: Callable[..., T], *args: Any, combine: Callable[[Any, Any], Any] = np.add
     ) -> T:
         """Combine `function(part, *args)` over the parts; tuples are combined item by item."""
@@ -64,16 +58,17 @@ class Data(ABC):
         """The data whose parts are `function(part, *args)`, with the same shape and classes."""
 
     @abstractmethod
-    def refuse_overflow(self) -> NoReturn:
-        """Explain why sums over the rows were not finite."""
-
-    @abstractmethod
     def log_constant(self) -> float:
         """The term of the log-likelihood that the loss leaves out."""
 
     def first_guess(self, penalty: Penalty) -> Guess | None:
         """From data whose passes are dear enough to repay finding one."""
         return None
+
+    def refuse_overflow(self) -> NoReturn:
+        """Explain why sums over the rows were not finite."""
+        self.total(lambda part: part.design.refuse_huge(part.names))
+        raise ValueError(OVERFLOW)
 
     def describe(self, marked: Mask) -> str:
         """The terms that have a marked parameter, for a message."""
@@ -102,22 +97,7 @@ class LocalData(Data):
     ) -> None:
         self.design, self.response, self.names, self.n_threads = design, response, names, n_threads
         self.n_rows, self.n_columns, self.family = design.n_rows, design.n_columns, response.family
-
-    @property
-    def X(self) -> Matrix:
-        return self.design.matrix
-
-    @property
-    def is_dense(self) -> bool:
-        return isinstance(self.design, Dense)
-
-    def scores(self, w: Floats, offset: Floats | None = None) -> Floats:
-        eta = self.predictors(w, offset)
-        return eta[:, 0] if len(w) == 1 else eta
-
-    @property
-    def has_offset(self) -> bool:
-        return self.response.has_offset
+        self.has_offset = response.offset is not None and bool(response.offset.any())
 
     def objective(self, centred: bool) -> core.LocalObjective:
         return self.objective_about(True if centred else None)
@@ -133,16 +113,13 @@ class LocalData(Data):
         """The linear predictors, with a column for each row of `w`."""
         return self.design.times(w, offset, self.n_threads)
 
-    def total(
+    def total[T](
         self, function: Callable[..., T], *args: Any, combine: Callable[[Any, Any], Any] = np.add
     ) -> T:
         return function(self, *args)
 
     def mapped(self, function: Callable[..., LocalData], *args: Any) -> LocalData:
         return function(self, *args)
-
-    def refuse_overflow(self) -> NoReturn:
-        self.design.refuse_overflow(self.names)
 
     def log_constant(self) -> float:
         return self.response.log_constant()
@@ -192,19 +169,3 @@ def refuse_large_hessian(size: int, what: str, limit: int = MAX_HESSIAN) -> None
         raise ValueError(
             f"{what} needs a dense Hessian of {size:,} parameters, past the limit of {limit:,}"
         )
-
-
-def gram(X: Matrix, *args: Any) -> Floats:
-    return as_design(X).gram(*args)
-
-
-def at_centre(w: Floats, centre: Floats) -> Floats:
-    return Layout(1, len(centre)).at_centre(w, centre)
-
-
-def slot_spreads(data: Data) -> Floats:
-    return data.scales()
-
-
-def presence(part: LocalData) -> Floats | None:
-    return part.response.presence

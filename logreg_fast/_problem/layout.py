@@ -1,14 +1,11 @@
 """Where each parameter is in an array of them."""
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._base.types import Array, Floats, Indices, Mask
-
-A = TypeVar("A", bound=Array)
 
 
 class Layout:
@@ -17,8 +14,6 @@ class Layout:
     The methods read only an array's last axis, so also serve one row, a mask or a stack of fits.
     A fit without an intercept keeps its place, and holds it at zero.
     """
-
-    __slots__ = ("n_columns", "n_predictors", "shape", "size")
 
     def __init__(self, n_predictors: int, n_columns: int) -> None:
         self.n_predictors, self.n_columns = n_predictors, n_columns
@@ -35,11 +30,11 @@ class Layout:
         """A view, without the last axis."""
         return w[..., 0]
 
-    def slopes(self, w: A) -> A:
+    def slopes(self, w: Array) -> Array:
         """A view, with an entry for each column."""
-        return w[..., 1:]  # type: ignore[return-value]
+        return w[..., 1:]
 
-    def fitted(self, w: A, intercept: bool) -> A:
+    def fitted(self, w: Array, intercept: bool) -> Array:
         """A view of the parameters that the caller knows of."""
         return w if intercept else self.slopes(w)
 
@@ -63,9 +58,9 @@ class Layout:
         """Those in a row of the intercept and of the slopes of `columns`."""
         return np.concatenate(([0], columns + 1))
 
-    def narrow(self, w: A, columns: Indices) -> A:
+    def narrow(self, w: Array, columns: Indices) -> Array:
         """The parameters of the problem that has only `columns`."""
-        return w.take(self.places(columns), axis=-1)  # type: ignore[return-value]
+        return w.take(self.places(columns), axis=-1)
 
     def widen(self, w: Floats, columns: Indices) -> Floats:
         """Undo `narrow`, with zeros for the other columns."""

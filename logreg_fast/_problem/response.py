@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from enum import Flag, auto
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._base.types import Array, Floats, Indices
+from .._base.types import Array, Floats, Indices, Mask
 from .._native import core
 from .design import Dense
 from .family import Family, family_for
@@ -34,16 +33,8 @@ class Response:
     trials: Floats | None = None
 
     @property
-    def n_scores(self) -> int:
-        return self.family.n_predictors
-
-    @property
     def classes(self) -> Array:
         return self.family.classes
-
-    @property
-    def has_offset(self) -> bool:
-        return self.offset is not None and bool(self.offset.any())
 
     @property
     def class_weights(self) -> Floats:
@@ -120,7 +111,7 @@ def refuse_one_class(classes: Array, present: Array, weighted: bool) -> None:
         raise ValueError(f"y has only one class, {label!r}{dropped}; a fit needs two")
 
 
-def keep_classes(response: Response, present: NDArray[np.bool_]) -> Response:
+def keep_classes(response: Response, present: Mask) -> Response:
     """Drop classes whose rows all have zero weight, as if those rows were not there."""
     family, offset = family_for(response.classes[present]), response.offset
     numbers = np.maximum(np.cumsum(present) - 1, 0).astype(family.code_type)

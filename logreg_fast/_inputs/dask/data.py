@@ -23,5 +23,5 @@ def read_dask(
         raise ValueError("X has no rows")
     reader, summary = conclude(survey, weights is not None, trials is not None, n_threads or 1)
     check_offset_columns(offset, reader.classes)
-    refuse_too_large(0, Layout(summary.n_scores, len(survey.centre)))
+    refuse_too_large(0, Layout(summary.family.n_predictors, len(survey.centre)))
     return DaskData(partitions, survey, reader, summary, n_threads)

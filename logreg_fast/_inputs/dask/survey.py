@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from ..._base.types import Floats, Mask
 from ..._dask.data import Survey
 from ..._native import core
-from ..._problem.data import LocalData, gram, presence
-from ..._problem.design import design_of
+from ..._problem.data import LocalData
 from ..._problem.family import family_for
 from ..._problem.response import Response, drop_absent_classes, keep_classes
 from ..arrays import as_finite, as_floats, check_aligned
@@ -74,9 +73,9 @@ def _as_one_class(labels: NDArray[Any]) -> Coded:
 
 def _extremes(part: LocalData) -> Floats:
     """Bounds on each column's values. Refuse any that would spoil the sums."""
-    extremes: Floats = core.column_extremes(design_of(part.X))
+    extremes: Floats = core.column_extremes(part.design.compile())
     if not (np.abs(extremes) < SAFE_SIZE).all():
-        moments = gram(part.X, presence(part), None, 1, True)
+        moments = part.design.gram(part.response.presence, None, 1, True)
         if not np.isfinite(moments).all():
             part.refuse_overflow()
     return extremes
@@ -163,7 +162,7 @@ def conclude(
         refuse_proportions(survey.signs)
         y, classes = survey.labels, np.arange(2)
     summary = Response(y, family_for(classes), survey.label_weights)
-    if np.size(survey.offset_sum) == summary.n_scores:  # otherwise the next round refuses it
+    if np.size(survey.offset_sum) == summary.family.n_predictors:  # else refused in the next round
         mean_offset = survey.offset_sum / (survey.label_weights.sum() or 1)
         summary.offset = np.tile(mean_offset, (len(y), 1))
     reader = Reader(classes, summary.class_weights > 0, bool((y % 1).any()), n_threads)

@@ -1,4 +1,4 @@
-"""What the rest of the package may ask of a penalty."""
+"""The penalties, behind what the rest of the package may ask of them."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._base.types import Floats, Indices, Mask
-from ..._native import core
-from ..layout import Layout
+from .._base.types import Floats, Indices, Mask
+from .._native import core
+from .layout import Layout
 
 type PerColumn = float | Floats
 
 
-@dataclass(slots=True)
+@dataclass
 class Penalty(ABC):
     """A ridge, bounds, and `l1` times a norm that makes slopes zero. A subclass gives the norm.
 
@@ -74,7 +74,7 @@ class Penalty(ABC):
     def covers_every_column(self) -> bool:
         """If so the optimum exists, and the fit needs no diagnosis."""
         if isinstance(self.l2, np.ndarray) or isinstance(self.l1, np.ndarray):
-            return not np.any((self.l2 == 0) & (True if self.l1 is None else self.l1 == 0))
+            return bool(np.all(self.l2 if self.l1 is None else self.l2 + self.l1))
         return bool(self.l2 or self.l1)
 
     def scaled(self, l1: float, l2: float) -> Self:
@@ -98,3 +98,28 @@ class Penalty(ABC):
         if self.frozen is not None:
             taken["frozen"] = Layout.of(self.frozen).narrow(self.frozen, columns)
         return replace(self, **taken) if taken else self
+
+
+class ElasticNet(Penalty):
+    """sum(l1 * |slope| + l2 / 2 * slope**2), within bounds (Zou and Hastie, 2005)."""
+
+    def compile(self, objective: core.Objective) -> core.Penalty:
+        ridge = objective.layout, self.intercept, self.l2, self.frozen
+        if self.l1 is None and self.lower is None:
+            return core.Penalty(*ridge)
+        return core.ElasticNet(*ridge, self.l1, self.lower, self.upper)
+
+    def norms(self, slopes: Floats) -> Floats:
+        return np.asarray(np.abs(slopes).sum(axis=0))
+
+    def dual_norms(self, gradient: Floats) -> Floats:
+        if self.lower is None or self.upper is None:
+            falls = np.abs(gradient)
+        else:  # only the ways that the bounds leave open count
+            falls = np.maximum(gradient * (self.lower < 0), -gradient * (self.upper > 0))
+            falls[:, (self.lower > 0) | (self.upper < 0)] = np.inf
+        return np.asarray(falls[0] if len(falls) == 1 else falls.max(axis=0))
+
+    @property
+    def is_uniform_lasso(self) -> bool:
+        return isinstance(self.l1, float) and self.lower is None and not np.any(self.l2)
