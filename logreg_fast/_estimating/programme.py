@@ -89,11 +89,12 @@ class Programme:
         while len(left):
             step, weights = self._least_distance(matrix, strict[left] - matrix @ start / margin)
             found = start + margin * step
-            if (matrix @ found / margin > strict[left] - 0.5).all():
+            surely = matrix @ found - noise * np.linalg.norm(found)
+            if (surely / margin > strict[left] - 0.5).all():
                 point[used] = found / units
                 break
             if np.linalg.norm(weights @ matrix) > weights @ (NEGLIGIBLE + noise):
-                if len(balanced):
+                if strict[balanced].any():
                     break
                 raise UndecidedError
             # Every separating direction leaves these rows alone; look for more among the rest.
@@ -101,12 +102,12 @@ class Programme:
             balanced = np.append(balanced, left[support])
             _, singular, axes = np.linalg.svd(matrix[support], full_matrices=False)
             axes = axes[singular > 1e3 * (NEGLIGIBLE + noise[support].max())]
-            matrix -= matrix @ axes.T @ axes
+            matrix, start = matrix - matrix @ axes.T @ axes, start - start @ axes.T @ axes
             lengths = np.linalg.norm(matrix, axis=1)
             stay = ~support & (lengths > 1e-3)  # the others' errors would grow too much
             matrix, noise = matrix[stay] / lengths[stay, None], noise[stay] / lengths[stay]
             left = left[stay]
-        return point, balanced
+        return point, balanced[strict[balanced]]
 
     def _least_distance(self, matrix: Floats, least: Floats) -> tuple[Floats, Floats]:
         """The shortest u with matrix @ u >= least, if there is one, and the rows' multipliers."""

@@ -161,6 +161,7 @@ def profile(optimum: Optimum, root: Floats, modes: Modes, target: float) -> dict
         sizes = layout.join(np.abs(optimum.centre * slopes).max(initial=1), slopes)
         units = np.copysign(sizes, optimum.separation.direction)
         for slot, refits in _holding_each(optimum, data, optimum.modelled, optimum.separated):
+            refits.least = optimum.loss
             separated = SeparatedProfile(refits, slot, units[slot], layout.zeros())
             limit, infinity = separated.limit(target), units[slot] * np.inf
             lower[slot], upper[slot] = (limit, infinity) if infinity > 0 else (infinity, limit)
