@@ -138,42 +138,41 @@ def test_a_diagonal_cannot_see_two_columns_that_nearly_agree():
     """DIAGONAL_DISTRUST."""
     X, y = synthetic(3000, 400)
     X[:, 1] = X[:, 0] + 5e-3 * X[:, 1]
-    bound, excess, n_hessians = bound_and_excess(X, y, along_the_first_difference(1))
+
+    def along_the_flattest_direction(w):
+        return np.linalg.eigh(lf.Objective(X, y).hessian(w[0])).eigenvectors.T[:1]
+
+    bound, excess, n_hessians = bound_and_excess(X, y, along_the_flattest_direction)
     assert n_hessians == 0
-    assert 0 < excess <= bound
+    assert excess <= bound < 20 * excess
 
 
 def test_a_diagonal_cannot_see_two_classes_that_move_together():
     """INTERCEPT_DISTRUST: the offset all but decides between classes 0 and 1, and 2 and 3."""
-    X, _ = sparse_text(4000, 2000, 10)
+    X, _ = sparse_text(4000, 300, 30)
     rng = np.random.default_rng(0)
-    offset = np.outer(rng.choice([-3.0, 3.0], 4000), [1, 1, -1, -1])
+    offset = np.outer(rng.choice([-4.0, 4.0], 4000), [1, 1, -1, -1])
     y = np.argmax(offset + rng.gumbel(size=offset.shape), axis=1)
 
     def move(w):
         step = np.zeros(w.shape)
-        step[:, 0] = 0.05, 0.05, -0.05, -0.05
+        step[:, 0] = 0.02, 0.02, -0.02, -0.02
         return step
 
     bound, excess, n_hessians = bound_and_excess(X, y, move, offset, l2=1e9)
     assert n_hessians == 0
-    assert 0 < excess <= bound
+    assert excess <= bound < 4 * excess
 
 
 def test_a_sample_overstates_a_rare_column():
-    """MAX_OVERSTATEMENT: a column of one row counts many times over, if that row is drawn."""
-    X, y = synthetic(40_000, 30)
-    y = np.where(np.arange(len(y)) < 30 * 16, np.arange(len(y)) % 2, y)
-    X[:, :10] = 0
-    for j in range(10):
-        X[37 * j + np.arange(2), j] = 1
+    """MAX_OVERSTATEMENT: a column of two rows counts many times over, if one of them is drawn."""
+    X, y = synthetic(100_000, 12)
     ratios = []
-    for j in range(10):
-        bound, excess, _ = bound_and_excess(
-            X, y, lambda w, j=j: 0.01 * np.eye(31)[[j + 1]], l2=0.01
-        )
+    for first in range(0, 40, 2):
+        X[:, 0], y[first : first + 2] = np.arange(len(y)) // 2 == first // 2, (0, 1)
+        bound, excess, _ = bound_and_excess(X, y, lambda w: 0.01 * np.eye(13)[[1]])
         ratios.append(bound / excess)
-    assert min(ratios) >= 1
+    assert 1 <= min(ratios) < 8
 
 
 @pytest.mark.parametrize("gap", [0.1, 1e-3])

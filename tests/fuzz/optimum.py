@@ -80,6 +80,7 @@ class Problem:
         trials, y = self.case.options.get("trials"), self.case.y
         if trials is None:
             return 0.0
+        trials, y = np.asarray(trials, float), y.astype(float)
         terms = gammaln(trials + 1) - gammaln(y + 1) - gammaln(trials - y + 1)
         return np.sum(terms * self.case.options.get("weights", 1))
 
