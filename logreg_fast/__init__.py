@@ -1,80 +1,36 @@
 """Logistic regression that reaches the true optimum, fast."""
 
-from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
 
+# The core is loaded at once, so that threadpoolctl finds its OpenMP and it is told of every fork.
+from . import _native as _native
 from ._base.public import __version__ as __version__
-from ._base.warnings import AliasingWarning, ConvergenceWarning, SeparationWarning
-from ._calls.config import show_config
-from ._calls.elementwise import log1pexp, sigmoid
-from ._calls.fit import fit
 from ._results import migration as _migration
-from ._results.model import Model, load
-
-if TYPE_CHECKING:
-    from . import plot as plot
-    from ._calls.cross_validate import cross_validate
-    from ._calls.fit_many import fit_many
-    from ._calls.infer import infer
-    from ._calls.objective import Objective
-    from ._calls.path import path
-    from ._results.inference import Inference
-    from ._results.stacks import CrossValidation, ManyFits, Path
-    from ._sklearn import LogisticRegression as LogisticRegression
-    from ._sklearn import LogisticRegressionCV as LogisticRegressionCV
-
-_migration.register_old_modules()
-
-# Imported on first use, so that importing the package loads nothing heavier than NumPy.
-_HOMES = {
-    "cross_validate": "_calls.cross_validate",
-    "fit_many": "_calls.fit_many",
-    "infer": "_calls.infer",
-    "Objective": "_calls.objective",
-    "path": "_calls.path",
-    "CrossValidation": "_results.stacks",
-    "Inference": "_results.inference",
-    "ManyFits": "_results.stacks",
-    "Path": "_results.stacks",
-    "Interval": "_results.table",
-    "LikelihoodRatioTest": "_results.table",
-    "Table": "_results.table",
-    "LogisticRegression": "_sklearn",
-    "LogisticRegressionCV": "_sklearn",
-}
-_NEEDS = {"plot": "matplotlib", "LogisticRegression": "sklearn", "LogisticRegressionCV": "sklearn"}
+lazy from . import plot as plot
+lazy from ._base.warnings import AliasingWarning, ConvergenceWarning, SeparationWarning
+lazy from ._calls.cross_validate import cross_validate
+lazy from ._calls.fit import fit
+lazy from ._calls.fit_many import fit_many
+lazy from ._calls.infer import infer
+lazy from ._calls.kernels import Objective, log1pexp, show_config, sigmoid
+lazy from ._calls.path import path
+lazy from ._results.inference import Inference
+lazy from ._results.inference import Interval as Interval
+lazy from ._results.inference import LikelihoodRatioTest as LikelihoodRatioTest
+lazy from ._results.model import Model, load
+lazy from ._results.stacks import CrossValidation, ManyFits, Path
+lazy from ._results.table import Table as Table
+lazy from ._sklearn.classifier import LogisticRegression as LogisticRegression
+lazy from ._sklearn.search import LogisticRegressionCV as LogisticRegressionCV
 
 # Without the names that need an extra, so that `from logreg_fast import *` always works.
-__all__ = [
-    "AliasingWarning",
-    "ConvergenceWarning",
-    "CrossValidation",
-    "Inference",
-    "ManyFits",
-    "Model",
-    "Objective",
-    "Path",
-    "SeparationWarning",
-    "cross_validate",
-    "fit",
-    "fit_many",
-    "infer",
-    "load",
-    "log1pexp",
-    "path",
-    "show_config",
-    "sigmoid",
-]
+__all__ = ["cross_validate", "fit", "fit_many", "infer", "load", "path"]
+__all__ += ["CrossValidation", "Inference", "ManyFits", "Model", "Path"]
+__all__ += ["Objective", "log1pexp", "show_config", "sigmoid"]
+__all__ += ["AliasingWarning", "ConvergenceWarning", "SeparationWarning"]
+_NEEDS = {"plot": "matplotlib", "LogisticRegression": "sklearn", "LogisticRegressionCV": "sklearn"}
 
-
-def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module(".plot", __name__)
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f".{_HOMES[name]}", __name__), name)
-    return value
+_migration.register_old_modules()
 
 
 def __dir__() -> list[str]:

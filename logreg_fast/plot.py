@@ -4,6 +4,10 @@ from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+lazy from matplotlib import collections, colormaps, patches, pyplot, rcParams, ticker
+lazy from matplotlib.axes import Axes
+
 from ._base.libraries import is_dask
 from ._base.messages import described, quoted, refuse
 from ._base.types import Floats, Indices, Names
@@ -11,29 +15,15 @@ from ._inputs.arrays import check_aligned
 from ._inputs.features import read_fitted
 from ._inputs.labels import places
 from ._inputs.response import encode_response, read_labels
-from ._results.estimator import read_attributes
-from ._results.inference import Inference, one_offset, require_one_column
-from ._results.model import Model
+from ._results.inference import Inference
+from ._results.model import Model, read_attributes
 from ._results.stacks import CrossValidation, Path
 
 if find_spec("matplotlib") is None:
     raise ImportError("the plots need matplotlib: pip install matplotlib")
 
-import numpy as np
-from matplotlib import colormaps, rcParams
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.patches import Polygon
-from matplotlib.ticker import AutoLocator, Locator, LogLocator, MaxNLocator, NullLocator
-
-__all__ = [
-    "coefficient_path",
-    "cross_validation",
-    "decision_boundary",
-    "odds_ratios",
-    "response_curve",
-]
+__all__ = ["decision_boundary", "odds_ratios", "response_curve"]
+__all__ += ["coefficient_path", "cross_validation"]
 
 MAX_BINS = 20
 MAX_NAMED = 10  # the colours in matplotlib's cycle
@@ -53,34 +43,27 @@ def response_curve(
 ) -> Axes:
     """The event's probability against the only column, its band, and the observed proportions.
 
-    Parameters
-    ----------
-    result : Inference
-        Of two classes and one column.
-    x, y, trials, weights
-        As for `infer`. There is a point for each value of `x` or, if there are more than 20
-        values, for each of up to 20 bins of about as many rows.
-    offset : float, optional
-        At which to draw the curve, if the fit had one; 0 says none.
+    Args:
+        result: Of two classes and one column.
+        x, y, trials, weights: As for `infer`. There is a point for each value of `x` or, if there
+            are more than 20, for each of up to 20 bins of about as many rows.
+        offset: At which to draw the curve, if the fit had one; 0 says none.
     """
-    _require(result, Inference, "result", "infer")
-    model = result.model
-    require_one_column(model, "response_curve")
+    model = _require(result, Inference, "result", "infer").model
+    model._require_one_column("response_curve")
     check_aligned(x=x, y=y, trials=trials, weights=weights)
     values = _read_points(x, model)[:, 0]
     observed = _observed_proportions(model, values, y, weights, trials)
     grid = np.linspace(values.min(), values.max(), 200)
-    probability, lower, upper = result.predict_interval(grid, offset=one_offset(model, offset))
+    probability, lower, upper = result.predict_interval(grid, offset=model._one_offset(offset))
 
-    ax = _axes(ax)
+    event = "the event" if model.classes.tolist() == [0, 1] else model.classes[1]
+    ax = _axes(ax, _column_name(model.feature_names, 0), f"probability of {event}")
     (curve,) = ax.plot(grid, probability, label="fitted")
     label = f"{100 * result.level:g}% confidence band"
     ax.fill_between(grid, lower, upper, color=curve.get_color(), alpha=0.25, lw=0, label=label)
     ax.plot(*observed, "o", color="black", markersize=5, label="observed")
     ax.set_ylim(-0.03, 1.03)
-    ax.set_xlabel(_column_name(model.feature_names, 0), **LITERAL)
-    event = "the event" if model.classes.tolist() == [0, 1] else model.classes[1]
-    ax.set_ylabel(f"probability of {event}", **LITERAL)
     ax.legend(loc="upper left" if model.coef[0] > 0 else "upper right")
     return ax
 
@@ -90,39 +73,37 @@ def decision_boundary(
 ) -> Axes:
     """The rows of two columns by class, over the exact region where each class is predicted.
 
-    Parameters
-    ----------
-    model : Model or fitted scikit-learn estimator
-    X : array or data frame, shape (n, 2)
-    y : array of labels, shape (n,)
-    offset : float or, for K classes, array of shape (K,), optional
-        At which to draw the regions, if the model had one; 0 says none.
+    Args:
+        model: A `Model`, or a fitted scikit-learn estimator.
+        X, y: Shape (n, 2), and a label for each row.
+        offset: At which to draw the regions, if the model had one: a number, or one for each class.
     """
-    model = _as_model(model)
+    if hasattr(model, "coef_"):
+        family, names, w = read_attributes(model)
+        model = Model(family, names, False, w, log_likelihood=np.nan, n_iter=0, converged=True)
+    _require(model, Model, "model", "fit or be a fitted estimator")
     if (width := model.coef.shape[-1]) != 2:
         raise ValueError(f"decision_boundary needs two columns, but the model has {width}")
     check_aligned(X=X, y=y)
-    points, offset = _read_points(X, model), one_offset(model, offset)
+    points, offset = _read_points(X, model), model._one_offset(offset)
     numbers = _class_numbers(model, read_labels(y, len(points)))
 
-    ax = _axes(ax)
-    size = np.clip(10_000 / len(points), 2, 20)
-    colours = _distinct_colours(len(model.classes))
+    ax = _axes(ax, _column_name(model.feature_names, 0), _column_name(model.feature_names, 1))
+    (first, second), size = points.T, np.clip(10_000 / len(points), 2, 20)
+    colours = rcParams["axes.prop_cycle"].by_key().get("color", [])[: len(model.classes)]
+    if len(colours) < len(model.classes):  # the style's own would repeat
+        colours = list(colormaps["turbo"](np.linspace(0, 1, len(model.classes))))
     dots = [
-        ax.scatter(
-            points[numbers == k, 0], points[numbers == k, 1], size, color=colour, lw=0, zorder=2
-        )
+        ax.scatter(first[numbers == k], second[numbers == k], size, color=colour, lw=0, zorder=2)
         for k, colour in enumerate(colours)
     ]
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     box = np.array([[left, bottom], [right, bottom], [right, top], [left, top]])
     for k, colour in enumerate(colours):
         if len(region := _region(model, k, box, offset)):
-            ax.add_patch(Polygon(region, facecolor=colour, alpha=0.15, zorder=1))
-            ax.add_patch(Polygon(region, fill=False, edgecolor="black", lw=0.8, zorder=3))
+            ax.add_patch(patches.Polygon(region, facecolor=colour, alpha=0.15, zorder=1))
+            ax.add_patch(patches.Polygon(region, fill=False, edgecolor="black", lw=0.8, zorder=3))
     ax.set(xlim=(left, right), ylim=(bottom, top))
-    ax.set_xlabel(_column_name(model.feature_names, 0), **LITERAL)
-    ax.set_ylabel(_column_name(model.feature_names, 1), **LITERAL)
     _legend(ax, dots, model.classes, loc="upper left", markerscale=6 / np.sqrt(size))
     return ax
 
@@ -133,10 +114,8 @@ def odds_ratios(result: Inference, *, ax: Axes | None = None) -> Axes:
     A multinomial fit has a row for each class and column, against the first class. A row with
     nothing to draw says why.
     """
-    _require(result, Inference, "result", "infer")
-    columns = result._columns
-    names = list(result.names[columns])
-    if not names:
+    columns = _require(result, Inference, "result", "infer")._columns
+    if not (names := list(result.names[columns])):
         raise ValueError("odds_ratios needs a column, but the fit has only an intercept")
     if result.classes is not None:
         names = [f"{label}: {name}" for label in result.classes for name in names]
@@ -146,7 +125,8 @@ def odds_ratios(result: Inference, *, ax: Axes | None = None) -> Axes:
     reasons = np.select(masks, ["aliased", "separated", "no interval"], "off the scale")
     reasons = reasons[..., columns].ravel()
 
-    ax = _axes(ax)
+    against = "" if result.classes is None else f" against {result.model.classes[0]}"
+    ax = _axes(ax, f"odds ratio{against}, {100 * result.level:g}% interval")
     rows, (ratio, lower, upper) = np.arange(len(names)), np.exp(logs[:, drawn])
     ax.set_xscale("log")
     (dots,) = ax.plot(ratio, rows[drawn], "s", markersize=5)
@@ -156,58 +136,41 @@ def odds_ratios(result: Inference, *, ax: Axes | None = None) -> Axes:
         ax.text(0.02, row, reasons[row], transform=ax.get_yaxis_transform(), va="center", c="grey")
     ax.set_yticks(rows, names, **LITERAL)
     ax.set_ylim(len(names) - 0.5, -0.5)
-    _plain_log_ticks(ax)
-    against = "" if result.classes is None else f" against {result.model.classes[0]}"
-    ax.set_xlabel(f"odds ratio{against}, {100 * result.level:g}% interval", **LITERAL)
-    return ax
+    return _with_round_ticks(ax)
 
 
 def coefficient_path(path: Path, *, label: Any = None, ax: Axes | None = None) -> Axes:
-    """Each coefficient against the penalty's strength.
+    """Each coefficient against the penalty's positive strengths, on a logarithmic axis.
 
     The first ten to leave zero as the strength falls are named. Among ties, the largest come first.
-
-    Parameters
-    ----------
-    path : Path
-        A strength of zero is left out, since the axis is logarithmic.
-    label : optional
-        For a multinomial path, the class to draw.
-    ax : Axes, optional
+    For a multinomial path, `label` is the class to draw.
     """
-    _require(path, Path, "path", "path")
-    order = _positive_in_order(path.strengths)
+    order = _positive_in_order(_require(path, Path, "path", "path").strengths)
     strengths, coef = path.strengths[order], _coef_of_class(path, label)[order]
     sizes = np.abs(coef).max(axis=0)
     entries = (strengths[:, None] * (coef != 0)).max(axis=0)
     ranked = np.lexsort((-sizes, -entries))[: np.count_nonzero(sizes)]
     named, rest = ranked[:MAX_NAMED], ranked[MAX_NAMED:]
 
-    ax = _axes(ax)
-    ax.set(xscale="log", xlabel="penalty strength")
-    ax.set_ylabel("coefficient" if label is None else f"coefficient for {label}", **LITERAL)
+    ax = _axes(ax, "penalty strength", "coefficient" + f" for {label}" * (label is not None))
+    ax.set_xscale("log")
     ax.plot(strengths, np.zeros(len(strengths)), color="black", lw=0.8)
     others = [np.column_stack([strengths, coef[:, j]]) for j in rest]
-    ax.add_collection(LineCollection(others, colors="0.8", linewidths=0.8, zorder=1))
+    ax.add_collection(collections.LineCollection(others, colors="0.8", linewidths=0.8, zorder=1))
     if len(named):
         names = [_column_name(path.feature_names, j) for j in named]
         _legend(ax, ax.plot(strengths, coef[:, named]), names, ncols=2, fontsize="small")
-    _plain_log_ticks(ax)
-    return ax
+    return _with_round_ticks(ax)
 
 
 def cross_validation(result: CrossValidation, *, ax: Axes | None = None) -> Axes:
-    """The held-out score and its standard error by strength, with `best` and `one_se` marked.
-
-    A strength of zero is left out, since the axis is logarithmic.
-    """
+    """The score and its standard error by positive strength, with `best` and `one_se` marked."""
     _require(result, CrossValidation, "result", "cross_validate")
     order = _positive_in_order(result.strengths)
     strengths, mean, error = result.strengths[order], result.mean[order], result.std_error[order]
 
-    ax = _axes(ax)
-    ax.set(xscale="log", xlabel="penalty strength")
-    ax.set_ylabel(f"held-out {result.scoring.replace('_', ' ')}", **LITERAL)
+    ax = _axes(ax, "penalty strength", f"held-out {result.scoring.replace('_', ' ')}")
+    ax.set_xscale("log")
     (curve,) = ax.plot(strengths, mean, ".-", markersize=4, label="mean of the folds")
     low, high, colour = mean - error, mean + error, curve.get_color()
     ax.fill_between(strengths, low, high, color=colour, alpha=0.25, lw=0, label="standard error")
@@ -215,22 +178,13 @@ def cross_validation(result: CrossValidation, *, ax: Axes | None = None) -> Axes
         if strength := result.strengths[i]:
             ax.axvline(strength, color="black", ls=style, lw=1, label=f"{name}: {strength:.3g}")
     ax.legend()
-    _plain_log_ticks(ax)
-    return ax
+    return _with_round_ticks(ax)
 
 
-def _require(value: object, kind: type, name: str, source: str) -> None:
+def _require[T](value: object, kind: type[T], name: str, source: str) -> T:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must come from {source}, but has type {type(value).__name__}")
-
-
-def _as_model(fitted: Any) -> Model:
-    if isinstance(fitted, Model):
-        return fitted
-    if not hasattr(fitted, "coef_"):
-        raise TypeError(f"model must come from fit or be a fitted estimator, but is {fitted!r}")
-    family, names, w = read_attributes(fitted)
-    return Model(family, names, False, w, log_likelihood=np.nan, n_iter=0, converged=True)
+    return value
 
 
 def _read_points(X: Any, model: Model) -> Floats:
@@ -287,56 +241,46 @@ def _positive_in_order(strengths: Floats) -> Indices:
 
 
 def _coef_of_class(path: Path, label: Any) -> Floats:
-    labels = path.classes.tolist()
-    if len(labels) == 2:
-        if label not in (None, labels[1]):
-            raise ValueError(f"A path of two classes has coefficients only for {labels[1]!r}")
+    drawable = path.classes[path._family.events].tolist()
+    if not path._family.row_shape:
+        if label not in (None, *drawable):
+            raise ValueError(f"A path of two classes has coefficients only for {quoted(drawable)}")
         return path.coef
-    if label not in labels:
-        choices = quoted(labels)
+    if label not in drawable:
+        choices = quoted(drawable)
         raise ValueError(f"label must be the class to draw, one of {choices}, but is {label!r}")
-    return path.coef[:, labels.index(label)]
+    return path.coef[:, drawable.index(label)]
 
 
-def _axes(ax: Axes | None) -> Axes:
+def _axes(ax: Axes | None, x_label: str, y_label: str = "") -> Axes:
     if ax is None:
-        from matplotlib import pyplot
-
-        return pyplot.subplots(layout="constrained")[1]
-    if not isinstance(ax, Axes):
+        ax = pyplot.subplots(layout="constrained")[1]
+    elif not isinstance(ax, Axes):
         raise TypeError(f"ax must be one matplotlib Axes, but is {described(ax)}")
+    ax.set_xlabel(x_label, **LITERAL)
+    if y_label:
+        ax.set_ylabel(y_label, **LITERAL)
     return ax
-
-
-def _distinct_colours(count: int) -> list[Any]:
-    """The style's own, unless they would repeat."""
-    cycle = rcParams["axes.prop_cycle"].by_key().get("color", [])
-    return list(
-        cycle[:count] if count <= len(cycle) else colormaps["turbo"](np.linspace(0, 1, count))
-    )
 
 
 def _column_name(names: Names, column: int) -> str:
     return f"column {column}" if names is None else names[column]
 
 
-def _legend(ax: Axes, handles: Sequence[Artist], labels: Iterable[Any], **style: Any) -> None:
+def _legend(ax: Axes, handles: Sequence[Any], labels: Iterable[Any], **style: Any) -> None:
     """Show labels as they are: matplotlib would drop "_a" and typeset "$a$"."""
     legend = ax.legend(handles, [""] * len(handles), **style)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=str(label), **LITERAL)
 
 
-def _plain_log_ticks(ax: Axes) -> None:
+def _with_round_ticks(ax: Axes) -> Axes:
     """Mark a logarithmic x axis with round numbers, however much or little it spans."""
-    least, most = ax.get_xlim()
-    ticks: Locator
+    (least, most), style = ax.get_xlim(), "{x:g}"
+    ticks: ticker.Locator = ticker.LogLocator(subs=(1, 2, 5) if most < 1000 * least else (1,))
     if most < 1.01 * least:  # few ticks, since they need many digits
-        ticks, style = MaxNLocator(4), "{x:.15g}"
+        ticks, style = ticker.MaxNLocator(4), "{x:.15g}"
     elif most < 5 * least:
-        ticks, style = AutoLocator(), "{x:g}"
-    else:
-        ticks, style = LogLocator(subs=(1, 2, 5) if most < 1000 * least else (1,)), "{x:g}"
-    ax.xaxis.set_major_locator(ticks)
-    ax.xaxis.set_major_formatter(style)
-    ax.xaxis.set_minor_locator(NullLocator())
+        ticks = ticker.AutoLocator()
+    ax.xaxis.set(major_locator=ticks, major_formatter=style, minor_locator=ticker.NullLocator())
+    return ax

@@ -16,14 +16,13 @@ from .._inputs.folds import Fold, read_folds, refuse_missing_classes
 from .._inputs.options import read_settings
 from .._inputs.penalty import read_grid, read_penalty
 from .._problem.data import LocalData, require_local
-from .._problem.penalty import Penalty
 from .._results.stacks import CrossValidation
 from .._selection.grid import Extension
-from .._selection.scoring import HeldOut, Scorer, check_scoring, read_scoring
+from .._selection.scoring import check_scoring, judge, read_scoring
 from .._solving.continuation import Grid
 from .._solving.jobs import Job, run_jobs
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
-from .path import REMEDIES, fit_path, warn_of_failures
+from .path import REMEDIES, Tick, fit_path, warn_of_failures
 
 
 @public
@@ -59,34 +58,43 @@ def cross_validate(
     until the column of smallest scale can enter, and then while the score improves, for at most
     four more powers of ten.
 
-    Parameters
-    ----------
-    folds : int, scikit-learn splitter or iterable of (train, test)
-        A number gives that many stratified folds, shuffled in the same way every time. `train`
-        and `test` are row numbers or masks.
-    scoring : "log_loss", "error", "auc" or function
-        The weighted mean of the loss or of the mistakes, the area under the ROC curve, or else
-        ``scoring(y, probabilities)``, as in `sklearn.metrics`. Whether higher is better is found
-        by trying it on perfect and useless predictions. For two classes the probabilities are the
-        event's alone. With `trials`, its `y` holds proportions. With `weights` or `trials` it also
-        gets their product as ``sample_weight``. Several threads may call it at once.
+    Args:
+        folds: A number of stratified folds, shuffled in the same way every time; a scikit-learn
+            splitter; or (train, test) pairs of row numbers or masks.
+        scoring: "log_loss" or "error", the weighted mean of the loss or of the mistakes; "auc"; or
+            a function of (y, probabilities), as in `sklearn.metrics`, that points either way. For
+            two classes the probabilities are the event's. With `trials`, its `y` has proportions.
+            Any `weights` times `trials` go to its `sample_weight`. Threads may call it at once.
     """
     settings = read_settings(tol, max_iter)
-    check_scoring(scoring, weighted=weights is not None or trials is not None)
+    keywords = check_scoring(scoring, weighted=weights is not None or trials is not None)
     data = read_data(X, y, weights, trials, offset, n_threads, classes)
     data = require_local(data, "cross_validate")
-    scorer, higher_is_better = read_scoring(scoring, data.response)
+    scorer, higher_is_better = read_scoring(scoring, keywords, data.response)
     name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
     splits = read_folds(folds, data, y, X)
     refuse_missing_classes(splits, data.response)
-
-    def unit_for(rows: LocalData) -> Penalty:
-        return read_penalty(rows, intercept, penalty_factor, standardize, bounds)
-
-    unit = unit_for(data)
+    sizes = [data.response.row_weights[fold.test].sum() for fold in splits]
+    unit = read_penalty(data, intercept, penalty_factor, standardize, bounds)
     grid = read_grid(data, unit, l1_ratio, strengths, n_strengths, min_ratio)
     given = strengths is not None or min_ratio is not None or len(grid.strengths) == 1
     extension = None if given else Extension(data, unit, grid)
+
+    def try_fold(fold: Fold, grid: Grid, tick: Tick, rows: LocalData, limits: Settings) -> Any:
+        """The fold's score at each strength, and whether each fit converged."""
+        training, converged = rows.with_response(fold.training(rows.response)), {}
+        share = training.response.row_weights.sum() / rows.response.row_weights.sum()
+        own_unit = read_penalty(training, intercept, penalty_factor, standardize, bounds)
+        own_grid = Grid(grid.strengths * share, grid.l1_ratio)
+
+        def fits() -> Iterator[Floats]:
+            for i, result in fit_grid(training, own_unit, own_grid, limits):
+                converged[i] = result.solution.converged
+                tick()
+                yield result.solution.w
+
+        scores = judge(rows, fold.test, fold.number, fits(), scorer)
+        return scores[np.argsort(list(converged))], list(converged.values())
 
     def run(grid: Grid, earlier: CrossValidation | None) -> CrossValidation:
         """Fit and score every strength, and add them to the `earlier` ones."""
@@ -94,50 +102,18 @@ def cross_validate(
         with progress_bar((len(splits) + 1) * len(grid.strengths), "folds", progress) as tick:
             jobs: list[Job[Any]] = [
                 lambda rows, limits: fit_path(rows, unit, grid, limits, tick, remedies),
-                *(partial(_try_fold, fold, unit_for, grid, scorer, tick) for fold in splits),
+                *(partial(try_fold, fold, grid, tick) for fold in splits),
             ]
             path, *outcomes = run_jobs(jobs, data, settings)
-        scores, converged, sizes = map(np.array, zip(*outcomes, strict=True))
+        scores, converged = map(np.array, zip(*outcomes, strict=True))
         warn_of_failures(converged, "folds")
         if earlier:
             path, scores = earlier.path._followed_by(path), np.hstack([earlier.scores, scores])
-        return CrossValidation(
-            path, scores, *_mean_and_error(scores, sizes), name, higher_is_better
-        )
+        mean = np.average(scores, axis=0, weights=sizes)  # this and its error are as in glmnet
+        variance = np.average((scores - mean) ** 2, axis=0, weights=sizes) / max(1, len(splits) - 1)
+        return CrossValidation(path, scores, mean, np.sqrt(variance), name, higher_is_better)
 
     result = run(extension.first() if extension else grid, None)
     while further := extension and extension.after(result._losses, result.path.log_likelihood):
         result = run(further, result)
     return result
-
-
-def _try_fold(
-    fold: Fold,
-    unit_for: Callable[[LocalData], Penalty],
-    grid: Grid,
-    scorer: Scorer,
-    tick: Callable[[], object],
-    data: LocalData,
-    settings: Settings,
-) -> tuple[Floats, list[bool], float]:
-    """The fold's score at each strength, whether its fits converged, and its held-out weight."""
-    held_out = HeldOut(data, fold.test, fold.number)
-    training = data.with_response(fold.training(data.response))
-    share = training.response.row_weights.sum() / data.response.row_weights.sum()
-    grid, converged = grid._replace(strengths=grid.strengths * share), {}
-
-    def fits() -> Iterator[Floats]:
-        for i, result in fit_grid(training, unit_for(training), grid, settings):
-            converged[i] = result.solution.converged
-            tick()
-            yield result.solution.w
-
-    scores = held_out.judge(fits(), scorer)[np.argsort(list(converged))]
-    return scores, list(converged.values()), held_out.response.row_weights.sum()
-
-
-def _mean_and_error(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Over the folds, as in glmnet."""
-    mean = np.average(scores, axis=0, weights=weights)
-    variance = np.average((scores - mean) ** 2, axis=0, weights=weights)
-    return mean, np.sqrt(variance / max(1, len(scores) - 1))

@@ -42,55 +42,30 @@ def fit(
 
     ``sum(weights * loss) + sum(penalty_factor * (l1 * |coef| + l2 / 2 * coef**2))``.
 
-    Parameters
-    ----------
-    X : array, sparse matrix, data frame or Dask collection, shape (n, p) or (n,)
-        The columns may be in any units.
-    y : array, shape (n,)
-        Two labels, of which the later is the event; three or more, for a multinomial fit;
-        proportions in [0, 1]; or, with `trials`, counts of successes.
-    l2, l1 : float
-        The penalties' strengths. `l2` is scikit-learn's ``1 / C``. The intercept is never
-        penalised.
-    penalty_factor : array, shape (p,), optional
-        Multiplies each column's penalty. It is not rescaled.
-    standardize : bool
-        Penalise as if the columns had unit variance. Results stay in X's units.
-    bounds : (lower, upper), optional
-        Limits on the coefficients: each None, a number, or one number for each column.
-    firth : bool
-        Use Firth's bias-reducing penalty, which keeps estimates finite under separation. For two
-        classes, and with no other penalty.
-    weights : array, shape (n,), optional
-        Frequencies: a weight of 2 is a repeated row.
-    trials : number or array, shape (n,), optional
-        The number of trials behind each count in `y`.
-    offset : array, shape (n,) or, for K classes, (n, K), optional
-        Added to the linear predictors. Predictions then need one too.
-    classes : list, optional
-        The labels in order: the first is the reference and, of two, the last is the event. By
-        default, the order that a categorical `y` declares, or else sort order.
-    intercept : bool
-    start : Model or array, optional
-        A first guess; as an array, laid out like the `w` of `Objective`.
-    tol : float
-        The objective ends within this relative distance of its minimum.
-    max_iter : int
-        The most steps to take.
-    n_threads : int, optional
-        By default, all that OMP_NUM_THREADS, threadpoolctl and CPU affinity allow.
-    progress : bool
-        Show a progress bar.
+    It warns if the optimum is not unique, does not exist or was not reached.
 
-    Warns
-    -----
-    AliasingWarning, SeparationWarning
-        If the optimum is not unique, or does not exist.
-    ConvergenceWarning
-        If the fit stopped short of it.
+    Args:
+        X: An array, sparse matrix, data frame or Dask collection, (n, p) or (n,), in any units.
+        y: Shape (n,). Two labels, of which the later is the event; three or more, for a multinomial
+            fit; proportions in [0, 1]; or, with `trials`, counts of successes.
+        l2, l1: The penalties' strengths. `l2` is scikit-learn's `alpha`, or ``1 / C``.
+        penalty_factor: Shape (p,). It multiplies each column's penalty, and is not rescaled.
+        standardize: Penalise as if the columns had unit variance. Results stay in X's units.
+        bounds: (lower, upper) for the coefficients: each None, a number, or one for each column.
+        firth: Use Firth's bias-reducing penalty, which keeps estimates finite under separation.
+            For two classes, and with no other penalty.
+        weights: Shape (n,). Frequencies: a weight of 2 is a repeated row.
+        trials: A number, or shape (n,). The trials behind each count in `y`.
+        offset: Shape (n,) or (n, K), added to the linear predictors. Predictions then need one too.
+        classes: The labels in order: the first is the reference and, of two, the last is the event.
+            By default, the order that a categorical `y` declares, or else sort order.
+        intercept: Whether to fit one. It is never penalised.
+        start: A first guess: a `Model`, or an array laid out like the `w` of `Objective`.
+        tol: The objective ends within this relative distance of its minimum.
+        max_iter: The most steps to take.
+        n_threads: By default, all that OMP_NUM_THREADS, threadpoolctl and CPU affinity allow.
+        progress: Show a progress bar.
 
-    Examples
-    --------
     >>> model = fit([1, 2, 3, 4, 5, 6], [28, 53, 93, 126, 172, 197], trials=250)
     >>> round(model.intercept, 4), model.coef.round(4)
     (-2.6437, array([0.674]))
@@ -105,9 +80,7 @@ def fit(
         start = data.layout.fitted(start._w, penalty.intercept)
     w = None if start is None else read_start(start, data.layout, penalty.intercept)
     remedies = WITH_FIRTH if bounds is None else WITHOUT_FIRTH
-    if progress:
-        with convergence_bar() as settings.on_step:
-            result = fit_data(data, penalty, settings, w, firth, remedies)
-    else:
-        result = fit_data(data, penalty, settings, w, firth, remedies)
-    return model_of(data, result)
+    if not progress:  # even an idle context would add a fortieth to a small fit
+        return model_of(data, fit_data(data, penalty, settings, w, firth, remedies))
+    with convergence_bar() as settings.on_step:
+        return model_of(data, fit_data(data, penalty, settings, w, firth, remedies))

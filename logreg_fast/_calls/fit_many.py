@@ -53,25 +53,14 @@ def fit_many(
 ) -> ManyFits:
     """Fit many independent logistic regressions, each as `fit` would.
 
-    A problem that cannot be fitted is marked in the result, and spoils no other.
+    A problem that cannot be fitted is marked in the result, and spoils no other. One warning
+    tells of every problem that failed, stopped short, or was separated or aliased.
 
-    Parameters
-    ----------
-    X, y, weights, trials, offset
-        As for `fit`, but any may have a leading batch axis of length B: X is then (B, n, p) and
-        y (B, n). Those without one are shared by all the problems.
-    groups : array, shape (n,), optional
-        In place of a batch axis: the rows with each label, of any hashable type, are one problem.
-    l2, l1, penalty_factor, standardize, bounds, classes, intercept, tol, max_iter, n_threads
-        As for `fit`, and the same for every problem.
+    Args:
+        X, y, weights, trials, offset: Any may have a leading batch axis of length B: X is then
+            (B, n, p) and y (B, n). Those without one are shared, as are all the other arguments.
+        groups: In place of a batch axis, a hashable label for each row. Each names one problem.
 
-    Warns
-    -----
-    ConvergenceWarning, SeparationWarning, AliasingWarning
-        Once for the whole call, as the first of these that applies to any problem.
-
-    Examples
-    --------
     >>> fits = fit_many([1, 2, 3, 4], [[0, 1, 0, 1], [1, 0, 1, 0]])
     >>> fits.coef.round(2).tolist()
     [[0.91], [-0.91]]
@@ -101,13 +90,13 @@ def _fit_small(
     """Share the small problems among threads, and keep the answers that need no diagnosis."""
     entries = batch.counts * fits.w[0].size
     problems = np.flatnonzero((entries > 0) & (entries <= MOST_ENTRIES))
-    if not len(problems):
-        return
     n_shares = min(len(problems), 1 + int(entries[problems].sum()) // ENTRIES_PER_SHARE)
-    shares = np.array_split(problems, n_shares)
-    run_in_threads(
-        lambda i: _fit_share(batch, penalty, settings, fits, shares[i]), n_shares, n_threads
-    )
+
+    def fit_share(i: int) -> None:
+        share = problems[len(problems) * i // n_shares : len(problems) * (i + 1) // n_shares]
+        _fit_share(batch, penalty, settings, fits, share)
+
+    run_in_threads(fit_share, n_shares, n_threads)
     if batch.response.trials is not None:
         for i in np.flatnonzero(fits.converged).tolist():
             fits.log_likelihood[i] += batch.response_of(i).log_constant()
@@ -146,8 +135,7 @@ def _fit_singly(
             w = _with_classes(model._w, data.family, limited.family)
             fits.put(i, w, model.log_likelihood, model.n_iter, model.converged)
 
-    problems = np.flatnonzero(~fits.converged & (batch.counts > 0))
-    if len(problems):
+    if len(problems := np.flatnonzero(~fits.converged & (batch.counts > 0))):
         jobs = [partial(fit_one, i) for i in problems.tolist()]
         run_jobs(jobs, batch.room_for(problems, n_threads), settings)
     fits.w[list(errors)] = np.nan
@@ -166,6 +154,8 @@ def _with_classes(w: Floats, own: Family, whole: Family) -> Floats:
 
 def _report(fits: ManyFits, max_iter: int, all_penalised: bool) -> None:
     """One warning that counts the problems with each kind of trouble."""
+    if fits.converged.all() and not fits._models:
+        return
     reason = next(iter(fits.errors.values()), "")
     penalise = "add l2=..." + ", with every penalty_factor above 0" * (not all_penalised)
     short, spent = ~fits.converged & ~fits.failed, fits.n_iter >= max_iter

@@ -27,8 +27,7 @@ from .._results.inference import Inference
 from .._results.model import model_of
 from .._solving.newton import DEFAULT_MAX_ITER, LEAST_TOL
 
-COVARIANCES = ("model", "HC0", "HC1", "cluster")
-INTERVALS = ("wald", "profile")
+CHOICES = {"covariance": ("model", "HC0", "HC1", "cluster"), "intervals": ("wald", "profile")}
 
 
 @public
@@ -54,49 +53,30 @@ def infer(
 
     It takes no `l1`, `l2` or `bounds`, since these statistics do not hold under them.
 
-    Parameters
-    ----------
-    X, y, trials, offset, classes, intercept, max_iter, n_threads
-        As for `fit`.
-    covariance : {"model", "HC0", "HC1", "cluster"}
-        The inverse information; the sandwich over rows; that times n / (n - k), for n observations
-        and k parameters; or the sandwich over G `groups`, times G / (G - 1).
-    groups : array, shape (n,), optional
-        Each row's cluster. It makes the covariance clustered: with "HC0" uncorrected, and with
-        "HC1" also multiplied by (n - 1) / (n - k).
-    intervals : {"wald", "profile"}
-        Profile-likelihood intervals need the model's covariance. With `firth` they are penalised,
-        and the p-values come from penalised likelihood ratios. All other p-values are Wald's.
-    level : float
-        The confidence level.
-    firth : bool
-        Use Firth's penalty, which keeps estimates finite under separation. For two classes.
-    weights : array, shape (n,), optional
-        Frequencies, so that a weight of 2 is a repeated row; or, if `y` has proportions, the trials
-        behind them. Without `groups` they must be whole numbers.
-    sampling_weights : array, shape (n,), optional
-        Inverse probabilities of selection. Standard errors are then design-based and tests use the
-        t distribution, as in R's ``svyglm``. The sampling units are the `groups`, or else the rows.
+    Args:
+        X, y, firth, trials, offset, classes, intercept, max_iter, n_threads: As for `fit`.
+        covariance: "model", the inverse information; "HC0", the sandwich over rows; "HC1", that
+            times n / (n - k), for n observations and k parameters; or "cluster", the sandwich over
+            G `groups`, times G / (G - 1).
+        groups: Each row's cluster. It makes the covariance clustered: with "HC0" uncorrected, and
+            with "HC1" also multiplied by (n - 1) / (n - k).
+        intervals: "wald", or "profile", which needs the model's covariance. With `firth` those are
+            penalised, and give penalised likelihood-ratio p-values. All other p-values are Wald's.
+        level: The confidence level.
+        weights: Frequencies, so that a weight of 2 is a repeated row; or, if `y` has proportions,
+            the trials behind them. Without `groups` they must be whole numbers.
+        sampling_weights: Inverse probabilities of selection, for design-based standard errors and
+            t tests, as in R's ``svyglm``. The sampling units are the `groups`, or else the rows.
 
-    Returns
-    -------
-    Inference
-
-    Warns
-    -----
-    AliasingWarning, SeparationWarning, ConvergenceWarning
-        As `fit` does.
-
-    Examples
-    --------
     >>> result = infer([1, 2, 3, 4, 5, 6], [28, 53, 93, 126, 172, 197], trials=250)
     >>> result.std_error.round(4)
     array([0.1561, 0.0391])
     """
     sampled, firth = sampling_weights is not None, flag(firth, "firth")
     _check_methods(covariance, groups is not None, intervals)
-    level, intercept = _read_level(level), flag(intercept, "intercept")
-    settings = read_settings(LEAST_TOL, max_iter)
+    if not 0 < (level := non_negative(level, "level")) < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, but is {level}")
+    settings, intercept = read_settings(LEAST_TOL, max_iter), flag(intercept, "intercept")
     if sampled:
         _refuse_beside_sampling(weights, covariance, intervals, firth)
     rows = {"weights": weights, "trials": trials, "offset": offset, "groups": groups}
@@ -147,10 +127,7 @@ def _refuse_beside_sampling(weights: Any, covariance: str, intervals: str, firth
 
 
 def _check_methods(covariance: str, clustered: bool, intervals: str) -> None:
-    for name, value, choices in (
-        ("covariance", covariance, COVARIANCES),
-        ("intervals", intervals, INTERVALS),
-    ):
+    for (name, choices), value in zip(CHOICES.items(), (covariance, intervals), strict=True):
         if not isinstance(value, str) or value not in choices:
             raise ValueError(f"{name} must be one of {choices}, but is {value!r}")
     if covariance == "cluster" and not clustered:
@@ -160,12 +137,6 @@ def _check_methods(covariance: str, clustered: bool, intervals: str) -> None:
             'intervals="profile" trusts the likelihood, so cannot be combined with groups or a '
             'robust covariance. Use intervals="wald"'
         )
-
-
-def _read_level(level: float) -> float:
-    if not 0 < (level := non_negative(level, "level")) < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.95, but is {level}")
-    return level
 
 
 def _terms(

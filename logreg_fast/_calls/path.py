@@ -21,6 +21,7 @@ from .._results.stacks import Fits, Path
 from .._solving.continuation import Grid
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
+type Tick = Callable[[], object]
 REMEDIES = Remedies("strengths above 0")
 
 
@@ -50,17 +51,12 @@ def path(
 
     Each point is the optimum that `fit` would give. Other arguments are as for `fit`.
 
-    Parameters
-    ----------
-    l1_ratio : float in [0, 1]
-        1 is the lasso and 0 is ridge.
-    strengths : array, optional
-        In any order, which the result keeps. glmnet's lambda is a strength over the total weight.
-    n_strengths : int
-    min_ratio : float, optional
-        Without `strengths`, there are `n_strengths` of them, evenly spaced in the logarithm, from
-        the least that zeroes every penalised coefficient down to `min_ratio` times that. The
-        default is 1e-4, or 1e-2 if there are fewer rows than columns.
+    Args:
+        l1_ratio: From 0, ridge, to 1, the lasso.
+        strengths: In any order, which the result keeps: glmnet's lambda times the total weight.
+        n_strengths, min_ratio: Without `strengths`, there are `n_strengths`, evenly spaced in the
+            logarithm, from the least that zeroes every penalised coefficient down to `min_ratio`
+            times that. The default is 1e-4, or 1e-2 if there are fewer rows than columns.
     """
     settings = read_settings(tol, max_iter)
     data = read_data(X, y, weights, trials, offset, n_threads, classes)
@@ -75,25 +71,22 @@ def fit_path(
     unit: Penalty,
     grid: Grid,
     settings: Settings,
-    tick: Callable[[], object] = lambda: None,
+    tick: Tick = lambda: None,
     remedies: Remedies | None = REMEDIES,
 ) -> Path:
     """Fit every strength, and call `tick` after each."""
-    fits, masks = Fits.empty(len(grid.strengths), data.layout), {}
-    log_constant = data.log_constant()
+    count, log_constant = len(grid.strengths), data.log_constant()
+    fits = Fits.empty(count, data.layout)
+    masks: list[Any] = [None] * count
     for i, result in fit_grid(data, unit, grid, settings, remedies):
         solution, masks[i] = result.solution, (result.aliased, result.separated)
         fits.put(i, solution.w, log_constant - solution.loss, solution.n_iter, solution.converged)
         tick()
     warn_of_failures(fits.converged, "path")
-    in_order = [masks[i] for i in sorted(masks)]
-    return Path(data.family, data.names, data.has_offset, *fits, *grid, in_order)
+    return Path(data.family, data.names, data.has_offset, *fits, *grid, masks)
 
 
 def warn_of_failures(converged: Mask, where: str) -> None:
-    if not converged.all():
-        warn(
-            f"{counted(int(np.count_nonzero(~converged)), 'fit')} of the {where} stopped short of "
-            "the optimum: raise max_iter",
-            ConvergenceWarning,
-        )
+    if count := int(np.count_nonzero(~converged)):
+        message = f"{counted(count, 'fit')} of the {where} stopped short of the optimum"
+        warn(f"{message}: raise max_iter", ConvergenceWarning)

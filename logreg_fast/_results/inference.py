@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, logit
 
 from .._base.libraries import is_dask
-from .._base.messages import counted, quoted, refuse
+from .._base.messages import quoted, refuse
 from .._base.public import public
 from .._base.threads import blas_threads
 from .._base.types import Floats, Mask
@@ -22,56 +22,41 @@ from .._inference.predictions import (
     probability_intervals,
 )
 from .._inference.uncertainty import Uncertainty, critical_value, wald
-from .._inputs.arrays import as_finite, as_non_negative, as_real, check_aligned
+from .._inputs.arrays import as_non_negative, as_real, check_aligned
 from .._inputs.features import read_fitted
 from .._inputs.options import flag
 from .._problem.family import LINEAR_PREDICTORS
 from .model import Model
-from .table import Interval, LikelihoodRatioTest, Table
+from .table import Table
+
+
+@public
+class Interval(NamedTuple):
+    """Estimates and their confidence limits, all of one shape."""
+
+    estimate: Any
+    lower: Any
+    upper: Any
+
+
+@public
+class LikelihoodRatioTest(NamedTuple):
+    """Twice the gain in log-likelihood, the parameters that it cost, and its chi-squared tail."""
+
+    statistic: float
+    df: int
+    p_value: float
 
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
 class Inference(Table):
-    """A fit with its standard errors, tests and intervals. It holds no training data.
+    """A `model` with its standard errors, tests and intervals, from `infer`. It holds no data.
 
-    Get one from `infer`. It prints as a table.
-
-    Attributes
-    ----------
-    model : Model
-    names : tuple of str
-        "intercept", if there is one, then the columns.
-    classes : tuple or None
-        For a multinomial fit, the labels of the arrays' rows: all but the first class.
-    estimate, std_error, z, p_value, lower, upper : array, shape (p + 1,) or (K - 1, p + 1)
-        Intercept first, and relative to the first class. An aliased estimate is NaN and a
-        separated one is not finite; neither has a standard error or a p-value. With sampling
-        weights, `z` is a t statistic on `df_residual` degrees of freedom.
-    level : float
-        The confidence level of every interval.
-    aliased, separated : array of bool
-        Shaped like `estimate`.
-    covariance : array
-        Of ``estimate.ravel()``; NaN for what has no standard error.
-    covariance_type, intervals : str
-        The methods used.
-    log_likelihood, aic, bic : float
-        Unpenalised. They count `n_parameters`, and `bic` counts `n_observations`. With sampling
-        weights there is no likelihood, so these, the deviances and `pseudo_r2` are refused.
-    penalised_log_likelihood : float or None
-        What a Firth fit maximises.
-    deviance, null_deviance : float
-        Against the saturated model. The null model has only the intercept and the offset.
-    pseudo_r2 : float
-        McFadden's, which is the same whether or not the trials are grouped.
-    n_observations : float
-        The rows, each as often as its frequency says.
-    n_parameters : int
-        All but the aliased.
-    df_residual : int
-        The rows with any weight, times K - 1, less `n_parameters`. With sampling weights, the
-        sampling units less `n_parameters`.
+    Arrays have shape (p + 1,) or (K - 1, p + 1): intercept first, and relative to the first class.
+    An `aliased` estimate is NaN and a `separated` one is not finite; neither has a standard error.
+    `covariance` is that of ``estimate.ravel()``. With sampling weights, `z` is a t statistic on
+    `df_residual` degrees of freedom, and whatever needs a likelihood is refused.
     """
 
     model: Model
@@ -102,16 +87,16 @@ class Inference(Table):
 
     @property
     def deviance(self) -> float:
-        self._require_likelihood()
-        return 2 * max(self._loss - self._totals.saturated_loss, 0.0)
+        return self._deviance(self._loss)
 
     @property
     def null_deviance(self) -> float:
-        self._require_likelihood()
-        return 2 * max(self._null_loss - self._totals.saturated_loss, 0.0)
+        """That of the model with only the intercept and the offset."""
+        return self._deviance(self._null_loss)
 
     @property
     def pseudo_r2(self) -> float:
+        """McFadden's, which is the same whether or not the trials are grouped."""
         self._require_likelihood()
         return 1 - self._loss / self._null_loss if self._null_loss else math.nan
 
@@ -125,9 +110,8 @@ class Inference(Table):
 
     @property
     def df_residual(self) -> int:
-        if self._df is not None:
-            return self._df
-        return int(self._totals.n_rows) * (len(self.model.classes) - 1) - self.n_parameters
+        n_outcomes = int(self._totals.n_rows) * (len(self.model.classes) - 1)
+        return n_outcomes - self.n_parameters if self._df is None else self._df
 
     @property
     def aic(self) -> float:
@@ -138,10 +122,7 @@ class Inference(Table):
         return math.log(self.n_observations) * self.n_parameters - 2 * self.log_likelihood
 
     def odds_ratios(self) -> Interval:
-        """The exponentials of `estimate`, `lower` and `upper`, as a named tuple.
-
-        The intercept's are the odds where every column is zero.
-        """
+        """The exponentials of `estimate`, `lower` and `upper`. The intercept's are odds."""
         with np.errstate(over="ignore"):
             return Interval(np.exp(self.estimate), np.exp(self.lower), np.exp(self.upper))
 
@@ -149,22 +130,11 @@ class Inference(Table):
         """Each column's effect on the probability, averaged over the rows of X.
 
         It is the derivative or, for a column that was fitted with only zeros and ones, the
-        probability at 1 less that at 0.
+        probability at 1 less that at 0. `weights` are the rows' shares in the average: for grouped
+        data, their trials. `offset` is needed if the fit had one; 0 says none.
 
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame
-        weights : array, shape (n,), optional
-            Each row's share in the average: for grouped data, its trials.
-        offset : array, optional
-            Needed if the fit had one; 0 says none.
-
-        Returns
-        -------
-        Table
-            With arrays of shape (p,) or, for K classes, (K, p), and Wald intervals. An aliased or
-            separated column's entries are NaN, as are all if a row has no `predict_interval`
-            because of an aliased column.
+        The arrays have shape (p,) or (K, p). An aliased or separated column's entries are NaN, as
+        are all if a row has no `predict_interval` because of an aliased column.
         """
         check_aligned(X=X, weights=weights, offset=offset)
         rows = self._predict(X, offset, "marginal_effects")
@@ -174,23 +144,15 @@ class Inference(Table):
         finite: Any = np.isfinite(np.atleast_2d(self.estimate)[:, self._columns]).all(axis=0)
         with blas_threads(self._n_threads):
             effect, error = average_effects(rows, self._known, shares / shares.sum(), finite)
-        return Table(
-            names=self.names[self._columns],
-            classes=rows.family.named(),
-            level=self.level,
-            _df=self._df,
-            **wald(effect, error, self.level, self._df),
-        )
+        columns = wald(effect, error, self.level, self._df)
+        names, classes = self.names[self._columns], rows.family.named()
+        return Table(names, classes, **columns, level=self.level, _df=self._df)
 
     def predict_interval(self, X: Any, *, offset: Any = None) -> Interval:
-        """Predicted probabilities, with Wald limits found on the scale of log-odds.
+        """The event's probability, or each of K classes', with Wald limits from the log-odds.
 
-        Returns
-        -------
-        estimate, lower, upper : array
-            The event's, of shape (n,), or each of K classes', of shape (n, K). The limits are NaN
-            where the log-odds have no finite estimate. All three are NaN for a row that breaks the
-            relation which aliased a column.
+        The limits are NaN where the log-odds have no finite estimate. So is the probability, for a
+        row that breaks the relation which aliased a column.
         """
         check_aligned(X=X, offset=offset)
         rows = self._predict(X, offset, "predict_interval")
@@ -200,31 +162,21 @@ class Inference(Table):
     def effective_dose(self, p: ArrayLike = 0.5, *, offset: float | None = None) -> Interval:
         """The value of the only column at which the event has probability `p`: the LD50 at 0.5.
 
-        If the fit had an offset, give the one number at which to find the dose; 0 says none.
-
-        Returns
-        -------
-        estimate, lower, upper : float or array
-            Shaped like `p`, with limits by the delta method. All are NaN if the slope is zero or
-            has no finite estimate.
+        If the fit had an offset, give the one number at which to find the dose; 0 says none. The
+        limits are by the delta method. All are NaN if the slope is zero or has no finite estimate.
         """
-        require_one_column(self.model, "effective_dose")
+        self.model._require_one_column("effective_dose")
         chance = as_real(p, "p").astype(np.float64)
         refuse(~((chance > 0) & (chance < 1)), chance, "p", "must be between 0 and 1", "position")
-        log_odds = logit(chance) - one_offset(self.model, offset)
-        return Interval(*dose_interval(self.model._w[0], log_odds, self._known, self._critical))
+        log_odds = logit(chance) - self.model._one_offset(offset)
+        (w,) = self.model._w
+        return Interval(*dose_interval(w, log_odds, self._known, self._critical))
 
     def compare(self, other: Inference, *, nested: bool = False) -> LikelihoodRatioTest:
         """Test the smaller of two nested fits to the same rows against the larger.
 
         Fits whose names, intercepts or offsets suggest that they are not nested are refused. Say
         `nested=True` if they are, as a line is within a spline.
-
-        Returns
-        -------
-        statistic : float
-        df : int
-        p_value : float
         """
         if not isinstance(other, Inference):
             raise TypeError(f"other must come from infer, but is a {type(other).__name__}")
@@ -267,12 +219,13 @@ class Inference(Table):
             return "the larger has an offset that the smaller lacks"
         return ""
 
+    def _deviance(self, loss: float) -> float:
+        self._require_likelihood()
+        return 2 * max(loss - self._totals.saturated_loss, 0.0)
+
     def _require_likelihood(self) -> None:
         if self._df is not None:
-            raise ValueError(
-                "With sampling_weights there is no likelihood, so no deviance, AIC, BIC or "
-                "pseudo R-squared"
-            )
+            raise ValueError("With sampling_weights there is no likelihood, so no deviance or AIC")
 
     @property
     def _columns(self) -> slice:
@@ -287,61 +240,37 @@ class Inference(Table):
         if is_dask(X):
             raise TypeError(f"{method} needs X in memory, so does not take Dask collections")
         model, n_threads = self.model, self._n_threads
-        model._require_offset(offset)
         design, names = read_fitted(X, model._layout.n_columns, model.feature_names)
         design.refuse_not_finite(names)
-        eta = model._predict(design.matrix, offset, LINEAR_PREDICTORS, n_threads)
-        return Predictions(
-            model._family, model._w, design, eta.reshape(-1, len(model._w)), n_threads
-        )
+        eta = model._predict(design.matrix, model._offset(offset), LINEAR_PREDICTORS, n_threads)
+        eta = eta.reshape(-1, model._layout.n_predictors)
+        return Predictions(model._family, model._w, design, eta, n_threads)
 
-    def _title(self) -> str:
+    def _captions(self) -> list[str]:
         first, second, *more = self.model.classes.tolist()
-        subject = "each class" if more else repr(second)
-        method = "Logistic" if self.penalised_log_likelihood is None else "Firth logistic"
-        return f"{method} regression: log-odds of {subject} against {first!r}"
-
-    def _notes(self) -> list[str]:
-        intervals = tests = "Wald"
-        if self.intervals == "profile":
+        firth, intervals, tests = self.penalised_log_likelihood is not None, "Wald", "Wald"
+        if self.intervals == "profile" and firth:
+            intervals, tests = "penalised profile", "penalised likelihood-ratio"
+        elif self.intervals == "profile":
             intervals = "profile-likelihood"
-            if self.penalised_log_likelihood is not None:
-                intervals, tests = "penalised profile", "penalised likelihood-ratio"
-        methods = (
-            f"{self.n_observations:,.12g} observations; {self.covariance_type} covariance; "
-            f"{intervals} intervals; {tests} p-values"
-        )
-        unfinished = [] if self.model.converged else ["The fit did not converge"]
-        if self._df is not None:
-            return [methods, f"t tests on {self._df:,} degrees of freedom", *unfinished]
         return [
-            methods,
+            f"{'Firth logistic' if firth else 'Logistic'} regression: log-odds of "
+            f"{'each class' if more else repr(second)} against {first!r}",
+            f"{self.n_observations:,.12g} observations; {self.covariance_type} covariance; "
+            f"{intervals} intervals; {tests} p-values",
+            *self._summary(),
+            *["The fit did not converge"] * (not self.model.converged),
+        ]
+
+    def _summary(self) -> list[str]:
+        if self._df is not None:
+            return [f"t tests on {self._df:,} degrees of freedom"]
+        return [
             f"Deviance {self.deviance:,.2f} on {self.df_residual:,} degrees of freedom; "
             f"null deviance {self.null_deviance:,.2f}",
             f"Log-likelihood {self.log_likelihood:,.2f}; AIC {self.aic:,.2f}; BIC {self.bic:,.2f}; "
             f"pseudo R-squared {self.pseudo_r2:.4f}",
-            *unfinished,
         ]
 
     def _reason(self, index: tuple[int, ...]) -> str:
         return "aliased" if self.aliased[index] else "separated"
-
-
-def require_one_column(model: Model, what: str) -> None:
-    if model.coef.shape != (1,):
-        raise ValueError(
-            f"{what} needs two classes and one column, but the fit has {len(model.classes)} "
-            f"classes and {counted(model._layout.n_columns, 'column')}"
-        )
-
-
-def one_offset(model: Model, offset: Any) -> Floats:
-    """The offset of a curve or a boundary, which has no rows: a number, or one for each class."""
-    model._require_offset(offset)
-    values, shape = as_real(0.0 if offset is None else offset, "offset"), np.shape(model.intercept)
-    if values.shape not in ((), shape):
-        raise ValueError(
-            f"offset must be one number{' for each class' * len(shape)} here, since no rows go "
-            f"with it, but has shape {values.shape}"
-        )
-    return as_finite(values, "offset", shape, "class")

@@ -5,20 +5,20 @@ each object up to date as `pickle` restores it.
 """
 
 import sys
-from collections.abc import Callable
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from .._base.public import PACKAGE
 
-State = dict[str, Any]
+type State = dict[str, Any]
 
 OLD_MODULES = (
     *("_config", "_cross_validation", "_data", "_elementwise", "_fit", "_many", "_model"),
     *("_objective", "_path", "_response", "_storage", "_warnings"),
     *(f"_inference.{name}" for name in ("effects", "entry", "likelihood", "result", "table")),
+    *("_sklearn.plain", "_sklearn.cross_validated"),
 )
 
 
@@ -37,27 +37,13 @@ def upgrade_record(record: State) -> State:
 def _find(name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
-    if name in STAND_INS:
-        return STAND_INS[name]
-    return _upgrading(_public(name), UPGRADES[name]) if name in UPGRADES else _public(name)
-
-
-def _public(name: str) -> Any:
-    return getattr(sys.modules[PACKAGE], name)
-
-
-def _upgrading(kind: type, upgrade: Callable[[State], State]) -> type:
-    """A class whose instances become those of `kind` as their state is restored."""
+    kind: Any = STAND_INS.get(name) or getattr(sys.modules[PACKAGE], name)
 
     def restore(self: Any, state: State) -> None:
         object.__setattr__(self, "__class__", kind)
-        self.__setstate__(upgrade(state))
+        self.__setstate__(UPGRADES[name](state))
 
-    return type(kind.__name__, (kind,), {"__setstate__": restore, "__slots__": ()})
-
-
-class _Attributes:
-    """Holds those of an object of a private class, for the upgrade of the one that owns it."""
+    return type(name, (kind,), {"__setstate__": restore}) if name in UPGRADES else kind
 
 
 class _Fields(list[Any]):
@@ -69,6 +55,12 @@ class _Fields(list[Any]):
         return fields
 
     __setstate__ = list.extend
+
+
+def _model(record: State) -> Any:
+    model = object.__new__(_find("Model"))
+    model.__setstate__(record)
+    return model
 
 
 def _inference(old: State) -> State:
@@ -84,12 +76,6 @@ def _inference(old: State) -> State:
     return old | options | {"_known": known, "_totals": totals}
 
 
-def _model(record: State) -> Any:
-    model = object.__new__(_public("Model"))
-    model.__setstate__(record)
-    return model
-
-
 def _many_fits(old: State) -> State:
     kept = {k: old[k] for k in ("classes", "feature_names", "groups", "_w", "_models", "_errors")}
     renamed = {k: old[f"_{k}"] for k in ("log_likelihood", "n_iter", "converged")}
@@ -100,15 +86,11 @@ def _objective(old: State) -> State:
     data = old["_data"]
     rows = {k: getattr(data.response, k) for k in ("y", "classes", "weights", "offset")}
     options = {"l2": float(old["_l2"].max(initial=0)), "intercept": old["_slots"] is None}
-    return {"X": data.X, "n_threads": data.n_threads, **rows, **options}
+    return {"X": data.X, "n_threads": data.n_threads or None, **rows, **options}
 
 
-STAND_INS = {"from_record": _model, "LocalData": _Attributes, "Response": _Attributes}
-STAND_INS |= {"Totals": _Fields, "Uncertainty": _Fields}
-UPGRADES: dict[str, Callable[[State], State]] = {
-    "Path": lambda old: old | {"has_offset": False},
-    "CrossValidation": lambda old: old | {"higher_is_better": False},
-    "Inference": _inference,
-    "ManyFits": _many_fits,
-    "Objective": _objective,
-}
+STAND_INS = {"from_record": _model, "Totals": _Fields, "Uncertainty": _Fields}
+STAND_INS |= {"LocalData": SimpleNamespace, "Response": SimpleNamespace}
+UPGRADES: State = {"Inference": _inference, "ManyFits": _many_fits, "Objective": _objective}
+UPGRADES["Path"] = lambda old: old | {"has_offset": False}
+UPGRADES["CrossValidation"] = lambda old: old | {"higher_is_better": False}

@@ -7,40 +7,58 @@ from typing import Any
 
 import numpy as np
 
-from .._base.libraries import is_dask
-from .._base.messages import quoted
+from .._base.libraries import is_dask, is_sparse
+from .._base.messages import counted, quoted
 from .._base.public import public
 from .._base.types import Array, Floats, Mask, Names
 from .._estimating.estimate import Estimate
-from .._inputs.arrays import check_aligned
+from .._inputs.arrays import as_finite, as_real, check_aligned
 from .._inputs.features import read_fitted
 from .._inputs.response import read_offset
 from .._native import core
 from .._problem.data import Data
-from .._problem.family import LINEAR_PREDICTORS, LOG_PROBABILITIES, PROBABILITIES, Family
+from .._problem.family import Family, family_for
 from .._problem.layout import Layout
-from .storage import from_record, read_record, to_record, write_record
+lazy from .._inputs.dask.predict import predict_lazily
+lazy from .storage import from_record, read_record, to_record, write_record
+
+
+class ReadOnly:
+    """A frozen dataclass whose arrays cannot be written either, even after pickling."""
+
+    def __post_init__(self) -> None:
+        arrays = {k: read_only(v) for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        vars(self).update(arrays)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        type(self).__init__(self, **state)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fitted:
-    """Parameters `_w`, in a `Layout`: those of one fit, or of many along a first axis."""
+class Fitted[Real, Count, Flag]:
+    """One fit, or many along a first axis. The parameters `_w` are in a `Layout`."""
 
     _family: Family
     feature_names: Names
     has_offset: bool
     _w: Floats
+    log_likelihood: Real
+    n_iter: Count
+    converged: Flag
 
     @property
     def classes(self) -> Array:
+        """The labels, in the order of `predict_proba`'s columns."""
         return read_only(self._family.classes)
 
     @property
     def coef(self) -> Floats:
+        """For each fit, shape (p,) or, for K > 2 classes, (K, p)."""
         return self._like_coef(self._w)
 
     @property
     def intercept(self) -> Any:
+        """For each fit, a number or, for K > 2 classes, shape (K,)."""
         shown = self._family.shown(self._layout.intercepts(self._w), -1)
         return read_only(shown) if shown.ndim else float(shown)
 
@@ -56,31 +74,14 @@ class Fitted:
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Fitted):
-    """A fitted logistic regression. It is immutable, and holds no training data.
+class Model(Fitted[float, int, bool]):
+    """A fitted logistic regression, from `fit` or `load`. It is immutable, and holds no data.
 
-    Get one from `fit` or `load`. Predictions take any X that `fit` takes, with the fitted columns.
-
-    Attributes
-    ----------
-    coef : array, shape (p,) or, for K > 2 classes, (K, p)
-        The classes' rows sum to zero where nothing else fixes them.
-    intercept : float, or array of shape (K,)
-    classes : array
-        The labels, in the order of `predict_proba`'s columns.
-    feature_names : tuple of str, or None
-    has_offset : bool
-        Whether it was fitted with an offset. If so, predictions need one; 0 says none.
-    log_likelihood : float
-        Without penalties; with `trials`, including the binomial coefficients.
-    n_iter : int
-    converged : bool
-        Whether the objective is within `tol` of its least value.
+    Predictions take any X that `fit` takes, with the fitted columns (`feature_names`, if they had
+    names). If the model `has_offset` they need one too; 0 says none. `log_likelihood` leaves out
+    the penalties, and `converged` says that the objective is within `tol` of its least value.
     """
 
-    log_likelihood: float
-    n_iter: int
-    converged: bool
     _aliased: Mask | None = None
     _separated: Mask | None = None
 
@@ -96,48 +97,42 @@ class Model(Fitted):
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """The linear predictors: log-odds of shape (n,) for two classes, or else shape (n, K)."""
-        return self._predict_anywhere(X, offset, LINEAR_PREDICTORS)
+        return self._predict_anywhere(X, offset, core.Output.PREDICTORS)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Each class's probability, shape (n, K)."""
-        return self._predict_anywhere(X, offset, PROBABILITIES)
+        return self._predict_anywhere(X, offset, core.Output.PROBABILITIES)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Each class's log-probability, shape (n, K), accurate however small."""
-        return self._predict_anywhere(X, offset, LOG_PROBABILITIES)
+        return self._predict_anywhere(X, offset, core.Output.LOG_PROBABILITIES)
 
-    def predict(self, X: Any, *, offset: Any = None) -> Array:
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
         """The most probable label for each row."""
-        eta: Any = self._predict_anywhere(X, offset, LINEAR_PREDICTORS)
+        eta: Any = self._predict_anywhere(X, offset, core.Output.PREDICTORS)
         if type(eta) is np.ndarray:
             return self._family.label(eta)
-        return eta.map_blocks(  # type: ignore[no-any-return]
-            self._family.label, drop_axis=list(range(1, eta.ndim)), meta=self.classes[:0]
-        )
+        by_class = list(range(1, eta.ndim))
+        return eta.map_blocks(self._family.label, drop_axis=by_class, meta=self.classes[:0])
 
     def relative_to(self, label: Any) -> Model:
-        """The same model, with that class's coefficients and intercept at zero.
-
-        A model of two classes is already relative to the first.
-        """
+        """The same model, with that class's parameters at zero, as the first of two already is."""
         if label not in (classes := list(self.classes)):
             raise ValueError(f"label {label!r} is not a class: {quoted(classes)}")
-        family, w, separated = self._family.relative_to(
-            classes.index(label), self._w, self._separated
-        )
+        family, w, marks = self._family.relative_to(classes.index(label), self._w, self._separated)
         if self.has_offset and family is not self._family:
             raise ValueError(
                 "the model's offset is added to the log-odds of its event, so the classes cannot "
                 f"change places: fit again with classes=[{quoted(family.classes)}] and -offset"
             )
-        return replace(self, _family=family, _w=w, _separated=separated)
+        return replace(self, _family=family, _w=w, _separated=marks)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load` reads in this and every later version."""
-        write_record(to_record(self), path)
+        write_record(to_record(vars(self)), path)
 
     def __getstate__(self) -> dict[str, Any]:
-        return to_record(self)
+        return to_record(vars(self))
 
     def __setstate__(self, record: dict[str, Any]) -> None:
         vars(self).update(from_record(record))
@@ -148,20 +143,10 @@ class Model(Fitted):
             f"log-likelihood {self.log_likelihood:.6g}{', not converged' * (not self.converged)}>"
         )
 
-    def _require_offset(self, offset: Any) -> None:
-        if offset is None and self.has_offset:
-            raise ValueError(
-                "the model was fitted with an offset, so needs one for these rows: "
-                "pass offset=..., or offset=0 for none"
-            )
-
     def _predict_anywhere(self, X: Any, offset: Any, output: core.Output) -> Floats:
         if offset is not None or self.has_offset:
-            self._require_offset(offset)
-            check_aligned(X=X, offset=offset)
+            check_aligned(X=X, offset=self._offset(offset))
         if type(X) is not np.ndarray and is_dask(X):
-            from .._inputs.dask.predict import predict_lazily
-
             return predict_lazily(self, X, offset, output)
         return self._predict(X, offset, output)
 
@@ -171,6 +156,31 @@ class Model(Fitted):
             offset = read_offset(offset, design.n_rows, self._family)
         return self._family.predict(design, self._w, offset, output, n_threads, names)
 
+    def _offset(self, given: Any) -> Any:
+        if given is None and self.has_offset:
+            raise ValueError(
+                "the model was fitted with an offset, so needs one for these rows: "
+                "pass offset=..., or offset=0 for none"
+            )
+        return 0.0 if given is None else given
+
+    def _one_offset(self, given: Any) -> Floats:
+        """That of a curve or a boundary, which has no rows: a number, or one for each class."""
+        values, shape = as_real(self._offset(given), "offset"), self._family.row_shape
+        if values.shape not in ((), shape):
+            raise ValueError(
+                f"offset must be one number{' for each class' * len(shape)} here, since no rows go "
+                f"with it, but has shape {values.shape}"
+            )
+        return as_finite(values, "offset", shape, "class")
+
+    def _require_one_column(self, what: str) -> None:
+        if self.coef.shape != (1,):
+            raise ValueError(
+                f"{what} needs two classes and one column, but the fit has {len(self.classes)} "
+                f"classes and {counted(self._layout.n_columns, 'column')}"
+            )
+
 
 @public
 def load(path: str | os.PathLike[str]) -> Model:
@@ -179,20 +189,20 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def model_of(data: Data, result: Estimate) -> Model:
-    """It fills the fields at once, since `Model(...)` would add a twentieth to a small fit."""
-    model, solution = object.__new__(Model), result.solution
-    vars(model).update(
-        _family=data.family,
-        feature_names=data.names,
-        has_offset=data.has_offset,
-        _w=solution.w,
-        log_likelihood=data.log_constant() - solution.loss,
-        n_iter=solution.n_iter,
-        converged=solution.converged,
-        _aliased=result.aliased,
-        _separated=result.separated,
-    )
-    return model
+    solution, marks = result.solution, (result.aliased, result.separated)
+    summary = data.log_constant() - solution.loss, solution.n_iter, solution.converged
+    return Model(data.family, data.names, data.has_offset, solution.w, *summary, *marks)
+
+
+def read_attributes(estimator: Any) -> tuple[Family, Names, Floats]:
+    """The model in any scikit-learn classifier now: users assign to its `coef_`, or sparsify it."""
+    coef, family = estimator.coef_, family_for(np.asarray(estimator.classes_))
+    if type(coef) is not np.ndarray or coef.ndim != 2:
+        coef = np.atleast_2d(coef.toarray() if is_sparse(coef) else coef)
+    if len(coef) != family.n_predictors:
+        raise ValueError(f"coef_ has shape {coef.shape}, for {len(family.classes)} classes_")
+    names = tuple(getattr(estimator, "feature_names_in_", ())) or None
+    return family, names, Layout(*coef.shape).join(estimator.intercept_, coef)
 
 
 def read_only(array: Array) -> Array:

@@ -8,14 +8,13 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._base.public import public
 from .._base.types import Array, Floats, Mask
 from .._inputs.labels import places
 from .._problem.family import family_for
 from .._problem.layout import Layout
-from .model import Fitted, Model, read_only
+from .model import Fitted, Model, ReadOnly, read_only
 
 
 class Fits(NamedTuple):
@@ -23,38 +22,19 @@ class Fits(NamedTuple):
 
     w: Floats
     log_likelihood: Floats
-    n_iter: NDArray[np.int64]
+    n_iter: Array
     converged: Mask
 
     @staticmethod
     def empty(count: int, layout: Layout) -> Fits:
-        w, log_likelihood = np.empty((count, *layout.shape)), np.full(count, np.nan)
+        w, log_likelihood = layout.zeros(count), np.full(count, np.nan)
         return Fits(w, log_likelihood, np.zeros(count, np.int64), np.zeros(count, bool))
 
-    def put(self, i: Any, w: Floats, log_likelihood: Any, n_iter: Any, converged: bool) -> None:
-        self.w[i], self.log_likelihood[i] = w, log_likelihood
-        self.n_iter[i], self.converged[i] = n_iter, converged
+    def put(self, i: Any, *values: Any) -> None:
+        self.w[i], self.log_likelihood[i], self.n_iter[i], self.converged[i] = values
 
 
-class ReadOnly:
-    """A frozen dataclass whose arrays cannot be written either, even after pickling."""
-
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.setflags(write=False)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Stack(Fitted, ReadOnly):
-    log_likelihood: Floats
-    n_iter: NDArray[np.int64]
-    converged: Mask
-
+class Stack(Fitted[Floats, Array, Mask], ReadOnly):
     def __len__(self) -> int:
         return len(self._w)
 
@@ -74,14 +54,9 @@ class Stack(Fitted, ReadOnly):
 @public
 @dataclass(frozen=True, eq=False, repr=False)
 class Path(Stack, Sequence[Model]):
-    """A fit for each of `strengths`; ``path[i]`` is a `Model`.
+    """A fit for each of `strengths`: ``path[i]`` is a `Model`.
 
-    Attributes
-    ----------
-    strengths, log_likelihood, n_iter, converged : array, shape (S,)
-    coef : array, shape (S, p) or (S, K, p)
-    intercept : array, shape (S,) or (S, K)
-    l1_ratio, classes, feature_names, has_offset
+    Their `coef`, `intercept`, `log_likelihood`, `n_iter` and `converged` are stacked here.
     """
 
     strengths: Floats
@@ -102,29 +77,17 @@ class Path(Stack, Sequence[Model]):
         return f"<Path: {len(self)} strengths, {first:.4g} to {last:.4g}, l1_ratio {self.l1_ratio}>"
 
     def _followed_by(self, other: Path) -> Path:
-        joined: dict[str, Any] = {
-            name: np.concatenate([getattr(self, name), getattr(other, name)])
-            for name in ("strengths", "_w", "log_likelihood", "n_iter", "converged")
-        }
+        arrays = (name for name, value in vars(self).items() if isinstance(value, np.ndarray))
+        joined: Any = {k: np.concatenate([getattr(self, k), getattr(other, k)]) for k in arrays}
         return replace(self, **joined, _masks=self._masks + other._masks)
 
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(ReadOnly):
-    """Held-out scores along a path.
+    """The `path` fitted to all the rows, and held-out `scores` of shape (folds, strengths).
 
-    Attributes
-    ----------
-    path : Path
-        The fits to all the rows.
-    scores : array, shape (folds, S)
-    mean, std_error : array, shape (S,)
-        Over the folds, each counted by its held-out weight. One fold gives a `std_error` of 0.
-    scoring : str
-        The name of the score.
-    higher_is_better : bool
-        Which way the score points.
+    Their `mean` and its `std_error` count each fold by its held-out weight.
     """
 
     path: Path
@@ -136,7 +99,6 @@ class CrossValidation(ReadOnly):
 
     @property
     def strengths(self) -> Floats:
-        """Those of `path`."""
         return self.path.strengths
 
     @property
@@ -151,12 +113,10 @@ class CrossValidation(ReadOnly):
 
     @property
     def best(self) -> Model:
-        """The fit to all the rows at `best_index`."""
         return self.path[self.best_index]
 
     @property
     def one_se(self) -> Model:
-        """The fit to all the rows at `one_se_index`."""
         return self.path[self.one_se_index]
 
     def __repr__(self) -> str:
@@ -172,32 +132,17 @@ class CrossValidation(ReadOnly):
         return -self.mean if self.higher_is_better else self.mean
 
     def _strongest_within(self, margin: float) -> int:
-        return int(
-            np.where(self._losses <= self._losses.min() + margin, self.strengths, -1).argmax()
-        )
+        within = self._losses <= self._losses.min() + margin
+        return int(np.where(within, self.strengths, -1).argmax())
 
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
 class ManyFits(Stack):
-    """The results of `fit_many`, stacked along a first axis. `fits[i]` is problem i's `Model`.
+    """The attributes of `fit_many`'s models, stacked. ``fits[i]`` is problem i's `Model`.
 
-    Attributes
-    ----------
-    coef : array, shape (B, p) or, for K classes, (B, K, p)
-    intercept : array, shape (B,) or (B, K)
-        Both are NaN for a problem that failed. A class that a problem lacks has coefficients of 0
-        and an intercept of -inf.
-    aliased, separated : array of bool, shaped like `coef`
-    converged, failed : array of bool, shape (B,)
-    log_likelihood, n_iter : array, shape (B,)
-    errors : mapping
-        From the number of each problem that failed to the reason.
-    groups : array, shape (B,), or None
-        Each problem's label in `groups`: sorted or, if they cannot be, in order of first rows.
-    classes : array
-        The labels of all the problems together.
-    feature_names, has_offset
+    `groups` has each problem's label, and `classes` those of all the problems' `y` together. A
+    class that a problem lacks has coefficients of 0 and an intercept of -inf.
     """
 
     groups: Array | None
@@ -214,10 +159,12 @@ class ManyFits(Stack):
 
     @property
     def failed(self) -> Mask:
+        """The problems that could not be fitted, whose parameters are NaN."""
         return read_only(np.isnan(self.log_likelihood))
 
     @property
     def errors(self) -> Mapping[int, str]:
+        """From the number of each problem that failed to the reason."""
         return MappingProxyType(dict(sorted(self._errors.items())))
 
     def __iter__(self) -> Iterator[Model]:
@@ -226,8 +173,7 @@ class ManyFits(Stack):
     def __getitem__(self, problem: int) -> Model:
         if not -len(self) <= operator.index(problem) < len(self):
             raise IndexError(f"there is no problem {problem} among {len(self)}")
-        i = int(problem) % len(self)
-        if i in self._errors:
+        if (i := int(problem) % len(self)) in self._errors:
             raise ValueError(f"The fit of {self._label(i)} failed: {self._errors[i]}")
         return self._models.get(i) or self._model(i)
 

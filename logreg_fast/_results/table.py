@@ -1,51 +1,29 @@
 """Tables of estimates: as text, as HTML and as a data frame."""
 
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import escape
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from .._base.public import public
 from .._base.types import Floats
+from .model import ReadOnly
 
-COLUMNS = ("estimate", "std_error", "z", "p_value", "lower", "upper")
+COLUMNS = dict.fromkeys(("estimate", "std_error", "z", "p_value", "lower", "upper"), "#.5g")
+COLUMNS |= {"z": ".2f", "p_value": "#.3g"}  # the format of each
 LEAST_P_VALUE = 1e-300  # a little below this, the tail underflows
 
 
 @public
-class Interval(NamedTuple):
-    """Estimates and their confidence limits, all of one shape."""
-
-    estimate: Any
-    lower: Any
-    upper: Any
-
-
-@public
-class LikelihoodRatioTest(NamedTuple):
-    """Twice the gain in log-likelihood, the parameters that it cost, and its chi-squared tail."""
-
-    statistic: float
-    df: int
-    p_value: float
-
-
-@public
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
-    """Estimates with their tests and intervals. It prints as a table.
+class Table(ReadOnly):
+    """Estimates with their tests, and intervals at a confidence `level`. It prints as a table.
 
-    Attributes
-    ----------
-    names : tuple of str
-        The terms, along the arrays' last axis.
-    classes : tuple or None
-        For a multinomial fit, the labels along their first axis.
-    estimate, std_error, z, p_value, lower, upper : array
-    level : float
-        The confidence level of `lower` and `upper`.
+    The arrays' last axis has the `names` and, in a multinomial fit, their first has the `classes`.
     """
 
     names: tuple[str, ...]
@@ -59,82 +37,55 @@ class Table:
     level: float
     _df: int | None = field(default=None, kw_only=True)  # of t tests; None for z tests
 
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
-
     def to_frame(self) -> Any:
         """A pandas frame, indexed by term or, for a multinomial fit, by class and term."""
-        import pandas as pd
-
         index = pd.Index(self.names, name="term")
         if self.classes is not None:
             index = pd.MultiIndex.from_product([self.classes, self.names], names=["class", "term"])
         return pd.DataFrame({name: getattr(self, name).ravel() for name in COLUMNS}, index=index)
 
     def __repr__(self) -> str:
-        rows = [[_printable(cell) for cell in row] for row in self._rows()]
+        rows = [list(map(_printable, row)) for row in self._rows()]
         widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-        lines = [_line(row, widths) for row in rows]
-        rule = "-" * len(lines[0])
-        text = [_printable(self._title()), rule, lines[0], rule, *lines[1:], rule, *self._notes()]
-        return "\n".join(text)
+        heading, *lines = (_line(row, widths) for row in rows)
+        rule, (title, *notes) = "-" * len(heading), self._captions()
+        return "\n".join([_printable(title), rule, heading, rule, *lines, rule, *notes])
 
     def _repr_html_(self) -> str:
-        heading, *rows = self._rows()
-        n_labels = len(heading) - len(COLUMNS)
-        body = "".join(
-            f"<tr>{_cells('th', row[:n_labels])}{_cells('td', row[n_labels:])}</tr>\n"
-            for row in rows
-        )
-        notes = "<br>".join(map(escape, self._notes()))
+        (heading, *rows), (title, *notes) = self._rows(), map(escape, self._captions())
+        n = len(heading) - len(COLUMNS)
+        body = "".join(f"<tr>{_cells('th', row[:n])}{_cells('td', row[n:])}</tr>\n" for row in rows)
         return (
-            f'<table class="tex2jax_ignore mathjax_ignore">\n'
-            f"<caption>{escape(self._title())}</caption>\n"
+            f'<table class="tex2jax_ignore mathjax_ignore">\n<caption>{title}</caption>\n'
             f"<thead><tr>{_cells('th', heading)}</tr></thead>\n<tbody>\n{body}</tbody>\n"
-            f"</table>\n<p>{notes}</p>"
+            f"</table>\n<p>{'<br>'.join(notes)}</p>"
         )
 
-    def _title(self) -> str:
-        return "Average marginal effects on the probability"
-
-    def _notes(self) -> list[str]:
-        return []
+    def _captions(self) -> list[str]:
+        """The title, then any notes."""
+        return ["Average marginal effects on the probability"]
 
     def _reason(self, index: tuple[int, ...]) -> str:
         """Why that term has no finite estimate."""
         return "undefined"
 
-    def _rows(self) -> list[list[str]]:
+    def _rows(self) -> Iterator[list[str]]:
         """The heading, then a row for each estimate."""
         limits = [f"{side} {100 * self.level:.10g}%" for side in ("lower", "upper")]
         labels = ["term"] if self.classes is None else ["class", "term"]
         statistic = "z" if self._df is None else "t"
-        rows = [[*labels, "estimate", "std error", statistic, "p-value", *limits]]
+        yield [*labels, "estimate", "std error", statistic, "p-value", *limits]
         for index in np.ndindex(self.estimate.shape):
-            estimate, error, z, p, lower, upper = (getattr(self, c)[index] for c in COLUMNS)
+            cells = {k: _number(getattr(self, k)[index], style) for k, style in COLUMNS.items()}
+            if not np.isfinite(self.estimate[index]):
+                cells["estimate"] = self._reason(index)
+            if self.p_value[index] < LEAST_P_VALUE:
+                cells["p_value"] = f"<{LEAST_P_VALUE}"
             labels = [] if self.classes is None else [str(self.classes[index[0]])]
-            rows.append(
-                [
-                    *labels,
-                    self.names[index[-1]],
-                    _number(estimate) if np.isfinite(estimate) else self._reason(index),
-                    _number(error),
-                    _number(z, ".2f"),
-                    f"<{LEAST_P_VALUE}" if p < LEAST_P_VALUE else _number(p, "#.3g"),
-                    _number(lower),
-                    _number(upper),
-                ]
-            )
-        return rows
+            yield [*labels, self.names[index[-1]], *cells.values()]
 
 
-def _number(value: float, style: str = "#.5g") -> str:
+def _number(value: float, style: str) -> str:
     return "" if np.isnan(value) else format(value, style).removesuffix(".")
 
 
@@ -151,11 +102,10 @@ def _width(text: str) -> int:
 
 def _line(row: list[str], widths: list[int]) -> str:
     """Labels to the left, and numbers to the right."""
-    cells = []
-    for place, (text, width) in enumerate(zip(row, widths, strict=True)):
-        gap = " " * (width - _width(text))
-        cells.append(text + gap if place < len(row) - len(COLUMNS) else gap + text)
-    return "  ".join(cells).rstrip()
+    sides = "<" * (len(row) - len(COLUMNS)) + ">" * len(COLUMNS)
+    cells = zip(row, sides, widths, strict=True)
+    padded = (f"{text:{side}{width + len(text) - _width(text)}}" for text, side, width in cells)
+    return "  ".join(padded).rstrip()
 
 
 def _cells(tag: str, texts: list[str]) -> str:

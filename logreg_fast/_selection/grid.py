@@ -54,12 +54,12 @@ class Extension:
     """Continues a default grid of two or more, so that cross-validation reaches the best."""
 
     def __init__(self, data: LocalData, unit: Penalty, grid: Grid) -> None:
-        self.grid, (top, end) = grid, np.log10(grid.strengths[[0, -1]])
-        self.spacing = (top - end) / (len(grid.strengths) - 1)
+        self.grid, (top, end), count = grid, np.log10(grid.strengths[[0, -1]]), len(grid.strengths)
+        self.spacing = (top - end) / (count - 1)
         self.stretch, self.wide = math.ceil(STRETCH / self.spacing), data.n_rows < data.n_columns
         last = min(end, math.log10(_last_entry(data, unit, grid.l1_ratio)))
         most = MAX_ENTRIES // data.layout.size
-        self.least = min(most, len(grid.strengths) + math.ceil((end - last) / self.spacing))
+        self.least = min(most, count + math.ceil((end - last) / self.spacing))
         self.most = min(most, self.least + math.ceil(MOST_DECADES / self.spacing))
 
     def first(self) -> Grid:

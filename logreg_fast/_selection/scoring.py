@@ -2,16 +2,17 @@
 
 import math
 import warnings
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from inspect import signature
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 import numpy as np
 
+from .._base.messages import quoted
 from .._base.types import Array, Floats, Indices
 from .._problem.data import LocalData
 from .._problem.family import LOG_PROBABILITIES
@@ -27,36 +28,24 @@ LEAST_TRIAL_ROWS = 200  # too many for a shuffle to leave the predictions right 
 DOUBT = 1e-3  # keeps perfect probabilities off 0 and 1, where a logarithm fails
 
 
-class HeldOut:
-    """Some rows of `data`, less any that have no weight."""
-
-    def __init__(self, data: LocalData, rows: Indices, number: int) -> None:
-        weights = data.response.weights
-        self.data, self.rows = data, rows if weights is None else rows[weights[rows] > 0]
-        if not len(self.rows):
-            raise ValueError(f"the held-out rows of fold {number} all have zero weight")
-        self.response = data.response.take(self.rows)
-        largest = data.family.n_predictors * max(len(self.rows), data.n_columns)
-        self.batch_size = max(1, BATCH // largest)
-
-    def judge(self, fits: Iterable[Floats], scorer: Scorer) -> Floats:
-        """The score of each fit. They are taken a batch at a time, so need never be held whole."""
-        fits, scores = iter(fits), []
-        while batch := list(islice(fits, self.batch_size)):
-            scores.append(scorer(self._predictors(np.stack(batch)), self.response))
-        return np.concatenate(scores)
-
-    def _predictors(self, w: Floats) -> Floats:
-        design, (n_fits, n_predictors, width) = self.data.design, w.shape
-        etas = np.empty((n_fits, len(self.rows), n_predictors))
-        step = max(LEAST_BLOCK_ROWS, BLOCK * design.n_rows // max(1, design.n_entries))
-        for first in range(0, len(self.rows), step):
-            block = design.take_rows(self.rows[first : first + step])
-            products = block.times(w.reshape(-1, width), None, self.data.n_threads)
-            etas[:, first : first + step] = products.reshape(-1, *w.shape[:2]).swapaxes(0, 1)
-        if self.response.offset is not None:
-            etas += self.response.offset.reshape(-1, n_predictors)
-        return etas
+def judge(
+    data: LocalData, rows: Indices, fold: int, fits: Iterable[Floats], scorer: Scorer
+) -> Floats:
+    """Each fit's score on `rows`. Fits are taken a batch at a time, so need never be held whole."""
+    if not len(rows := rows[data.response.row_weights[rows] > 0]):
+        raise ValueError(f"the held-out rows of fold {fold} all have zero weight")
+    response, design, scores = data.response.take(rows), data.design, []
+    step = max(LEAST_BLOCK_ROWS, BLOCK * design.n_rows // max(1, design.n_entries))
+    size = data.family.n_predictors * max(len(rows), data.n_columns)
+    for batch in batched(fits, max(1, BATCH // size), strict=False):
+        w, etas = np.vstack(batch), np.empty((len(batch), len(rows), data.family.n_predictors))
+        for first in range(0, len(rows), step):
+            block = design.take_rows(rows[first : first + step]).times(w, None, data.n_threads)
+            etas[:, first : first + step] = block.reshape(len(block), len(batch), -1).swapaxes(0, 1)
+        if response.offset is not None:
+            etas += response.offset.reshape(len(rows), -1)
+        scores.append(scorer(etas, response))
+    return np.concatenate(scores)
 
 
 def log_loss(etas: Floats, response: Response) -> Floats:
@@ -93,14 +82,12 @@ def _concordance(z: Floats, events: Floats, others: Floats) -> float:
 NAMED = {"log_loss": log_loss, "error": error_rate, "auc": auc}
 
 
-def read_scoring(scoring: Any, response: Response) -> tuple[Scorer, bool]:
+def read_scoring(scoring: Any, keywords: list[str], response: Response) -> tuple[Scorer, bool]:
     """The scorer, and whether higher is better."""
     if isinstance(scoring, str):
         return NAMED[scoring], scoring == "auc"
-    classes = response.classes
-    metric = _Metric(scoring, classes)
-    keywords = check_scoring(scoring, weighted=response.weights is not None)
-    if not response.family.row_shape and "pos_label" in keywords:
+    metric = _Metric(scoring, classes := response.classes)
+    if "pos_label" in keywords and not response.family.row_shape:
         metric = _Metric(partial(scoring, pos_label=classes[1]), classes)
     elif not _is_sorted(classes):
         # scikit-learn's metrics take the probabilities to be those of the sorted labels, so need
@@ -115,16 +102,15 @@ def read_scoring(scoring: Any, response: Response) -> tuple[Scorer, bool]:
     return metric, metric.direction(response) > 0
 
 
-def check_scoring(scoring: Any, weighted: bool) -> Container[str]:
+def check_scoring(scoring: Any, weighted: bool) -> list[str]:
     """Refuse all but a name, or a function with a metric's arguments. Return its keywords."""
     if isinstance(scoring, str) and scoring in NAMED:
-        return ()
+        return []
     if not callable(scoring):
-        raise ValueError(
-            f'scoring must be "log_loss", "error", "auc" or a function, but is {scoring!r}'
-        )
+        raise ValueError(f"scoring must be {quoted(NAMED)} or a function, but is {scoring!r}")
+    weights = {"sample_weight": 1} if weighted else {}
     try:
-        signature(scoring).bind("y", "probabilities", **({"sample_weight": 1} if weighted else {}))
+        return list(signature(scoring).bind("y", "probabilities", **weights).signature.parameters)
     except TypeError as error:
         raise TypeError(
             "scoring must be a function of (y, probabilities), such as "
@@ -132,8 +118,7 @@ def check_scoring(scoring: Any, weighted: bool) -> Container[str]:
             "For a scikit-learn scorer, use LogisticRegressionCV"
         ) from None
     except ValueError:  # a compiled function need not have a signature
-        return ()
-    return signature(scoring).parameters
+        return []
 
 
 def _is_sorted(classes: Array) -> bool:
@@ -152,8 +137,7 @@ class _Metric:
     def __call__(self, etas: Floats, response: Response) -> Floats:
         family = response.family
         each = (family.shown(family.inverse_link(eta)[:, family.events], axis=1) for eta in etas)
-        values = np.array(self._values(each, response))
-        if not np.isfinite(values).all():
+        if not np.isfinite(values := np.array(self._values(each, response))).all():
             raise ValueError("scoring must return a finite number, but returned NaN or infinity")
         return values
 

@@ -4,8 +4,3 @@ from importlib.util import find_spec
 
 if find_spec("sklearn") is None:
     raise ImportError("the estimators need scikit-learn: pip install scikit-learn")
-
-from .cross_validated import LogisticRegressionCV
-from .plain import LogisticRegression
-
-__all__ = ["LogisticRegression", "LogisticRegressionCV"]

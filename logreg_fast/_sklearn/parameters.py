@@ -4,22 +4,25 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
 
 from .._base.types import Array, Floats
+from .._inputs.arrays import as_non_negative
 from .._inputs.options import non_negative, read_settings, whole_number
+from .._problem.data import LocalData
+from .._problem.response import Response, refuse_one_class
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
 DEFAULT_STRENGTH = 1.0  # of both `alpha` and `C`
 DEFAULT_COUNT = 10  # of both `alphas` and `Cs`
 SCALAR = float | int | np.number | str
+TRACE = 1e-12  # of the total weight: too little to move the other classes' fit
 
 
 def read_limits(tol: float, max_iter: int) -> Settings:
     """Never looser than the defaults. `tol` bounds a gradient, whose square is like an excess."""
-    return read_settings(
-        min(min(non_negative(tol, "tol"), 1) ** 2, DEFAULT_TOL),
-        max(whole_number(max_iter, "max_iter", 0), DEFAULT_MAX_ITER),
-    )
+    tol = min(min(non_negative(tol, "tol"), 1) ** 2, DEFAULT_TOL)
+    return read_settings(tol, max(whole_number(max_iter, "max_iter", 0), DEFAULT_MAX_ITER))
 
 
 def read_strength(alpha: Any, C: Any) -> float:
@@ -48,13 +51,11 @@ def read_l1_ratio(penalty: str | None, l1_ratio: Any, name: str) -> float:
         return float(penalty == "l1")
     if penalty not in ("deprecated", "elasticnet"):
         raise ValueError(f'penalty must be "l1", "l2", "elasticnet" or None, but is {penalty!r}')
-    if l1_ratio is None:
-        if penalty == "elasticnet":
-            raise ValueError(f'{name} must be given when penalty is "elasticnet"')
-        return 0.0
-    if non_negative(l1_ratio, name) > 1:
+    if l1_ratio is None and penalty == "elasticnet":
+        raise ValueError(f'{name} must be given when penalty is "elasticnet"')
+    if (ratio := 0.0 if l1_ratio is None else non_negative(l1_ratio, name)) > 1:
         raise ValueError(f"{name} must be in [0, 1], but is {l1_ratio}")
-    return float(l1_ratio)
+    return ratio
 
 
 def read_l1_ratios(penalty: str | None, l1_ratios: Any) -> Floats:
@@ -65,8 +66,43 @@ def read_l1_ratios(penalty: str | None, l1_ratios: Any) -> Floats:
     return np.array([read_l1_ratio(penalty, ratio, "l1_ratios") for ratio in given])
 
 
+def weigh(rows: LocalData, sample_weight: Any, class_weight: Any = None) -> LocalData:
+    if sample_weight is None and class_weight is None:
+        return rows
+    response, given = rows.response, 1 if sample_weight is None else sample_weight
+    response = response.reweighted(as_non_negative(given, "sample_weight", rows.n_rows))
+    if class_weight is not None:
+        factors = _class_factors(response, class_weight)
+        response = response.reweighted(factors[response.y.astype(np.intp)])
+    return rows.with_response(response)
+
+
+def with_every_class(data: LocalData) -> LocalData:
+    """Give a trace of weight to each class that has none, since scikit-learn keeps such classes.
+
+    Their probabilities have no minimum but tend to zero. The trace stops them just short of it.
+    """
+    response = data.response
+    if response.weights is None or (totals := response.class_weights).all():
+        return data
+    if not totals.any():
+        refuse_one_class(response.classes, totals > 0, weighted=True)
+    traces = (totals == 0)[response.y.astype(np.intp)] * (TRACE * totals.sum() / data.n_rows)
+    return data.with_response(Response(response.y, response.family, response.weights + traces))
+
+
+def _class_factors(response: Response, class_weight: Any) -> Floats:
+    classes, totals = response.classes, response.class_weights
+    if isinstance(class_weight, dict):
+        factors = compute_class_weight(class_weight, classes=classes, y=classes)
+        return as_non_negative(factors, "class_weight", len(classes), "class")
+    if not (isinstance(class_weight, str) and class_weight == "balanced"):
+        raise ValueError(f'class_weight must be a dict or "balanced", but is {class_weight!r}')
+    return np.asarray(totals.mean() / np.where(totals > 0, totals, 1))
+
+
 def _is_unset(value: Any, default: float) -> bool:
-    """Whether it is our default, or the word that scikit-learn has as one from 1.10."""
+    """Whether it is our default, or the word that scikit-learn has as one."""
     return isinstance(value, SCALAR) and value in (default, "deprecated")
 
 
@@ -86,7 +122,6 @@ def _read_grid(values: Any, name: str, first: int, last: int) -> Array:
 
 
 def _read_list(values: Any, name: str) -> Array:
-    array = np.asarray(values)
-    if array.ndim != 1 or not len(array):
+    if (array := np.asarray(values)).ndim != 1 or not len(array):
         raise ValueError(f"{name} must be a list of one or more numbers, but is {values!r}")
     return array

@@ -1,6 +1,6 @@
-"""What both estimators share: reading X and y, the final fit, and predictions."""
+"""The estimator with a fixed penalty, and what it shares with the one that chooses its own."""
 
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn import linear_model
@@ -9,49 +9,49 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._base.libraries import is_a, is_dask, unwrapped
-from .._base.types import Array, Floats
+from .._base.public import public
+from .._base.types import Array
 from .._estimating.pipeline import Remedies, fit_data
 from .._inputs.arrays import as_real
 from .._inputs.data import read_data
 from .._inputs.features import read_features
 from .._inputs.labels import as_labels, factorise
-from .._inputs.options import flag
+from .._inputs.options import flag, read_start
+from .._inputs.penalty import read_penalty
 from .._native import core
 from .._problem.data import LocalData
-from .._problem.family import LINEAR_PREDICTORS, LOG_PROBABILITIES, PROBABILITIES, family_for
+from .._problem.family import family_for
 from .._problem.layout import Layout
-from .._problem.penalty import ElasticNet, Penalty
-from .._results.estimator import read_attributes
-from .._solving.newton import Settings, Solution
+from .._results.model import read_attributes
+from . import parameters
+from .parameters import DEFAULT_STRENGTH, read_limits, weigh, with_every_class
 
 # The core finds values that are not finite in its first pass, and reads any layout in place.
 VALIDATION = {"accept_sparse": ("csr", "csc"), "ensure_all_finite": False}
+REMEDIES = Remedies(penalty="alpha above 0 or a finite C, without penalty=None")
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Predicts from whatever `coef_`, `intercept_` and `classes_` hold at the time."""
-
-    fit_intercept: bool
-    _remedies = Remedies(penalty="alpha above 0 or a finite C, without penalty=None")
 
     sparsify = linear_model.LogisticRegression.sparsify
     densify = linear_model.LogisticRegression.densify
 
     def decision_function(self, X: Any) -> Array:
         """The linear predictors: log-odds of shape (n,) for two classes, or else shape (n, K)."""
-        return self._predict(X, LINEAR_PREDICTORS)
+        return self._predict(X, core.Output.PREDICTORS)
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, shape (n, K), in the order of `classes_`."""
-        return self._predict(X, PROBABILITIES)
+        return self._predict(X, core.Output.PROBABILITIES)
 
     def predict_log_proba(self, X: Any) -> Array:
         """Each class's log-probability, shape (n, K), accurate however small."""
-        return self._predict(X, LOG_PROBABILITIES)
+        return self._predict(X, core.Output.LOG_PROBABILITIES)
 
     def predict(self, X: Any) -> Array:
         """The most probable label for each row."""
-        eta = self._predict(X, LINEAR_PREDICTORS)
+        eta = self._predict(X, core.Output.PREDICTORS)
         return family_for(np.asarray(self.classes_)).label(eta)
 
     def __sklearn_tags__(self) -> Any:
@@ -59,8 +59,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
 
-    def _validate(self, X: Any, y: Any) -> tuple[Any, Array]:
-        """As `validate_data`, which on plain arrays would cost more than a small fit."""
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Each of the constructor's becomes an attribute, unchecked, as scikit-learn requires."""
+        del arguments["self"]
+        self.__dict__.update(arguments)
+
+    def _read(self, X: Any, y: Any) -> tuple[Any, Array, LocalData]:
+        """X and y as `validate_data` gives them, which would cost more than a small fit."""
         if _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1]:
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
@@ -70,25 +75,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             X, y = validate_data(self, _screened(X), _screened_labels(y), **VALIDATION)
         if y.dtype.kind not in "biufU" or (y.dtype.kind == "f" and (np.floor(y) < y).any()):
             check_classification_targets(y)
-        return X, y
-
-    def _read_data(self, X: Any, y: Array) -> LocalData:
         data = cast(LocalData, read_data(X, y))
-        if hasattr(self, "feature_names_in_"):
-            data.names = tuple(self.feature_names_in_)
-        return data
+        data.names = tuple(getattr(self, "feature_names_in_", ())) or None
+        return X, y, data
 
-    def _unit_penalty(self) -> Penalty:
-        return ElasticNet(flag(self.fit_intercept, "fit_intercept"), 1.0, 1.0)
-
-    def _solve(
-        self, data: LocalData, penalty: Penalty, settings: Settings, start: Floats | None
-    ) -> Solution:
-        return fit_data(data, penalty, settings, start, remedies=self._remedies).solution
-
-    def _store(self, w: Array, classes: Array) -> None:
-        layout, self.classes_ = Layout.of(w), classes
+    def _store(self, w: Array, data: LocalData) -> Self:
+        layout, self.classes_ = data.layout, data.classes
         self.coef_, self.intercept_ = layout.slopes(w).copy(), layout.intercepts(w).copy()
+        return self
 
     def _predict(self, X: Any, output: core.Output) -> Array:
         if not hasattr(self, "coef_"):
@@ -109,6 +103,66 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError("coef_ and intercept_ must be finite") from None
         single = getattr(self.coef_, "dtype", None) == np.float32
         return result.astype(np.float32) if single and np.can_cast(X.dtype, np.float32) else result
+
+
+@public
+class LogisticRegression(Classifier):
+    """scikit-learn's `LogisticRegression`, fitted to the optimum of the same objective.
+
+    Args:
+        penalty: "l2", "l1" or "elasticnet" overrules `l1_ratio`; None overrules `alpha` and `C`.
+        alpha: The penalty's strength; 0 for no penalty.
+        C: 1 / `alpha`; ``np.inf`` for no penalty. Change only one of the two from its default.
+        l1_ratio: From 0, ridge, to 1, the lasso.
+        tol, max_iter: They can tighten the defaults of `logreg_fast.fit`, but not loosen them.
+        fit_intercept: Whether to fit one.
+        class_weight: A dict or "balanced". It multiplies `sample_weight`.
+        warm_start: Start from `coef_` and `intercept_`.
+        dual, intercept_scaling, random_state, solver, verbose, n_jobs: Without effect.
+
+    >>> LogisticRegression().fit([[0], [1], [2], [3]], ["no", "no", "yes", "yes"]).predict([[4]])
+    array(['yes'], dtype='<U3')
+    """
+
+    alpha = DEFAULT_STRENGTH  # for a model that 0.1.0 pickled
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        alpha: float = DEFAULT_STRENGTH,
+        C: float = DEFAULT_STRENGTH,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "lbfgs",
+        max_iter: int = 100,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the labels `y`. A `sample_weight` of 2 is a repeated row."""
+        strength = 0.0 if self.penalty is None else parameters.read_strength(self.alpha, self.C)
+        l1 = strength * parameters.read_l1_ratio(self.penalty, self.l1_ratio, "l1_ratio")
+        intercept, start = flag(self.fit_intercept, "fit_intercept"), None
+        settings, (X, _, rows) = read_limits(self.tol, self.max_iter), self._read(X, y)
+        data = with_every_class(weigh(rows, sample_weight, self.class_weight))
+        if flag(self.warm_start, "warm_start") and hasattr(self, "coef_"):
+            last, layout = read_attributes(self)[2], data.layout
+            if last.shape == layout.shape:
+                start = read_start(layout.fitted(last, intercept), layout, intercept)
+        penalty = read_penalty(data, intercept, l1=l1, l2=strength - l1)
+        solution = fit_data(data, penalty, settings, start, remedies=REMEDIES).solution
+        self.n_iter_ = np.array([solution.n_iter], np.int32)
+        w = solution.w.astype(np.float32) if X.dtype == np.float32 else solution.w
+        return self._store(w, data)
 
 
 def _screened(X: Any) -> Any:
