@@ -14,6 +14,7 @@ from .._inputs.data import read_data
 from .._inputs.options import flag, non_negative
 from .._native import core, supported, variant
 from .._problem.data import refuse_large_hessian, require_local
+from .._results.migration import upgraded
 
 
 @public
@@ -92,7 +93,7 @@ class Objective:
         return {"X": X, **rows, "classes": self.classes, **self._options}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        classes = state.pop("classes")
+        classes = (state := upgraded(state)).pop("classes")
         Objective.__init__(self, **state)
         self.classes = classes
 

@@ -26,6 +26,7 @@ from .._inputs.arrays import as_non_negative, as_real, check_aligned
 from .._inputs.features import read_fitted
 from .._inputs.options import flag
 from .._problem.family import LINEAR_PREDICTORS
+from .migration import upgraded
 from .model import Model
 from .table import Table
 
@@ -77,6 +78,7 @@ class Inference(Table):
         return vars(self) | {"_totals": self._totals._asdict(), "_known": self._known._asdict()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = upgraded(state)
         parts = {"_totals": Totals(**state["_totals"]), "_known": Uncertainty(**state["_known"])}
         super().__setstate__(state | parts)
 

@@ -1,10 +1,11 @@
 """Open what release 0.2.0 saved or pickled. No other module knows of its formats.
 
-Its pickles name private modules that are gone. Stand-ins answer for them, and bring the state of
-each object up to date as `pickle` restores it.
+Its pickles name private modules that are gone. Stand-ins answer for them, and each object has its
+state brought up to date as `pickle` restores it.
 """
 
 import sys
+from collections import namedtuple
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -29,32 +30,33 @@ def register_old_modules() -> None:
         vars(module)["__getattr__"] = _find
 
 
-def upgrade_record(record: State) -> State:
-    """A saved model in the present version of the format, unless it is in a later one."""
-    return record | {"version": 2, "has_offset": False} if record["version"] == 1 else record
+def upgraded(state: State) -> State:
+    """A saved record or a pickled state as this release has it. Its keys tell what it is."""
+    match state:
+        case {"version": 1}:
+            return state | {"version": 2, "has_offset": False}
+        case {"_masks": _}:
+            return {"has_offset": False} | state
+        case {"scoring": _}:
+            return {"higher_is_better": False} | state
+        case {"_known": _Uncertainty()}:
+            return _inference(state)
+        case {"_n_iter": _}:
+            return _many_fits(state)
+        case {"_slots": _}:
+            return _objective(state)
+    return state
 
 
 def _find(name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
-    kind: Any = STAND_INS.get(name) or getattr(sys.modules[PACKAGE], name)
-
-    def restore(self: Any, state: State) -> None:
-        object.__setattr__(self, "__class__", kind)
-        self.__setstate__(UPGRADES[name](state))
-
-    return type(name, (kind,), {"__setstate__": restore}) if name in UPGRADES else kind
+    return STAND_INS.get(name) or getattr(sys.modules[PACKAGE], name)
 
 
-class _Fields(list[Any]):
-    """Holds those of a private named tuple, or of a dataclass with slots, in order."""
-
-    def __new__(cls, *values: Any) -> _Fields:
-        fields = super().__new__(cls)
-        fields.extend(values)
-        return fields
-
-    __setstate__ = list.extend
+class _Uncertainty:
+    def __setstate__(self, fields: list[Any]) -> None:
+        self.w, _, *self.stacks, _ = fields
 
 
 def _model(record: State) -> Any:
@@ -65,15 +67,12 @@ def _model(record: State) -> Any:
 
 def _inference(old: State) -> State:
     """Its roots had no row for the first of several classes, and it knew nothing of X's columns."""
-    w, _, *stacks, _ = old["_known"]
-    first = len(old["model"].classes) > 2
+    w, stacks, first = old["_known"].w, old["_known"].stacks, len(old["model"].classes) > 2
     root, unidentified = (np.pad(stack, ((0, 0), (int(first), 0), (0, 0))) for stack in stacks)
     known = {"root": root, "noise": root[:0], "unidentified": unidentified, "relations": root[:0]}
     known |= {"tolerances": np.zeros(0), "indicators": np.zeros(w.shape[1] - 1, bool)}
-    sums = ("n_rows", "n_observations", "saturated_loss", "class_weights", "offset_squares")
-    totals = dict(zip(sums, old["_totals"], strict=True))
     options = {"_constant": len(old["names"]) == w.shape[1], "_n_threads": 0}
-    return old | options | {"_known": known, "_totals": totals}
+    return old | options | {"_known": known, "_totals": old["_totals"]._asdict()}
 
 
 def _many_fits(old: State) -> State:
@@ -89,8 +88,6 @@ def _objective(old: State) -> State:
     return {"X": data.X, "n_threads": data.n_threads or None, **rows, **options}
 
 
-STAND_INS = {"from_record": _model, "Totals": _Fields, "Uncertainty": _Fields}
+_Totals = namedtuple("_Totals", "n_rows n_observations saturated_loss class_weights offset_squares")
+STAND_INS = {"from_record": _model, "Totals": _Totals, "Uncertainty": _Uncertainty}
 STAND_INS |= {"LocalData": SimpleNamespace, "Response": SimpleNamespace}
-UPGRADES: State = {"Inference": _inference, "ManyFits": _many_fits, "Objective": _objective}
-UPGRADES["Path"] = lambda old: old | {"has_offset": False}
-UPGRADES["CrossValidation"] = lambda old: old | {"higher_is_better": False}

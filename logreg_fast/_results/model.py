@@ -19,6 +19,7 @@ from .._native import core
 from .._problem.data import Data
 from .._problem.family import Family, family_for
 from .._problem.layout import Layout
+from .migration import upgraded
 lazy from .._inputs.dask.predict import predict_lazily
 lazy from .storage import from_record, read_record, to_record, write_record
 
@@ -31,7 +32,7 @@ class ReadOnly:
         vars(self).update(arrays)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        type(self).__init__(self, **state)
+        type(self).__init__(self, **upgraded(state))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,6 +14,7 @@ from .._base.types import Array, Floats, Mask
 from .._inputs.labels import places
 from .._problem.family import family_for
 from .._problem.layout import Layout
+from .migration import upgraded
 from .model import Fitted, Model, ReadOnly, read_only
 
 
@@ -43,6 +44,7 @@ class Stack(Fitted[Floats, Array, Mask], ReadOnly):
         return {"classes": state.pop("_family").classes, **state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = upgraded(state)
         super().__setstate__({"_family": family_for(state.pop("classes")), **state})
 
     def _model(self, i: int, *marks: Mask | None) -> Model:

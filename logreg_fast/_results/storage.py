@@ -11,7 +11,7 @@ import numpy as np
 
 from .._problem.family import family_for
 from .._problem.layout import Layout
-from .migration import State, upgrade_record
+from .migration import State, upgraded
 
 FORMAT, VERSION = "logreg_fast.Model", 2
 PLAIN = {"has_offset": bool, "log_likelihood": float, "n_iter": int, "converged": bool}
@@ -39,7 +39,7 @@ def from_record(record: Any) -> State:
     """A record is sound if writing the fields that were read from it gives it back."""
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError("it is not a logreg_fast model")
-    if (record := upgrade_record(record))["version"] != VERSION:
+    if (record := upgraded(record))["version"] != VERSION:
         raise ValueError(f"its format version is {record['version']!r}: upgrade logreg_fast")
     classes = np.empty(len(record["classes"]), record["classes_dtype"])
     for k, label in enumerate(record["classes"]):
