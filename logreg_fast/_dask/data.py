@@ -1,101 +1,92 @@
 """Data whose parts are the partitions of Dask collections."""
 
 from collections.abc import Callable
-from copy import copy
+from copy import copy, replace
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from .._base.types import Array, Floats, Names
+from .._base.types import Floats, Names
 from .._native import core
-from .._problem.data import Data, LocalData
+from .._problem.data import Combine, Data, LocalData
+from .._problem.layout import Layout
 from .._problem.penalty import Penalty
-from .._problem.response import Response, Signs
+from .._problem.response import Response
 from .._problem.work import Guess, Work
-from .partitions import Combine, Partitions
-from .start import LEAST_ROWS_PER_PARAMETER, mean_of_own_fits
+from .._solving.newton import Settings
+from .._solving.presolve import solve
+from .partitions import Partitions
 from .sums import Sums
 
-T = TypeVar("T")
-Reader = Callable[..., LocalData]
-Step = tuple[Callable[..., Any], tuple[Any, ...]]  # a function of a part, and its other arguments
+type Step = tuple[Callable[..., Any], tuple[Any, ...]]  # a function of a part, and its arguments
+
+LEAST_ROWS_PER_PARAMETER = 20  # in a partition whose own fit is worth starting from
+OWN_FIT = Settings(tol=1e-7, max_iter=50, persist=False)
 
 
-@dataclass(slots=True)
-class Survey:
-    """Of one partition, or of several merged."""
-
-    n_rows: int
-    names: Names
-    order: tuple[Any, ...] | None  # of the classes, if one is declared
-    labels: Array  # with `label_weights`, a few rows that have y's classes and their weights
-    label_weights: Floats
-    has_offset: bool
-    offset_sum: Any  # weighted
-    log_constant: float
-    signs: Signs
-    lowest: Floats  # in each column
-    highest: Floats
-    heaviest: float  # the weight of the partition that gave the next two
-    centre: Floats
-    row_costs: core.RowCosts
-
-
+@dataclass
 class DaskData(Data):
     """Each call of `total` is one round, which reads the partitions afresh."""
 
-    def __init__(
-        self,
-        partitions: Partitions,
-        survey: Survey,
-        reader: Reader,
-        summary: Response,
-        n_threads: int,
-    ) -> None:
-        self.partitions, self.survey, self.reader = partitions, survey, reader
-        self.n_rows, self.n_columns, self.names = survey.n_rows, len(survey.centre), survey.names
-        self.family, self.n_threads = summary.family, n_threads
-        self.summary, self.has_offset = summary, survey.has_offset
-        self.class_weights = summary.class_weights
-        self.steps: tuple[Step, ...] = ()
+    partitions: Partitions
+    read: Callable[..., LocalData]
+    summary: Response  # a few rows whose null model is that of the whole
+    n_rows: int
+    names: Names
+    has_offset: bool
+    constant: float
+    extremes: Floats  # each column's least value, and its greatest
+    centre: Floats
+    row_costs: core.RowCosts  # of one linear predictor
+    n_threads: int
+    steps: tuple[Step, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.family, self.n_columns = self.summary.family, len(self.centre)
+        self.layout = Layout(self.family.n_predictors, self.n_columns)
 
     def objective(self, centred: bool) -> core.Objective:
-        survey = self.survey
-        centre = survey.centre if centred else np.zeros(self.n_columns)
-        reach = np.maximum(survey.highest - centre, centre - survey.lowest)
-        costs = survey.row_costs.copy()
+        centre = self.centre if centred else np.zeros(self.n_columns)
+        sums = Sums(self, centre, np.abs(self.extremes - centre).max(axis=0))
+        costs = self.row_costs.copy()
         costs["gram"] = costs["exact_gram"]  # always in float64
-        costs["products"] *= self.n_scores
-        sums, summary = Sums(self, centre, reach), self.summary.compile()
-        return core.RemoteObjective(sums, summary, centre, self.n_rows, costs)
+        costs["products"] *= self.family.n_predictors
+        return core.RemoteObjective(sums, self.summary.compile(), centre, self.n_rows, costs)
 
-    def total(self, function: Callable[..., T], *args: Any, combine: Combine = np.add) -> T:
-        work = partial(_work, self.reader, (*self.steps, (function, args)))
+    def total[T](self, function: Callable[..., T], *args: Any, combine: Combine = np.add) -> T:
+        work = partial(_work, self.read, (*self.steps, (function, args)))
         result: T = self.partitions.reduce(work, partial(_by_item, combine))
         return result
 
     def mapped(self, function: Callable[..., LocalData], *args: Any) -> DaskData:
-        data = copy(self)
-        data.steps = (*self.steps, (function, tuple(map(copy, args))))
-        return data
-
-    def first_guess(self, penalty: Penalty) -> Guess | None:
-        size = self.n_scores * (self.n_columns + 1)
-        if self.n_rows < LEAST_ROWS_PER_PARAMETER * size * len(self.partitions.inputs):
-            return None
-        w = mean_of_own_fits(self, penalty, self.class_weights)
-        return None if w is None else Guess(w, Work())
+        return replace(self, steps=(*self.steps, (function, tuple(map(copy, args)))))
 
     def log_constant(self) -> float:
-        return self.survey.log_constant
+        return self.constant
+
+    def first_guess(self, penalty: Penalty) -> Guess | None:
+        """The mean of the partitions' own fits. It takes a round, and on tall data saves several.
+
+        Partitions that lack a class are left out. That biases only the intercepts, as in a
+        case-control study (Prentice and Pyke, 1979).
+        """
+        class_weights, n_parts = self.summary.class_weights, len(self.partitions.lengths)
+        tall = self.n_rows >= LEAST_ROWS_PER_PARAMETER * self.layout.size * n_parts
+        if not (sums := tall and self.total(_own_fit, penalty, class_weights.sum())):
+            return None
+        weighted_sum, seen = sums
+        w = weighted_sum * class_weights.sum() / seen.sum()
+        bias = self.family.from_classes(np.log(seen / class_weights))
+        self.layout.intercepts(w)[:] -= bias * penalty.intercept
+        return Guess(w, Work())
 
 
-def _work(reader: Reader, steps: tuple[Step, ...], X: Any, *companions: Any) -> Any:
+def _work(read: Callable[..., LocalData], steps: tuple[Step, ...], X: Any, **rows: Any) -> Any:
     if X.shape[0] == 0:
         return None
-    result: Any = reader(X, *companions)
+    result = read(X, **rows)
     for function, args in steps:
         result = function(result, *args)
     return result
@@ -104,3 +95,16 @@ def _work(reader: Reader, steps: tuple[Step, ...], X: Any, *companions: Any) -> 
 def _by_item(combine: Combine, a: Any, b: Any) -> Any:
     with np.errstate(invalid="ignore", over="ignore"):  # callers check that their sums are finite
         return tuple(map(combine, a, b, strict=True)) if isinstance(a, tuple) else combine(a, b)
+
+
+def _own_fit(part: LocalData, penalty: Penalty, total: float) -> tuple[Floats, Floats] | None:
+    """The fit times its share of the `total` weight, and the classes' weights; None if it fails."""
+    class_weights = part.response.class_weights
+    if part.n_rows < LEAST_ROWS_PER_PARAMETER * part.layout.size or not class_weights.all():
+        return None
+    share = float(class_weights.sum() / total)
+    try:
+        solution = solve(part, penalty.scaled(share, share), OWN_FIT)
+    except ValueError:  # the whole fit will meet it too, and can say in which row
+        return None
+    return (solution.w * share, class_weights) if solution.converged else None

@@ -1,58 +1,52 @@
-"""Run a function on each partition, and combine the results as a tree."""
+"""Run a function on each partition, and combine the results as a tree.
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+A fit runs many rounds over one graph, which is optimised once. Dask's own reductions would
+optimise it again in each round.
+"""
+
+from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
+from itertools import batched
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from dask.task_spec import Task, TaskRef
 
+from .._problem.data import Combine
+
 FAN_IN = 8  # the most results that one task, or the driver, combines
 
-Graph = dict[Any, Any]
-Combine = Callable[[Any, Any], Any]
 
-
-@dataclass(slots=True)
-class Partitions:
-    """A graph that loads each partition of X and of its companions."""
-
-    graph: Graph
-    inputs: list[tuple[Any, ...]]  # for each partition, a task's arguments
+class Partitions(NamedTuple):
+    graph: dict[Any, Any]  # it loads X and its companions
+    inputs: list[dict[str, Any]]  # for each partition, a task's arguments
     lengths: tuple[float, ...]  # NaN where unknown
     get: Callable[..., Any]  # the scheduler
 
-    def tasks(self, function: Callable[..., Any], keys: Iterable[Any]) -> Graph:
-        """A task under each key that calls `function` on one partition of each collection."""
+    def tasks(self, function: Callable[..., Any], *chunk: int) -> dict[Any, Task]:
+        """Calls of `function` on each partition, keyed by a new name, its number and `chunk`."""
+        name = f"logreg-{uuid4().hex}"
         return {
-            key: Task(key, partial(_on_partition, function, number), *inputs)
-            for number, (key, inputs) in enumerate(zip(keys, self.inputs, strict=True))
+            (key := (name, i, *chunk)): Task(key, partial(_on_partition, function, i), **inputs)
+            for i, inputs in enumerate(self.inputs)
         }
 
     def reduce(self, function: Callable[..., Any], combine: Combine) -> Any:
         """One round: combine `function`'s results, leaving out those that are None."""
-        name = unique_name("round")
-        level: list[Any] = [(name, 0, i) for i in range(len(self.inputs))]
-        graph = self.graph | self.tasks(function, level)
+        level = self.tasks(function)
+        graph, join = self.graph | level, partial(_combined, combine)
         while len(level) > FAN_IN:
-            branches = [level[i : i + FAN_IN] for i in range(0, len(level), FAN_IN)]
-            level = [(name, level[0][1] + 1, i) for i in range(len(branches))]
-            for key, branch in zip(level, branches, strict=True):
-                graph[key] = Task(key, partial(_combined, combine), *map(TaskRef, branch))
-        return _combined(combine, *self.get(graph, level))
+            name, refs = f"logreg-sum-{uuid4().hex}", map(TaskRef, level)
+            branches = enumerate(batched(refs, FAN_IN, strict=False))
+            level = {(name, i): Task((name, i), join, *branch) for i, branch in branches}
+            graph |= level
+        return join(*self.get(graph, list(level)))
 
 
-def unique_name(stem: str) -> str:
-    return f"logreg-{stem}-{uuid4().hex}"
-
-
-def _on_partition(function: Callable[..., Any], number: int, X: Any, *companions: Any) -> Any:
-    """Call `function`, and put the partition's number in any complaint about its data."""
+def _on_partition(function: Callable[..., Any], number: int, **inputs: Any) -> Any:
+    """Put the partition's number in any complaint about its data."""
     try:
-        if hasattr(type(X), "to_scipy_sparse"):  # from the package `sparse`
-            X = X.to_scipy_sparse()
-        return function(X, *companions)
+        return function(**inputs)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"In partition {number}: {error}") from error

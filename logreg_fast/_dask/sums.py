@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base.types import Floats
 from .._native import core
-from .._problem.data import Data, LocalData
+from .._problem.data import Combine, Data, LocalData
 
 MAX_EAGER_HESSIAN = 64  # parameters; up to here it costs less to send one unasked than to ask
 
@@ -25,37 +25,29 @@ class Sums:
         self.known_hessian = hessian[0] if hessian else None
         return loss, gradient
 
-    def hessian(self, detail: int) -> Floats:
-        if self.known_hessian is None or detail == core.Structure.SHARED_BLOCK:
-            return self._ask("hessian", detail)
-        if detail == core.Structure.FULL:
-            return self.known_hessian
-        by_score = self.known_hessian.reshape((self.data.n_scores, len(self.centre) + 1) * 2)
-        blocks: Floats = np.einsum("kikj->kij", by_score)
-        if detail == core.Structure.BLOCKS:
-            return blocks.copy()
-        return np.ascontiguousarray(np.hstack([blocks[:, 0], np.einsum("kii->ki", blocks)]))
+    def hessian(self, structure: int) -> Floats:
+        known = self.known_hessian if structure == core.Structure.FULL else None
+        return self._ask("hessian", structure) if known is None else known
 
     def hessian_product(self, v: Floats) -> Floats:
         """From the rows, since the solver asks for what a known Hessian has lost in rounding."""
         return self._ask("hessian_product", v)
 
-    def audit_rows(self, moves: Floats, faint: float) -> tuple[float, float, float]:
+    def audit_rows(self, moves: Floats, light: float) -> tuple[float, float, float]:
         """Without a round, if the columns' ranges show that no row moves far enough to matter."""
-        sizes = np.abs(moves).reshape(-1, self.data.n_scores, len(self.centre) + 1)
+        layout = self.data.layout
         with np.errstate(invalid="ignore", over="ignore"):
-            bounds = (sizes[..., 0] + (sizes[..., 1:] * self.reach).sum(axis=2)).max(axis=1)
-        bounds *= min(self.data.n_scores, 2)  # it is differences between classes that drift
+            bounds = np.abs(moves).reshape(-1, *layout.shape) @ layout.join(1.0, self.reach)
+        bounds = bounds.max(axis=1) * (1 + self.data.family.is_shift_invariant)  # on differences
         if core.is_beneath_audit(*bounds[:2]):
             return bounds[0], bounds[0], 0.0
-        audits = self._ask("audit_rows", moves, faint, combine=np.append)
+        audits = self._ask("audit_rows", moves, light, combine=np.append)
         return np.max(audits[0]), np.max(audits[1]), np.sum(audits[2])
 
-    def log_det_gradient(self, w_and_root: Floats) -> tuple[float, Floats]:
-        n_uncertain, gradient = self._ask("log_det_gradient", w_and_root)
-        return n_uncertain, gradient
+    def log_det_gradient(self, w_and_root: Floats) -> Any:
+        return self._ask("log_det_gradient", w_and_root)
 
-    def _ask(self, method: str, *args: Any, combine: Any = np.add) -> Floats:
+    def _ask(self, method: str, *args: Any, combine: Combine = np.add) -> Floats:
         answer: Floats = self.data.total(_answer, self.point, method, args, combine=combine)
         return answer
 

@@ -42,11 +42,15 @@ def check_aligned(**row_arguments: Any) -> None:
     ]
     for (first, a), (second, b) in combinations(indexes, 2):
         if is_reordering(a, b):
-            reorder = f"put {second} in the order of {first}'s index with .loc, or " * a.is_unique
-            raise ValueError(
-                f"{second} and {first} have the same index labels in different orders, but rows "
-                f"are matched by position: {reorder}pass {second}.to_numpy() if they are in step"
-            )
+            raise reordering_error(first, second, a.is_unique)
+
+
+def reordering_error(first: str, second: str, by_loc: bool) -> ValueError:
+    reorder = f"put {second} in the order of {first}'s index with .loc, or " * by_loc
+    return ValueError(
+        f"{second} and {first} have the same index labels in different orders, but rows are "
+        f"matched by position: {reorder}pass {second}.values if they are in step"
+    )
 
 
 def is_reordering(a: Any, b: Any) -> bool:

@@ -15,9 +15,8 @@ from .._problem.response import Response, drop_absent_classes
 from .arrays import as_finite, as_real, check_aligned
 from .features import read_features, read_fitted
 from .frames import column_names
-from .labels import Order, as_labels, read_groups
-from .order import read_order
-from .response import check_offset_columns, encode_response, read_offset, refuse_proportions
+from .labels import Order, as_labels, read_groups, read_order
+from .response import check_offset_columns, encode_response, read_offset, refuse_implausible
 
 Columns = dict[str, Any]  # y, weights, trials and offset, where given: each a number or an array
 Ranges = NDArray[np.int64]  # for each problem: its first row in X, its first in y, and its count
@@ -74,7 +73,7 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Ba
         design, columns, ranges, groups = _grouped(design, columns, groups)
     response, errors = _encode(columns, ranges, order)
     check_offset_columns(optional["offset"], response.classes)
-    refuse_proportions(response.signs())
+    refuse_implausible(len(response.classes), len(response.y), response.signs())
     refuse_too_large(0, Layout(response.family.n_predictors, design.n_columns))
     return Batch(design, names, response, ranges, groups, errors)
 
@@ -202,7 +201,8 @@ def _encode(
 def _encode_together(
     order: Order | None, y: Array, weights: Any = None, trials: Any = None, offset: Any = None
 ) -> Response:
-    response = encode_response(y, len(y), weights, trials, None, order)
+    response = encode_response(y, len(y), weights, trials, order)
+    refuse_implausible(len(response.classes), len(y))
     if offset is not None:
         needed = response.family.n_predictors
         if offset.ndim and offset[0].size != needed:

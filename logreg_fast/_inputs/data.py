@@ -10,6 +10,7 @@ from .arrays import check_aligned
 from .features import read_features
 from .options import thread_count
 from .response import read_response
+lazy from .dask.data import read_dask
 
 
 def read_data(
@@ -26,9 +27,7 @@ def read_data(
     if not (type(X) is type(y) is np.ndarray and weights is trials is None):
         check_aligned(X=X, y=y, weights=weights, trials=trials, offset=offset)
     if type(X) is not np.ndarray and is_dask(X):
-        from .dask.data import read_dask
-
-        return read_dask(X, y, weights, trials, offset, classes, threads)
+        return read_dask(X, classes, threads, y=y, weights=weights, trials=trials, offset=offset)
     design, names = read_features(X)
     if design.n_rows == 0:
         raise ValueError("X has no rows")

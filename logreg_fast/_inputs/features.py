@@ -20,6 +20,8 @@ def read_features(X: Any, fitted: Names = None) -> tuple[Design, Names]:
     """
     if type(X) is np.ndarray:
         return Dense(X if core.reads_in_place(X) else _read_dense(X)), None
+    if hasattr(type(X), "to_scipy_sparse"):  # from the package `sparse`
+        X = X.to_scipy_sparse()
     values, names = read_frame(X, fitted)
     return Sparse(_read_sparse(values)) if is_sparse(values) else Dense(_read_dense(values)), names
 

@@ -1,12 +1,14 @@
-"""Labels of any kind, as `y` and `groups` hold them."""
+"""Labels of any kind, as `y` and `groups` hold them, and the order that they declare."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+lazy from dask.delayed import delayed
 
-from .._base.messages import described, refuse
+from .._base.libraries import is_a, is_dask_frame, unwrapped
+from .._base.messages import described, quoted, refuse
 from .._base.types import Array, Indices
 from .arrays import as_array, as_real, is_missing
 
@@ -50,7 +52,7 @@ def factorise(labels: Array, name: str) -> tuple[Array, Indices]:
     """The distinct labels, sorted if they can be, and each row's place among them."""
     if labels.dtype.kind == "O":
         return _factorise_objects(labels, name)
-    refuse_missing(labels, name)
+    _refuse_missing(labels, name)
     if labels.dtype.kind in "iu" and len(labels):
         least, most = int(labels.min()), int(labels.max())
         if most < min(least + MAX_COUNTED, MAX_EXACT):
@@ -67,7 +69,7 @@ def _factorise_objects(labels: Array, name: str) -> tuple[Array, Indices]:
     except TypeError as error:
         raise TypeError(f"{name} must have one label for each row, but has an {error}") from None
     if any(map(is_missing, distinct)):
-        refuse_missing(labels, name)
+        _refuse_missing(labels, name)
     with suppress(TypeError):  # they stay in the order of their first rows
         distinct = sorted(distinct)
     return np.fromiter(distinct, object), places(labels, distinct)
@@ -79,6 +81,11 @@ def places(labels: Array, among: Iterable[Any]) -> Indices:
     return np.fromiter([known.get(label, -1) for label in labels], np.intp, len(labels))
 
 
+def joined(a: Array, b: Array) -> Array:
+    """Without a cast from one kind to another, which could change a label."""
+    return np.concatenate([a, b], dtype=None if a.dtype.kind == b.dtype.kind else object)
+
+
 def narrowed(objects: Array) -> Array:
     """In one of NumPy's own types, if that changes none of them."""
     if not all(isinstance(label, int | float | str | np.generic) for label in objects):
@@ -88,9 +95,70 @@ def narrowed(objects: Array) -> Array:
     return array if array.tolist() == labels else objects
 
 
-def refuse_missing(labels: Array, name: str) -> None:
+def _refuse_missing(labels: Array, name: str) -> None:
     if labels.dtype.kind == "O" or hasattr(labels.dtype, "na_object"):
         missing = np.fromiter(map(is_missing, labels), bool, len(labels))
     else:
         missing = labels != labels
     refuse(missing, labels, name, "must not be missing")
+
+
+def read_order(y: Any, classes: Any, trials: Any) -> Order | None:
+    """The order of y's classes: `classes`, or else the one that y declares, if any."""
+    if classes is None:
+        return None if type(y) is np.ndarray else _common_order(_declared_orders(y))
+    if trials is not None:
+        raise ValueError("classes orders labels, but with trials y counts successes: leave it out")
+    if isinstance(classes, str | bytes | set | frozenset) or not isinstance(classes, Iterable):
+        raise TypeError(f"classes must list y's labels in order, but is {described(classes)}")
+    is_arrow = is_a(classes, "pyarrow", "Array", "ChunkedArray")
+    order = np.fromiter(as_array(classes, "classes") if is_arrow else classes, object)
+    if len(factorise(order, "classes")[0]) < len(order):
+        raise ValueError(f"classes repeats a label: {quoted(order)}")
+    return tuple(order)
+
+
+def _declared_orders(y: Any) -> set[Order]:
+    """The levels of each pandas categorical, polars enum or ordered Arrow dictionary in y."""
+    if is_dask_frame(y):  # it takes a round, since Dask need not know its partitions' categories
+        parts = y.to_delayed() if _declared_orders(y._meta) else []
+        return set().union(*delayed(list(map(delayed(_declared_orders), parts))).compute())
+    y = unwrapped(y)
+    dtype = getattr(y, "dtype", None)
+    if is_a(dtype, "pandas", "CategoricalDtype"):
+        return {tuple(np.asarray(dtype.categories))}  # type: ignore[union-attr]
+    if is_a(dtype, "polars", "Enum"):
+        return {tuple(dtype.categories)}  # type: ignore[union-attr]
+    if is_a(y, "pyarrow", "DictionaryArray"):
+        return {tuple(as_array(y.dictionary, "y"))} if y.type.ordered else set()
+    return set().union(*map(_declared_orders, _parts(y)))
+
+
+def _parts(y: Any) -> Iterable[Any]:
+    """The columns, chunks or problems of y, each of which may declare an order."""
+    if is_a(getattr(y, "dtype", None), "pandas", "ArrowDtype"):
+        return [y.array.__arrow_array__() if hasattr(y, "array") else y.__arrow_array__()]
+    if is_a(y, "pyarrow", "ChunkedArray"):
+        return list(y.chunks) or [y.combine_chunks()]
+    if is_a(y, "pyarrow", "Table"):
+        return list(y.columns)
+    if is_a(y, "polars", "DataFrame"):
+        return list(y.iter_columns())
+    if is_a(y, "pandas", "DataFrame"):
+        return [y.iloc[:, j] for j, dtype in enumerate(y.dtypes) if not isinstance(dtype, np.dtype)]
+    nested = isinstance(y, list | tuple) and len(y) and not isinstance(y[0], Hashable)
+    return y if nested else []
+
+
+def _common_order(orders: set[Order]) -> Order | None:
+    """The order that parts of y agree on, though some may lack some of the levels."""
+    if len(orders) < 2:
+        return next(iter(orders), None)
+    levels = factorise(np.fromiter(set().union(*orders), object), "y")[0]
+    for candidate in (max(orders, key=len), tuple(levels)):
+        found = [places(np.fromiter(order, object), candidate) for order in orders]
+        if all((np.diff(own, prepend=-1) > 0).all() for own in found):
+            return candidate
+    raise ValueError(
+        f"the parts of y declare different orders for {quoted(levels)}: choose one with classes=..."
+    )

@@ -16,6 +16,8 @@ from .penalty import Penalty
 from .response import Response
 from .work import Guess
 
+type Combine = Callable[[Any, Any], Any]
+
 MAX_PREDICTIONS = 2**31  # rows times classes: 16 GB of probabilities
 MAX_PARAMETERS = 2**27  # a fit holds about twenty vectors of them
 MAX_HESSIAN = 20_000  # parameters in a Hessian returned to the caller: 3.2 GB
@@ -27,17 +29,10 @@ class Data(ABC):
     n_rows: int
     n_columns: int
     family: Family
+    layout: Layout
     names: Names
     has_offset: bool  # whether any row has one other than zero
     n_threads: int  # 0 for the default
-
-    @property
-    def n_scores(self) -> int:
-        return self.family.n_predictors
-
-    @property
-    def layout(self) -> Layout:
-        return Layout(self.family.n_predictors, self.n_columns)
 
     @property
     def classes(self) -> Array:
@@ -48,9 +43,7 @@ class Data(ABC):
         """The loss, for a solver. If `centred`, its intercepts are those at a typical row."""
 
     @abstractmethod
-    def total[T](
-        self, function: Callable[..., T], *args: Any, combine: Callable[[Any, Any], Any] = np.add
-    ) -> T:
+    def total[T](self, function: Callable[..., T], *args: Any, combine: Combine = np.add) -> T:
         """Combine `function(part, *args)` over the parts; tuples are combined item by item."""
 
     @abstractmethod
@@ -97,6 +90,7 @@ class LocalData(Data):
     ) -> None:
         self.design, self.response, self.names, self.n_threads = design, response, names, n_threads
         self.n_rows, self.n_columns, self.family = design.n_rows, design.n_columns, response.family
+        self.layout = Layout(self.family.n_predictors, self.n_columns)
         self.has_offset = response.offset is not None and bool(response.offset.any())
 
     def objective(self, centred: bool) -> core.LocalObjective:
@@ -113,9 +107,7 @@ class LocalData(Data):
         """The linear predictors, with a column for each row of `w`."""
         return self.design.times(w, offset, self.n_threads)
 
-    def total[T](
-        self, function: Callable[..., T], *args: Any, combine: Callable[[Any, Any], Any] = np.add
-    ) -> T:
+    def total[T](self, function: Callable[..., T], *args: Any, combine: Combine = np.add) -> T:
         return function(self, *args)
 
     def mapped(self, function: Callable[..., LocalData], *args: Any) -> LocalData:

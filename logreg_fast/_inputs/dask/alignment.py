@@ -7,7 +7,7 @@ such as a sort need not place the rows alike twice.
 # mypy: allow-untyped-calls
 
 from contextlib import suppress
-from functools import partial
+from itertools import combinations
 from operator import getitem
 from typing import Any
 
@@ -18,15 +18,17 @@ from dask.base import get_scheduler
 from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
+lazy import dask.dataframe as dd
+lazy from pandas.util import hash_pandas_object
 
 from ..._base.libraries import is_a, is_dask, is_dask_frame, row_index
-from ..._dask.partitions import Graph, Partitions
+from ..._dask.partitions import Partitions
 from ..._dask.shuffles import Shuffles, refuse_unmatched, shuffles_of, shuffles_of_frame
-from ..arrays import as_array, check_aligned
+from ..arrays import as_array, reordering_error
 from ..labels import as_labels
 
-Inputs = dict[str, list[Any]]  # by name, a task's argument for each partition
-Lengths = tuple[float, ...]  # NaN where unknown
+type Graph = dict[Any, Any]
+type Inputs = dict[str, list[Any]]  # by name, a task's argument for each partition
 
 
 def align(ordered: bool = False, **columns: Any) -> Partitions:
@@ -49,12 +51,42 @@ def align(ordered: bool = False, **columns: Any) -> Partitions:
     for name, values in arrays.items():
         if is_dask_frame(columns[name]) or not is_dask(values) or not _may_match(values, lengths):
             if np.isnan(lengths).any():
-                lengths = _measure(frames or {"X": X}, arrays)
+                lengths = align(**frames or {"X": X}).reduce(_length, tuple.__add__)
             arrays[name] = _recut(values, name, lengths)
-    array_graph, array_inputs = _load_arrays(arrays)
-    inputs |= array_inputs
-    by_partition = list(zip(*(inputs[name] for name in columns), strict=True))
-    return Partitions(graph | array_graph, by_partition, lengths, get_scheduler(collections=[X]))
+    inputs |= {k: list(map(TaskRef, flatten(v.__dask_keys__()))) for k, v in arrays.items()}
+    by_partition = [{k: parts[i] for k, parts in inputs.items()} for i in range(len(lengths))]
+    graph |= _load_arrays(*arrays.values())
+    return Partitions(graph, by_partition, lengths, get_scheduler(collections=[X]))
+
+
+def check_indexes(**row_arguments: Any) -> None:
+    """As `check_aligned`, for indexes that are too long to gather. Each takes a round."""
+    indexed = {
+        k: v for k, v in row_arguments.items() if is_dask_frame(v) or row_index(v) is not None
+    }
+    sums = {
+        name: align(X=v).reduce(_checksums, _chained) if is_dask_frame(v) else _checksums(v)
+        for name, v in indexed.items()
+        if len(indexed) > 1
+    }
+    for (first, a), (second, b) in combinations(sums.items(), 2):
+        if a[1] == b[1] and a[2] != b[2]:
+            raise reordering_error(first, second, False)
+
+
+def _checksums(X: Any) -> Any:
+    """Modulo 2**64: the length, the sum of the labels' hashes, and that of hash times position."""
+    hashes = hash_pandas_object(row_index(X)).to_numpy()
+    positions = np.arange(len(hashes), dtype=np.uint64)
+    return np.array([len(hashes), hashes.sum(), hashes @ positions], np.uint64)
+
+
+def _chained(a: Any, b: Any) -> Any:
+    return a + b + np.array([0, 0, a[0]], np.uint64) * b[1]
+
+
+def _length(X: Any, **_: Any) -> tuple[int]:
+    return (X.shape[0],)
 
 
 def _as_dask_array(frame: Any) -> Any:
@@ -64,11 +96,11 @@ def _as_dask_array(frame: Any) -> Any:
 
 def _whole_rows(values: Any, name: str) -> Any:
     """The collection, with no row split between chunks."""
+    if is_dask_frame(values):
+        return values
     scalar = is_a(values, "dask.dataframe.dask_expr", "Scalar")
     if scalar or (isinstance(values, da.Array) and values.ndim == 0):
         raise ValueError(f"{name} is a single lazy value: compute it first")
-    if is_dask_frame(values):
-        return values
     if not isinstance(values, da.Array):
         remedy = ": pass its .data" * is_a(values, "xarray", "DataArray")
         kind = type(values).__name__
@@ -80,28 +112,13 @@ def _whole_rows(values: Any, name: str) -> Any:
     return values.rechunk({1: -1}) if values.numblocks[1:] > (1,) else values
 
 
-def _may_match(array: Any, lengths: Lengths) -> bool:
+def _may_match(array: Any, lengths: tuple[float, ...]) -> bool:
     """Whether partitions match as far as is known. Workers check the rest."""
     own = array.chunks[0]
     return len(own) == len(lengths) and not (np.abs(np.subtract(own, lengths)) > 0).any()
 
 
-def _measure(together: dict[str, Any], others: dict[str, Any]) -> Lengths:
-    """The lengths of X's partitions. The same round checks its index against any in memory."""
-    indexed = {k: v for k, v in others.items() if not is_dask(v) and row_index(v) is not None}
-    wanted = bool(indexed) and is_dask_frame(together["X"])
-    parts = align(**together).reduce(partial(_length_and_index, wanted), list.__add__)
-    lengths, indexes = zip(*parts, strict=True)
-    if wanted:
-        check_aligned(X=indexes[0].append(list(indexes[1:])).to_series(), **indexed)
-    return lengths
-
-
-def _length_and_index(wanted: bool, X: Any, *_: Any) -> list[tuple[int, Any]]:
-    return [(X.shape[0], X.index if wanted else None)]
-
-
-def _recut(values: Any, name: str, lengths: Lengths) -> Any:
+def _recut(values: Any, name: str, lengths: tuple[float, ...]) -> Any:
     """A Dask array with chunks of these lengths."""
     if not is_dask(values):
         values = as_labels(values, name) if name == "y" else as_array(values, name)
@@ -115,18 +132,14 @@ def _recut(values: Any, name: str, lengths: Lengths) -> Any:
     return da.from_array(values, chunks, name=False).persist()  # sent once, not in every round
 
 
-def _load_arrays(arrays: dict[str, Any]) -> tuple[Graph, Inputs]:
-    keys = {name: list(flatten(array.__dask_keys__())) for name, array in arrays.items()}
-    graph = HighLevelGraph.merge(*(array.__dask_graph__() for array in arrays.values()))
-    inputs = {name: list(map(TaskRef, own)) for name, own in keys.items()}
+def _load_arrays(*arrays: Any) -> Graph:
+    graph = HighLevelGraph.merge(*(array.dask for array in arrays))
     # Optimising drops the futures of persisted chunks, which a cluster could then forget.
     futures = {key: value for key, value in graph.items() if isinstance(value, TaskRef)}
-    return futures | dict(da.optimize(graph, list(keys.values()))), inputs
+    return futures | dict(da.optimize(graph, [array.__dask_keys__() for array in arrays]))
 
 
 def _load_frames(frames: dict[str, Any]) -> tuple[Graph, Inputs, dict[str, Shuffles]]:
-    import dask.dataframe as dd
-
     as_is = {"align_dataframes": False, "enforce_metadata": False, "transform_divisions": False}
     bundles = dd.map_partitions(_bundle, *frames.values(), meta=(None, object), **as_is)
     plan = _plan(bundles.expr)
@@ -143,7 +156,7 @@ def _plan(bundles: Any) -> Any:
     """The expression optimised, unless that would give the frames a shuffle each.
 
     Tuning merges small partitions, after which an error could not give the caller's number.
-    Dask 2026.11 raises a ValueError as it optimises two selections from a categorized frame.
+    Dask raises a ValueError as it optimises two selections from a categorized frame.
     """
     with dask.config.set({"optimization.tune.active": False}), suppress(ValueError):
         plan = bundles.optimize(fuse=False)

@@ -1,27 +1,143 @@
-"""Read Dask collections in one round."""
+"""The first round: check every value, and learn what no one partition can know."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..._base.libraries import row_index
+from ..._base.types import Array, Floats, Mask, Names
 from ..._dask.data import DaskData
-from ..._problem.data import refuse_too_large
-from ..._problem.layout import Layout
-from ..order import read_order
-from ..response import check_offset_columns
-from .alignment import align
-from .survey import conclude, merge_surveys, survey_partition
+from ..._native import core
+from ..._problem.data import LocalData, refuse_too_large
+from ..._problem.family import Binomial
+from ..._problem.response import Response, Signs, drop_absent_classes, keep_classes
+from ..arrays import as_finite
+from ..features import read_features
+from ..labels import Order, joined, read_order
+from ..response import (
+    MAX_CLASSES,
+    check_offset_columns,
+    encode_response,
+    read_labels,
+    read_offset,
+    refuse_implausible,
+)
+from .alignment import align, check_indexes
+
+SAFE_SIZE = 1e100  # the squares of smaller values cannot overflow in a sum
 
 
-def read_dask(
-    X: Any, y: Any, weights: Any, trials: Any, offset: Any, classes: Any, n_threads: int
-) -> DaskData:
-    """Check the data in one round. Dask fills the cores with tasks, so each has one thread."""
-    order = read_order(y, classes, trials)
-    partitions = align(X=X, y=y, weights=weights, trials=trials, offset=offset)
-    survey = partitions.reduce(partial(survey_partition, order), merge_surveys)
+class Survey(NamedTuple):
+    """Of one partition, or of several merged. The last four are the heaviest partition's."""
+
+    n_rows: int
+    labels: Array  # with `label_weights`, a few rows that have y's classes and their weights
+    label_weights: Floats
+    signs: Signs
+    log_constant: float
+    has_offset: bool
+    offset_sum: Any  # weighted
+    in_step: set[str]  # the arguments that have X's index
+    extremes: Floats
+    names: Names
+    weight: float
+    centre: Floats
+    row_costs: core.RowCosts
+
+
+def read_dask(X: Any, classes: Any, n_threads: int, **rows: Any) -> DaskData:
+    """`rows` is y, weights, trials and offset. Dask fills the cores, so a task has one thread."""
+    order = read_order(rows["y"], classes, rows["trials"])
+    partitions = align(X=X, **rows)
+    survey: Survey = partitions.reduce(partial(_survey, order), partial(_merged, order))
     if survey is None:
         raise ValueError("X has no rows")
-    reader, summary = conclude(survey, weights is not None, trials is not None, n_threads or 1)
-    check_offset_columns(offset, reader.classes)
-    refuse_too_large(0, Layout(summary.family.n_predictors, len(survey.centre)))
-    return DaskData(partitions, survey, reader, summary, n_threads)
+    check_indexes(X=X, **{k: v for k, v in rows.items() if k not in survey.in_step})
+    labels, weights = survey.labels, survey.label_weights
+    trials = None if rows["trials"] is None else 1  # the labels are then proportions
+    summary = encode_response(labels, len(labels), weights, trials, order)
+    refuse_implausible(len(summary.classes), survey.n_rows, survey.signs)
+    check_offset_columns(rows["offset"], summary.classes)
+    if np.size(survey.offset_sum) == summary.family.n_predictors:  # or the next round refuses it
+        summary.offset = np.tile(survey.offset_sum / (weights.sum() or 1), (len(labels), 1))
+    read = partial(_read, order, labels, summary.class_weights > 0, n_threads or 1)
+    summary = drop_absent_classes(summary, rows["weights"] is not None)
+    whole = survey.n_rows, survey.names, survey.has_offset, survey.log_constant, survey.extremes
+    data = DaskData(partitions, read, summary, *whole, survey.centre, survey.row_costs, n_threads)
+    refuse_too_large(0, data.layout)
+    return data
+
+
+def _read(
+    order: Order | None, labels: Array, present: Mask, n_threads: int, X: Any, **rows: Any
+) -> LocalData:
+    """A partition, with the classes of the whole, which has these `labels`."""
+    (design, names), offset = read_features(X), rows.pop("offset")
+    response = encode_response(n_rows=design.n_rows, order=order, other_labels=labels, **rows)
+    if offset is not None:
+        response.offset = read_offset(offset, design.n_rows, response.family)
+    response = response if present.all() else keep_classes(response, present)
+    return LocalData(design, response, names, n_threads)
+
+
+def _survey(order: Order | None, X: Any, **rows: Any) -> Survey | None:
+    n_rows, index, offset = X.shape[0], row_index(X), rows["offset"]
+    labels = read_labels(rows["y"], n_rows)
+    if n_rows == 0:
+        return None
+    design, names = read_features(X)
+    response = encode_response(labels, n_rows, rows["weights"], rows["trials"], order)
+    if offset is not None:
+        offset = as_finite(offset, "offset", (n_rows, *np.shape(offset)[1:2]))
+    extremes = core.column_extremes(design.compile())
+    safe = (np.abs(extremes) < SAFE_SIZE).all()
+    if not safe and not np.isfinite(design.gram(response.presence, None, 1, True)).all():
+        design.refuse_huge(names)
+    no_events = Response(np.zeros(n_rows, np.uint8), Binomial(np.arange(2)), response.weights)
+    objective = LocalData(design, no_events, names, 1).objective(True)
+    return Survey(
+        n_rows,
+        *_tally(response),
+        response.signs(),
+        response.log_constant(),
+        offset is not None and bool(offset.any()),
+        0.0 if offset is None else np.einsum("i,i...", response.row_weights, offset),
+        {k for k, v in rows.items() if index is not None and index.equals(row_index(v))},
+        extremes,
+        names,
+        objective.total_weight,
+        objective.centre,
+        objective.row_costs,
+    )
+
+
+def _merged(order: Order | None, a: Survey, b: Survey) -> Survey:
+    if a.names != b.names or len(a.centre) != len(b.centre):
+        raise ValueError("X's partitions do not all have the same columns")
+    labels, weights = joined(a.labels, b.labels), np.append(a.label_weights, b.label_weights)
+    labels, weights = _tally(encode_response(labels, len(labels), weights, None, order))
+    if len(labels) > MAX_CLASSES:  # before they fill the memory
+        refuse_implausible(len(labels), a.n_rows + b.n_rows)
+    both = np.vstack([a.extremes, b.extremes])
+    return (a if a.weight >= b.weight else b)._replace(
+        n_rows=a.n_rows + b.n_rows,
+        labels=labels,
+        label_weights=weights,
+        signs=a.signs | b.signs,
+        log_constant=a.log_constant + b.log_constant,
+        has_offset=a.has_offset or b.has_offset,
+        offset_sum=a.offset_sum + b.offset_sum,
+        in_step=a.in_step & b.in_step,
+        extremes=np.array([both.min(axis=0), both.max(axis=0)]),
+    )
+
+
+def _tally(response: Response) -> tuple[Array, Floats]:
+    """The distinct labels and their weights. Three values stand for any more proportions."""
+    labels, codes = response.classes, response.y
+    if codes.dtype.kind == "f":
+        labels, codes = np.unique(codes, return_inverse=True)
+        if len(labels) > 2:
+            return np.array([0, 1, labels[1]]), np.append(response.class_weights, 0)
+    return labels, np.bincount(codes, response.row_weights)
