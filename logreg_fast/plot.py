@@ -79,7 +79,7 @@ def decision_boundary(
         offset: At which to draw the regions, if the model had one: a number, or one for each class.
     """
     if hasattr(model, "coef_"):
-        family, names, w = read_attributes(model)
+        family, names, _, w = read_attributes(model)
         model = Model(family, names, False, w, log_likelihood=np.nan, n_iter=0, converged=True)
     _require(model, Model, "model", "fit or be a fitted estimator")
     if (width := model.coef.shape[-1]) != 2:

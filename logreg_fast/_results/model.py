@@ -195,15 +195,15 @@ def model_of(data: Data, result: Estimate) -> Model:
     return Model(data.family, data.names, data.has_offset, solution.w, *summary, *marks)
 
 
-def read_attributes(estimator: Any) -> tuple[Family, Names, Floats]:
+def read_attributes(estimator: Any) -> tuple[Family, Names, Layout, Floats]:
     """The model in any scikit-learn classifier now: users assign to its `coef_`, or sparsify it."""
     coef, family = estimator.coef_, family_for(np.asarray(estimator.classes_))
     if type(coef) is not np.ndarray or coef.ndim != 2:
         coef = np.atleast_2d(coef.toarray() if is_sparse(coef) else coef)
     if len(coef) != family.n_predictors:
         raise ValueError(f"coef_ has shape {coef.shape}, for {len(family.classes)} classes_")
-    names = tuple(getattr(estimator, "feature_names_in_", ())) or None
-    return family, names, Layout(*coef.shape).join(estimator.intercept_, coef)
+    names, layout = tuple(getattr(estimator, "feature_names_in_", ())) or None, Layout(*coef.shape)
+    return family, names, layout, layout.join(estimator.intercept_, coef)
 
 
 def read_only(array: Array) -> Array:

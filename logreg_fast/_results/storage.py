@@ -46,7 +46,8 @@ def from_record(record: Any) -> State:
         classes[k] = str.encode(label, "latin-1") if classes.dtype.kind == "S" else label
     if len(set(classes)) < max(len(classes), 2):
         raise ValueError("its classes are not two or more distinct labels")
-    family, coef, names = family_for(classes), np.array(record["coef"]), record["feature_names"]
+    family, names = family_for(classes), record["feature_names"]
+    coef = np.array(record["coef"], np.float64, ndmin=2)
     layout = Layout(family.n_predictors, coef.shape[-1] if names is None else len(names))
     w = layout.join(record["intercept"], coef)
     if w.shape != layout.shape or not np.isfinite(w).all():
@@ -57,8 +58,9 @@ def from_record(record: Any) -> State:
         mask = fields[f"_{name}"] = layout.zeros(dtype=bool)
         for row, place in record[name]:
             mask[row, place] = True
+    record = record | {name: sorted(record[name]) for name in MARKS}
     for name, value in to_record(fields).items():
-        if value != (sorted(record[name]) if name in MARKS else record[name]):
+        if value != record[name] and name != "classes_dtype":  # a type has several names
             raise ValueError(f"its field {name!r} is damaged")
     return fields
 
@@ -66,7 +68,7 @@ def from_record(record: Any) -> State:
 def read_record(path: str | os.PathLike[str]) -> State:
     """The fields of the model in that file."""
     try:
-        return from_record(json.loads(Path(path).read_bytes()))
+        return from_record(json.loads(Path(os.fsdecode(path)).read_bytes()))
     except KeyError as error:
         raise ValueError(f"cannot load a model from {path}: it lacks the field {error}") from None
     except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
@@ -75,10 +77,10 @@ def read_record(path: str | os.PathLike[str]) -> State:
 
 def write_record(record: State, path: str | os.PathLike[str]) -> None:
     labels = list(map(_as_json, record["classes"]))
-    content, target = json.dumps(record | {"classes": labels}, allow_nan=False) + "\n", Path(path)
+    content = json.dumps(record | {"classes": labels}, allow_nan=False) + "\n"
     try:
-        if target.exists() and not target.is_file():  # a pipe or a device must stay one
-            target.write_text(content)
+        if (target := Path(os.fsdecode(path))).exists() and not target.is_file():
+            target.write_text(content)  # a pipe or a device must stay one
         else:
             _replace(target.resolve(), content)
     except OSError as error:  # name the caller's file, and not the draft

@@ -20,14 +20,13 @@ from .._inputs.options import flag, read_start
 from .._inputs.penalty import read_penalty
 from .._native import core
 from .._problem.data import LocalData
-from .._problem.family import family_for
-from .._problem.layout import Layout
 from .._results.model import read_attributes
 from . import parameters
 from .parameters import DEFAULT_STRENGTH, read_limits, weigh, with_every_class
 
 # The core finds values that are not finite in its first pass, and reads any layout in place.
 VALIDATION = {"accept_sparse": ("csr", "csc"), "ensure_all_finite": False}
+SINGLE = np.dtype(np.float32)
 REMEDIES = Remedies(penalty="alpha above 0 or a finite C, without penalty=None")
 
 
@@ -51,24 +50,19 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         """The most probable label for each row."""
-        eta = self._predict(X, core.Output.PREDICTORS)
-        return family_for(np.asarray(self.classes_)).label(eta)
+        return self._predict(X, core.Output.PREDICTORS, labels=True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Each of the constructor's becomes an attribute, unchecked, as scikit-learn requires."""
-        del arguments["self"]
-        self.__dict__.update(arguments)
-
     def _read(self, X: Any, y: Any) -> tuple[Any, Array, LocalData]:
         """X and y as `validate_data` gives them, which would cost more than a small fit."""
         if _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1]:
             self.n_features_in_ = X.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
+            if hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
         elif is_dask(X):  # scikit-learn would compute X and y apart, and their rows might not match
             raise TypeError(f"{type(self).__name__} needs X in memory: for Dask, use lf.fit")
         else:
@@ -76,7 +70,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if y.dtype.kind not in "biufU" or (y.dtype.kind == "f" and (np.floor(y) < y).any()):
             check_classification_targets(y)
         data = cast(LocalData, read_data(X, y))
-        data.names = tuple(getattr(self, "feature_names_in_", ())) or None
+        if hasattr(self, "feature_names_in_"):
+            data.names = tuple(self.feature_names_in_)
         return X, y, data
 
     def _store(self, w: Array, data: LocalData) -> Self:
@@ -84,16 +79,16 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.coef_, self.intercept_ = layout.slopes(w).copy(), layout.intercepts(w).copy()
         return self
 
-    def _predict(self, X: Any, output: core.Output) -> Array:
+    def _predict(self, X: Any, output: core.Output, labels: bool = False) -> Array:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        family, names, w = read_attributes(self)
+        family, names, layout, w = read_attributes(self)
         if names or not _is_plain(X):
             X = validate_data(self, _screened(X), reset=False, **VALIDATION)
-        if X.shape[1] != (n_fitted := Layout.of(w).n_columns):
+        if X.shape[1] != layout.n_columns:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{n_fitted} features as input."
+                f"{layout.n_columns} features as input."
             )
         try:
             result = family.predict(read_features(X)[0], w, None, output, 0, names)
@@ -101,8 +96,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if np.isfinite(w).all():
                 raise
             raise ValueError("coef_ and intercept_ must be finite") from None
-        single = getattr(self.coef_, "dtype", None) == np.float32
-        return result.astype(np.float32) if single and np.can_cast(X.dtype, np.float32) else result
+        if labels:
+            return family.label(result)
+        single = getattr(self.coef_, "dtype", None) == SINGLE and np.can_cast(X.dtype, SINGLE)
+        return result.astype(SINGLE) if single else result
 
 
 @public
@@ -145,7 +142,11 @@ class LogisticRegression(Classifier):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep(locals())
+        self.penalty, self.alpha, self.C, self.l1_ratio = penalty, alpha, C, l1_ratio
+        self.fit_intercept, self.class_weight = fit_intercept, class_weight
+        self.tol, self.max_iter, self.warm_start = tol, max_iter, warm_start
+        self.dual, self.intercept_scaling, self.solver = dual, intercept_scaling, solver
+        self.random_state, self.verbose, self.n_jobs = random_state, verbose, n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the labels `y`. A `sample_weight` of 2 is a repeated row."""
@@ -155,14 +156,13 @@ class LogisticRegression(Classifier):
         settings, (X, _, rows) = read_limits(self.tol, self.max_iter), self._read(X, y)
         data = with_every_class(weigh(rows, sample_weight, self.class_weight))
         if flag(self.warm_start, "warm_start") and hasattr(self, "coef_"):
-            last, layout = read_attributes(self)[2], data.layout
-            if last.shape == layout.shape:
+            *_, layout, last = read_attributes(self)
+            if layout.shape == data.layout.shape:
                 start = read_start(layout.fitted(last, intercept), layout, intercept)
         penalty = read_penalty(data, intercept, l1=l1, l2=strength - l1)
         solution = fit_data(data, penalty, settings, start, remedies=REMEDIES).solution
         self.n_iter_ = np.array([solution.n_iter], np.int32)
-        w = solution.w.astype(np.float32) if X.dtype == np.float32 else solution.w
-        return self._store(w, data)
+        return self._store(solution.w.astype(SINGLE) if X.dtype == SINGLE else solution.w, data)
 
 
 def _screened(X: Any) -> Any:

@@ -10,7 +10,7 @@ from .._base.types import Array, Floats
 from .._inputs.arrays import as_non_negative
 from .._inputs.options import non_negative, read_settings, whole_number
 from .._problem.data import LocalData
-from .._problem.response import Response, refuse_one_class
+from .._problem.response import Response
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
 DEFAULT_STRENGTH = 1.0  # of both `alpha` and `C`
@@ -86,7 +86,7 @@ def with_every_class(data: LocalData) -> LocalData:
     if response.weights is None or (totals := response.class_weights).all():
         return data
     if not totals.any():
-        refuse_one_class(response.classes, totals > 0, weighted=True)
+        raise ValueError("sample_weight times class_weight is all zero, so no rows are left to fit")
     traces = (totals == 0)[response.y.astype(np.intp)] * (TRACE * totals.sum() / data.n_rows)
     return data.with_response(Response(response.y, response.family, response.weights + traces))
 

@@ -70,7 +70,12 @@ class LogisticRegressionCV(Classifier):
         random_state: Any = None,
         use_legacy_attributes: bool = False,
     ) -> None:
-        self._keep(locals())
+        self.penalty, self.alphas, self.Cs, self.l1_ratios = penalty, alphas, Cs, l1_ratios
+        self.fit_intercept, self.class_weight = fit_intercept, class_weight
+        self.tol, self.max_iter, self.use_legacy_attributes = tol, max_iter, use_legacy_attributes
+        self.cv, self.scoring, self.refit = cv, scoring, refit
+        self.dual, self.intercept_scaling, self.solver = dual, intercept_scaling, solver
+        self.random_state, self.verbose, self.n_jobs = random_state, verbose, n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose the penalty, and fit. Routing takes `params` to `cv` and `scoring`."""
