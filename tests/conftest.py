@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("checks", "textbook", "estimators.installed")
+pytest.register_assert_rewrite("checks", "textbook", "estimators.comparison")
 
 
 def pytest_collection_finish():

@@ -89,4 +89,5 @@ if __name__ == "__main__":
         objects = make_objects()
     objects["model"].save(FOLDER / "model.json")
     (FOLDER / "objects.pickle").write_bytes(pickle.dumps(objects))
+    (FOLDER / "inference.protocol_0.pickle").write_bytes(pickle.dumps(objects["inference"], 0))
     (FOLDER / "expected.json").write_text(json.dumps(describe(objects, objects)) + "\n")

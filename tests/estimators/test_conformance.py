@@ -5,16 +5,7 @@ import inspect
 import numpy as np
 import pytest
 from datasets import binary_and_multinomial, data_b, dense_and_sparse, synthetic
-from estimators.installed import (
-    EXACT,
-    METHODS,
-    MODERN,
-    VERSION,
-    as_installed,
-    assert_same_attributes,
-    each_estimator,
-    recent,
-)
+from estimators.comparison import EXACT, METHODS, MODERN, assert_same_attributes, each_estimator
 from numpy.testing import assert_allclose
 from sklearn import linear_model
 from sklearn.utils import estimator_checks
@@ -22,17 +13,12 @@ from sklearn.utils import estimator_checks
 import logreg_fast as lf
 
 
-def each_check(*estimators):
-    """`parametrize_with_checks`, as a list: pytest refuses scikit-learn 1.6's generator."""
-    mark = estimator_checks.parametrize_with_checks(estimators)
-    names, cases = mark.args
-    return pytest.mark.parametrize(names, list(cases), **mark.kwargs)
-
-
-@each_check(
-    lf.LogisticRegression(),
-    lf.LogisticRegression(l1_ratio=0.5),
-    lf.LogisticRegressionCV(Cs=3, cv=3),
+@estimator_checks.parametrize_with_checks(
+    [
+        lf.LogisticRegression(),
+        lf.LogisticRegression(l1_ratio=0.5),
+        lf.LogisticRegressionCV(Cs=3, cv=3),
+    ]
 )
 @pytest.mark.filterwarnings("ignore:The least populated class", "ignore:Can't check dok")
 def test_scikit_learns_checks(estimator, check):
@@ -44,7 +30,6 @@ def test_column_name_check(kind):
     estimator_checks.check_dataframe_column_names_consistency(kind.__name__, kind())
 
 
-@recent
 @each_estimator
 def test_same_parameters(kind):
     ours, theirs = (
@@ -56,25 +41,23 @@ def test_same_parameters(kind):
     assert (settled | MODERN if "Cs" in ours else settled).items() <= ours.items()
 
 
-@recent
 @binary_and_multinomial
 @dense_and_sparse
 @pytest.mark.parametrize(
     "options",
     [
         {},
-        {"C": np.inf},
-        {"C": 0.05, "fit_intercept": False},
+        {"alpha": 0},
+        {"alpha": 20, "fit_intercept": False},
         {"class_weight": "balanced"},
         {"class_weight": {1: 4}},
-        {"l1_ratio": 0.6, "C": 0.1, "solver": "saga", "max_iter": 10_000, "random_state": 0},
+        {"l1_ratio": 0.6, "alpha": 10, "solver": "saga", "max_iter": 10_000, "random_state": 0},
     ],
     ids=str,
 )
 def test_same_answers(n_classes, store, options):
     X, y = synthetic(150, 4, n_classes)
     weights = np.random.default_rng(0).uniform(0.5, 2, 150)
-    options = as_installed(options)
     ours = lf.LogisticRegression(**options).fit(store(X), y, weights)
     theirs = linear_model.LogisticRegression(**EXACT | options).fit(X, y, weights)
     assert_same_attributes(ours, theirs, 1e-6)
@@ -82,7 +65,6 @@ def test_same_answers(n_classes, store, options):
         assert_allclose(getattr(ours, method)(store(X)), getattr(theirs, method)(X), atol=1e-6)
 
 
-@recent
 @pytest.mark.parametrize("fitted", [np.float32, np.float64, np.int64, np.uint8])
 @pytest.mark.parametrize("given", [np.float32, np.float64, np.int64, np.uint8])
 def test_same_dtypes(fitted, given):
@@ -96,7 +78,6 @@ def test_same_dtypes(fitted, given):
         assert getattr(ours, method)(X).dtype == getattr(theirs, method)(X).dtype
 
 
-@recent
 @binary_and_multinomial
 @pytest.mark.parametrize(
     "options",
@@ -104,10 +85,6 @@ def test_same_dtypes(fitted, given):
         {},
         {"refit": False, "fit_intercept": False},
         {"scoring": "accuracy"},
-        pytest.param(
-            {"scoring": "accuracy", "class_weight": "balanced"},
-            marks=pytest.mark.skipif(VERSION >= (1, 10), reason="it puts class_weight in scores"),
-        ),
         {"scoring": "neg_brier_score"},
         {"l1_ratios": [0.2, 0.9], "solver": "saga", "tol": 1e-9, "max_iter": 10_000},
     ],
@@ -116,7 +93,7 @@ def test_same_dtypes(fitted, given):
 def test_same_cross_validated_answers(n_classes, options):
     X, y = synthetic(120, 3, n_classes)
     weights = np.random.default_rng(0).uniform(0.5, 2, 120)
-    options = as_installed(MODERN | {"Cs": [0.3, 0.1, 2.0], "cv": 3, "random_state": 0} | options)
+    options = MODERN | {"alphas": [3.0, 10.0, 0.5], "cv": 3, "random_state": 0} | options
     ours = lf.LogisticRegressionCV(**options).fit(X, y, weights)
     theirs = linear_model.LogisticRegressionCV(**EXACT | options).fit(X, y, weights)
     assert_same_attributes(ours, theirs, 1e-6)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from datasets import binary_and_multinomial, data_b, synthetic
-from estimators.installed import assert_same_attributes, recent
+from estimators.comparison import assert_same_attributes
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris
 from sklearn.metrics import get_scorer
@@ -53,7 +53,7 @@ def test_scorers_know_classes_that_held_out_rows_lack(n_classes):
     assert "labels" not in repr(scorer)
 
 
-@pytest.mark.parametrize("scoring", ["f1", pytest.param("neg_brier_score", marks=recent)])
+@pytest.mark.parametrize("scoring", ["f1", "neg_brier_score"])
 def test_scorers_take_the_later_label_as_the_event(scoring):
     X, y = data_b()
     model = lf.LogisticRegressionCV(Cs=[1], scoring=scoring)

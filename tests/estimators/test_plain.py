@@ -6,9 +6,7 @@ import pytest
 import reference
 from checks import TOL
 from datasets import data_b, synthetic
-from estimators.installed import (
-    each_estimator,
-)
+from estimators.comparison import each_estimator
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
 from sklearn.datasets import load_breast_cancer
@@ -61,7 +59,6 @@ def test_warm_start():
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("n_classes", [2, 3, 5])
-@pytest.mark.filterwarnings("ignore:.*`iprint` options")  # from scikit-learn 1.6's own solver
 def test_class_without_weight_is_kept(n_classes, fit_intercept):
     X, y = synthetic(200, 4, n_classes)
     options = {"fit_intercept": fit_intercept}

@@ -6,12 +6,7 @@ import numpy as np
 import pytest
 import sklearn
 from datasets import data_b, synthetic
-from estimators.installed import (
-    EXACT,
-    as_installed,
-    each_estimator,
-    recent,
-)
+from estimators.comparison import EXACT, each_estimator
 from numpy.testing import assert_allclose
 from sklearn import linear_model
 from sklearn.calibration import CalibratedClassifierCV
@@ -27,11 +22,10 @@ import logreg_fast as lf
 
 def test_grid_search_over_a_pipeline_in_processes():
     X, y = data_b()
-    ((name, values),) = as_installed({"C": [1e-3, 1.0]}).items()
     searches = [
         GridSearchCV(
             make_pipeline(StandardScaler(), module.LogisticRegression(**EXACT)),
-            {f"logisticregression__{name}": values},
+            {"logisticregression__alpha": [1e3, 1.0]},
             scoring="neg_log_loss",
             n_jobs=n_jobs,
         ).fit(X, y)
@@ -50,7 +44,7 @@ def test_inside_other_estimators(wrapper):
     assert_allclose(ours, theirs, atol=1e-5)
 
 
-@pytest.mark.parametrize("lasso", [{"penalty": "l1"}, pytest.param({"l1_ratio": 1}, marks=recent)])
+@pytest.mark.parametrize("lasso", [{"penalty": "l1"}, {"l1_ratio": 1}])
 def test_feature_selection(lasso):
     X, y = data_b()
     noisy = np.column_stack([X, np.random.default_rng(1).normal(size=(500, 4))])
@@ -89,9 +83,8 @@ def test_a_pickle_from_before_alpha_opens_whole(kind):
     assert_allclose(kind(**opened.get_params()).fit(*data_b()).coef_, opened.coef_)
 
 
-@each_estimator
-def test_pickle_in_another_process(kind, python, tmp_path):
-    model = kind().fit(*data_b())
-    (tmp_path / "model.pickle").write_bytes(pickle.dumps(model))
-    script = "import pickle; print(pickle.load(open('model.pickle', 'rb')).coef_.tolist())"
-    assert python(script) == str(model.coef_.tolist())
+def test_pickles_in_another_process(python, tmp_path):
+    models = [kind().fit(*data_b()) for kind in (lf.LogisticRegression, lf.LogisticRegressionCV)]
+    (tmp_path / "models").write_bytes(pickle.dumps(models))
+    script = "import pickle; print([m.coef_.tolist() for m in pickle.load(open('models', 'rb'))])"
+    assert python(script) == str([model.coef_.tolist() for model in models])

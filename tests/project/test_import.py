@@ -12,6 +12,19 @@ def test_import_loads_nothing_heavier_than_numpy(python):
     loaded = set(python("import sys, logreg_fast; print(*sys.modules)").split())
     assert "numpy" in loaded
     assert not loaded & {"scipy", "pandas", "polars", "sklearn", "matplotlib", "dask"}
+    assert not loaded & {"logreg_fast._calls", "logreg_fast._problem"}
+
+
+def test_help_and_star_import_without_the_extras(python):
+    script = """
+        import pydoc, sys
+        sys.modules |= dict.fromkeys(["sklearn", "matplotlib", "pandas", "dask"])
+        print(pydoc.render_doc("logreg_fast", renderer=pydoc.plaintext))
+        from logreg_fast import *
+        print(fit([1, 2, 3, 4], [0, 1, 0, 1]))
+    """
+    text = python(script)
+    assert all(name in text for name in lf.__all__) and "<Model: 1 features" in text
 
 
 def test_show_config(capsys):

@@ -3,7 +3,6 @@
 R's side is run by against_r/make.R, which stores each result under the code that gave it.
 """
 
-import inspect
 import re
 import warnings
 from functools import partialmethod
@@ -29,13 +28,7 @@ def pairs(section):
         yield from zip(*(re.findall(r"`([^`]+)`", cell) for cell in row), strict=True)
 
 
-def converged_estimator(C=1.0, l1_ratio=0.0, solver="newton-cholesky", **options):
-    """scikit-learn's, in the words of whichever version is installed."""
-    known = inspect.signature(linear_model.LogisticRegression).parameters
-    options |= {"alpha": 1 / C} if "alpha" in known else {"C": C}
-    if l1_ratio and known["l1_ratio"].default is None:
-        options["penalty"] = "elasticnet"
-    options |= {"l1_ratio": l1_ratio} if l1_ratio else {}
+def converged_estimator(solver="newton-cholesky", **options):
     return linear_model.LogisticRegression(solver=solver, tol=1e-12, max_iter=10**5, **options)
 
 

@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import pickletools
+import warnings
 
 import pytest
-from old_release import FOLDER, describe
+from old_release import FOLDER, describe, make_objects
 
 import logreg_fast as lf
 
@@ -31,6 +33,22 @@ def test_pickles(name):
     for generation in (objects, pickle.loads(pickle.dumps(objects))):
         assert_holds(describe(generation[name], generation), EXPECTED[name], name)
         assert repr(generation[name])
+
+
+def test_the_oldest_pickle_protocol():
+    inference = pickle.loads((FOLDER / "inference.protocol_0.pickle").read_bytes())
+    expected = EXPECTED["inference"]
+    assert_holds(describe(inference, {"dose inference": None}), expected, "inference")
+
+
+def test_new_pickles_name_only_public_paths():
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        objects = make_objects()
+    operations = pickletools.genops(pickle.dumps([objects, lf.fit, lf.AliasingWarning()], 2))
+    paths = [path.split() for operation, path, _ in operations if operation.name == "GLOBAL"]
+    ours = [(module, name) for module, name in paths if module.startswith("logreg_fast")]
+    assert len(ours) == 13
+    assert all(module == "logreg_fast" and not name.startswith("_") for module, name in ours)
 
 
 def test_version_1_of_the_saved_format():

@@ -148,6 +148,7 @@ def test_other_files_are_refused(saved, content):
         {"classes": ["bike", "car", "tram"], "classes_dtype": "<U3"},
         {"classes_dtype": "|S1"},
         {"feature_names": ["only one"]},
+        {"has_offset": "no"},
         {"aliased": [True]},
         {"aliased": [[0, -1]]},
     ],

@@ -46,6 +46,11 @@ def test_a_save_keeps_links_and_permissions(model, tmp_path):
     assert_array_equal(lf.load(real).coef, -model.coef)
 
 
+def test_a_path_may_be_bytes(model, tmp_path):
+    model.save(bytes(tmp_path / "model.json"))
+    assert_array_equal(lf.load(bytes(tmp_path / "model.json")).coef, model.coef)
+
+
 def test_a_pipe_stays_a_pipe(model, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:

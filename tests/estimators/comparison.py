@@ -1,28 +1,16 @@
-"""What it takes to compare the estimators with the installed version of scikit-learn."""
+"""What it takes to compare the estimators with scikit-learn's own."""
 
 import numpy as np
 import pytest
-import sklearn
 from numpy.testing import assert_allclose
 
 import logreg_fast as lf
 
 METHODS = ["decision_function", "predict_proba", "predict_log_proba", "predict"]
 EXACT = {"solver": "newton-cholesky", "tol": 1e-12}
-MODERN = {"scoring": "neg_log_loss", "l1_ratios": (0.0,), "use_legacy_attributes": False}
-VERSION = tuple(map(int, sklearn.__version__.split(".")[:2]))
+MODERN = {"scoring": "neg_log_loss", "l1_ratios": (0.0,)}
 
 each_estimator = pytest.mark.parametrize("kind", [lf.LogisticRegression, lf.LogisticRegressionCV])
-recent = pytest.mark.skipif(VERSION < (1, 9), reason="compares with scikit-learn 1.9 or later")
-
-
-def as_installed(options):
-    """The options of scikit-learn 1.9, as a user of the installed version writes them."""
-    if VERSION < (1, 10):
-        return options
-    renamed = {"C": "alpha", "Cs": "alphas"}
-    kept = {k: v for k, v in options.items() if k not in (*renamed, "use_legacy_attributes")}
-    return kept | {new: np.divide(1, options[k]) for k, new in renamed.items() if k in options}
 
 
 def assert_same_attributes(ours, theirs, tol):
