@@ -1,6 +1,5 @@
 """Many independent fits in one call."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._base.messages import listing
 from .._base.public import public
-from .._base.types import Floats, Indices
+from .._base.types import Floats
 from .._base.warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
 from .._estimating.pipeline import fit_data
 from .._inputs.batch import Batch, read_batch
@@ -22,7 +21,7 @@ from .._problem.data import LocalData
 from .._problem.family import Family
 from .._problem.layout import Layout
 from .._problem.penalty import Penalty
-from .._results.model import Model, model_of
+from .._results.model import model_of
 from .._results.stacks import Fits, ManyFits
 from .._solving.jobs import run_in_threads, run_jobs
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
@@ -75,71 +74,50 @@ def fit_many(
 
     penalty, fits = penalty_of(whole, False), Fits.empty(len(batch.ranges), whole.layout)
     if not flag(standardize, "standardize") and batch.design.has_row_windows:
-        _fit_small(batch, penalty, settings, threads or core.default_threads(), fits)
-    models, errors = _fit_singly(batch, penalty_of, settings, threads, fits)
-    result = ManyFits(
-        whole.family, batch.names, whole.has_offset, *fits, batch.groups, models, errors
-    )
-    _report(result, settings.max_iter, penalty_factor is None or bool(np.all(penalty_factor)))
-    return result
-
-
-def _fit_small(
-    batch: Batch, penalty: Penalty, settings: Settings, n_threads: int, fits: Fits
-) -> None:
-    """Share the small problems among threads, and keep the answers that need no diagnosis."""
-    entries = batch.counts * fits.w[0].size
-    problems = np.flatnonzero((entries > 0) & (entries <= MOST_ENTRIES))
-    n_shares = min(len(problems), 1 + int(entries[problems].sum()) // ENTRIES_PER_SHARE)
-
-    def fit_share(i: int) -> None:
-        share = problems[len(problems) * i // n_shares : len(problems) * (i + 1) // n_shares]
-        _fit_share(batch, penalty, settings, fits, share)
-
-    run_in_threads(fit_share, n_shares, n_threads)
-    if batch.response.trials is not None:
-        for i in np.flatnonzero(fits.converged).tolist():
-            fits.log_likelihood[i] += batch.response_of(i).log_constant()
-
-
-def _fit_share(
-    batch: Batch, penalty: Penalty, settings: Settings, fits: Fits, problems: Indices
-) -> None:
-    room = batch.room_for(problems, 1)
-    solver = penalty.solver(room.objective(penalty.intercept))
-    w, losses, n_iter, settled = Fits.empty(len(problems), room.layout)
-    with suppress(OverflowError):  # that problem, and those after it, stay unsettled
-        X, ranges = batch.design.compile(), batch.ranges[problems]
-        results = w, losses, n_iter, settled.view(np.uint8)
-        core.minimise_each(solver, X, ranges, settings.tol, settings.max_iter, *results)
-    fits.put(problems[settled], w[settled], -losses[settled], n_iter[settled], True)
-
-
-def _fit_singly(
-    batch: Batch,
-    penalty_of: Callable[[LocalData], Penalty],
-    settings: Settings,
-    n_threads: int,
-    fits: Fits,
-) -> tuple[dict[int, Model], dict[int, str]]:
-    """Take each problem that is left through the pipeline. Return their models, and all errors."""
+        _fit_small(batch, penalty, settings, threads, fits)
     models, errors = {}, dict(batch.errors)
 
-    def fit_one(i: int, limited: LocalData, settings: Settings) -> None:
+    def fit_singly(i: int, limited: LocalData, settings: Settings) -> None:
         try:
             data = batch.data_of(i, limited.n_threads)
             models[i] = model = model_of(data, fit_data(data, penalty_of(data), settings))
         except ValueError as error:
             errors[i] = str(error)
         else:
-            w = _with_classes(model._w, data.family, limited.family)
+            w = _with_classes(model._w, data.family, whole.family)
             fits.put(i, w, model.log_likelihood, model.n_iter, model.converged)
 
-    if len(problems := np.flatnonzero(~fits.converged & (batch.counts > 0))):
-        jobs = [partial(fit_one, i) for i in problems.tolist()]
-        run_jobs(jobs, batch.room_for(problems, n_threads), settings)
+    if len(left := np.flatnonzero(~fits.converged & (batch.counts > 0))):
+        jobs = [partial(fit_singly, i) for i in left.tolist()]
+        run_jobs(jobs, batch.room_for(left, threads), settings)
     fits.w[list(errors)] = np.nan
-    return models, errors
+    shared = whole.family, whole.names, whole.has_offset
+    result = ManyFits(*shared, *fits, batch.groups, models, errors)
+    if models or errors:
+        _report(result, settings.max_iter, penalty_factor is None or bool(np.all(penalty_factor)))
+    return result
+
+
+def _fit_small(batch: Batch, penalty: Penalty, limits: Settings, threads: int, fits: Fits) -> None:
+    """Share the small problems among threads, and keep the answers that the core calls settled."""
+    entries = batch.counts * fits.w[0].size
+    small = np.flatnonzero((entries > 0) & (entries <= MOST_ENTRIES))
+    n_shares = min(len(small), 1 + int(entries[small].sum()) // ENTRIES_PER_SHARE)
+
+    def fit_share(i: int) -> None:
+        share = small[len(small) * i // n_shares : len(small) * (i + 1) // n_shares]
+        room, X, ranges = batch.room_for(share, 1), batch.design.compile(), batch.ranges[share]
+        solver = penalty.solver(room.objective(penalty.intercept))
+        w, losses, n_iter, settled = Fits.empty(len(share), room.layout)
+        results = w, losses, n_iter, settled.view(np.uint8)
+        with suppress(OverflowError):  # that problem, and those after it, stay unsettled
+            core.minimise_each(solver, X, ranges, limits.tol, limits.max_iter, *results)
+        fits.put(share[settled], w[settled], -losses[settled], n_iter[settled], True)
+
+    run_in_threads(fit_share, n_shares, threads or core.default_threads())
+    if batch.response.trials is not None:
+        for i in np.flatnonzero(fits.converged).tolist():
+            fits.log_likelihood[i] += batch.response_of(i).log_constant()
 
 
 def _with_classes(w: Floats, own: Family, whole: Family) -> Floats:
@@ -154,8 +132,6 @@ def _with_classes(w: Floats, own: Family, whole: Family) -> Floats:
 
 def _report(fits: ManyFits, max_iter: int, all_penalised: bool) -> None:
     """One warning that counts the problems with each kind of trouble."""
-    if fits.converged.all() and not fits._models:
-        return
     reason = next(iter(fits.errors.values()), "")
     penalise = "add l2=..." + ", with every penalty_factor above 0" * (not all_penalised)
     short, spent = ~fits.converged & ~fits.failed, fits.n_iter >= max_iter

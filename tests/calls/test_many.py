@@ -188,16 +188,16 @@ def test_running_out_of_iterations():
 
 @pytest.mark.parametrize("n_threads", [1, 2])
 def test_ctrl_c_abandons_the_remaining_shares(monkeypatch, request, n_threads):
-    fit_share, calls = _many._fit_share, []
+    minimise_each, calls = _many.core.minimise_each, []
 
     def interrupted(*args):
         calls.append(args)
         if len(calls) == 3:
             _thread.interrupt_main()
-        fit_share(*args)
+        minimise_each(*args)
 
     monkeypatch.setattr(_many, "ENTRIES_PER_SHARE", 1)
-    monkeypatch.setattr(_many, "_fit_share", interrupted)
+    monkeypatch.setattr(_many.core, "minimise_each", interrupted)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     gc.disable()  # Python discards an interrupt that lands in a finaliser

@@ -39,6 +39,7 @@ def test_same_parameters(kind):
     assert theirs.keys() <= ours.keys() <= {*theirs, "alpha", "alphas", "penalty", "n_jobs"}
     settled = {k: v for k, v in theirs.items() if v not in ("deprecated", "warn", "auto")}
     assert (settled | MODERN if "Cs" in ours else settled).items() <= ours.items()
+    assert ours.get("use_legacy_attributes", False) is False
 
 
 @binary_and_multinomial

@@ -1,4 +1,4 @@
-"""Saving, loading and pickling a `Model`."""
+"""Saving, loading and pickling."""
 
 import copy
 import json
@@ -102,6 +102,22 @@ def test_round_trip_of_degenerate_models(route, tmp_path):
         faulty = lf.fit([[-2, -2], [-1, -1], [1, 1], [2, 2]], [0, 0, 1, 1])
     for model in (faulty, lf.fit(np.empty((4, 0)), [0, 1, 2, 2])):
         assert_same_model(route(model, tmp_path), model)
+
+
+@pytest.mark.parametrize(
+    ("y", "options"),
+    [
+        ([1, 1, 1, 1], {"trials": 2}),
+        ([0.5, 1, 0.5, 1], {}),
+        ([0, 3, 3, 0], {"trials": 3, "intercept": False}),
+        (["a", "b", "c", "a"], {"weights": [1, 0, 2, 1], "classes": ["c", "b", "a"]}),
+    ],
+)
+def test_an_objective_pickles_with_any_kind_of_y(y, options):
+    objective = lf.Objective([1, 2, 3, 5], y, **options)
+    restored, w = pickle.loads(pickle.dumps(copy.copy(objective))), np.ones(objective.size)
+    assert restored.loss(w) == objective.loss(w)
+    assert_array_equal(restored.classes, objective.classes, strict=True)
 
 
 def test_another_process_with_other_kernels(python, tmp_path):
