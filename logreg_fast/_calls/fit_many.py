@@ -91,8 +91,8 @@ def fit_many(
         jobs = [partial(fit_singly, i) for i in left.tolist()]
         run_jobs(jobs, batch.room_for(left, threads), settings)
     fits.w[list(errors)] = np.nan
-    shared = whole.family, whole.names, whole.has_offset
-    result = ManyFits(*shared, *fits, batch.groups, models, errors)
+    own = batch.groups, models, errors
+    result = ManyFits(whole.family, whole.names, whole.has_offset, *fits, *own)
     if models or errors:
         _report(result, settings.max_iter, penalty_factor is None or bool(np.all(penalty_factor)))
     return result
