@@ -23,7 +23,7 @@ from .sums import Sums
 type Step = tuple[Callable[..., Any], tuple[Any, ...]]  # a function of a part, and its arguments
 
 LEAST_ROWS_PER_PARAMETER = 20  # in a partition whose own fit is worth starting from
-OWN_FIT = Settings(tol=1e-7, max_iter=50, persist=False)
+OWN_FIT = Settings(tol=1e-7, max_iter=50, follow_recession=False)
 
 
 @dataclass

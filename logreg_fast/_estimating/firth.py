@@ -14,11 +14,11 @@ import numpy as np
 from .._base.types import Floats
 from .._native import core
 from .._problem.data import Data, LocalData, refuse_large_hessian
+from .._problem.penalty import Penalty
 from .._solving.newton import Settings
-from .aliasing import find_aliased
-from .coordinates import Conditioning
 from .estimate import Estimate
 from .information import changes_along, information
+from .null_space import find_aliased
 from .refits import Likelihood, Point, Refits
 
 VARIANCE_MARGIN = 2.0  # a row's variance grows along a profile
@@ -36,36 +36,41 @@ class Modes(NamedTuple):
 
 
 def estimate_firth(
-    data: Data, intercept: bool, settings: Settings, start: Floats | None = None
+    data: Data, plain: Penalty, settings: Settings, start: Floats | None
 ) -> Estimate:
+    """`plain` has no strength, and only says whether there is an intercept."""
     if not data.family.has_firth:
         raise ValueError(f"firth=True is for two classes, but y has {len(data.classes)}")
     refuse_large_hessian(data.layout.size, "firth=True", core.MAX_FACTORED)
-    aliased = find_aliased(data, np.ones(data.n_columns, bool), intercept)
-    conditioning = Conditioning(data, data.layout.mask(intercept, True) & ~aliased)
-    likelihood = Likelihood(conditioning, firth=True)
-    solution = likelihood.maximise(None if start is None else start * conditioning.free, settings)
-    if solution.converged and likelihood.objective.n_uncertain:  # type: ignore[attr-defined]
-        solution.w = search_modes(conditioning, solution.w)[0]
-    solution.loss = likelihood.loss(solution.w, penalised=False)
+    aliased = find_aliased(data, np.ones(data.n_columns, bool), plain.intercept)
+    likelihood = Likelihood(data, data.layout.mask(plain.intercept, True) & ~aliased, firth=True)
+    refits = Refits(likelihood)
+    if start is not None:  # the solver compares a start with the null model only if it is convex
+        start, null = start * likelihood.free, data.objective(False).null_model() * plain.intercept
+        start = start if refits.loss(start, False) <= refits.loss(null, False) else None
+    solution = refits.solve(start, settings)
+    if solution.converged and refits.objective.n_uncertain:  # type: ignore[attr-defined]
+        solution.w = search_modes(likelihood, solution.w)[0]
+    solution.loss = refits.loss(solution.w, penalised=False)
     return Estimate(solution, aliased if aliased.any() else None)
 
 
-def search_modes(conditioning: Conditioning, w: Floats) -> tuple[Floats, Modes]:
+def search_modes(likelihood: Likelihood, w: Floats) -> tuple[Floats, Modes]:
     """The most likely mode to be found from the mode `w`, and what lies around it."""
-    while moves := _moves(conditioning, w):
-        refits, here = Refits(Likelihood(conditioning, firth=True), w), Point(w, 0.0)
-        found = refits.multistart(w + move for move in moves)
-        if (best := refits.better(here, found)) is here:
+    while moves := _moves(likelihood, w):
+        refits, here = Refits(likelihood), Point(w, 0.0)
+        refits.least = refits.loss(w)
+        best, found = refits.multistart(here, (w + move for move in moves))
+        if best is here:
             return w, Modes(found, moves)
         w = best.w
     return w, Modes()
 
 
-def _moves(conditioning: Conditioning, w: Floats) -> list[Floats]:
+def _moves(likelihood: Likelihood, w: Floats) -> list[Floats]:
     """From a mode to its restarts, along fixed but generic lines."""
-    data = conditioning.data
-    known = information(data, w, conditioning.free, data.objective(conditioning.intercept).centre)
+    data = likelihood.data
+    known = information(data, w, likelihood.free, data.objective(likelihood.intercept).centre)
     root = known.at_zero(known.root)
     sizes, axes = np.linalg.eigh(data.total(_high_variance_products, w, root))
     axes = axes[:, sizes > NEGLIGIBLE * sizes.max(initial=0)]

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from .._base.types import Floats, Indices, Mask
 from .._problem.data import LocalData
+from .factor import centred_blocks
 from .null_space import Direction
-from .rows import centred_blocks
 
 # A pair's state is one of these or, from 1, the number of the direction that separates it.
 OVERLAPPING, CANDIDATE, OWN, WEIGHTLESS = 0, -1, -2, -3

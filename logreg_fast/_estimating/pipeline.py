@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.types import Floats
+from .._base.messages import column_label, counted, listing, quoted
+from .._base.types import Floats, Mask
+from .._base.warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
+from .._native import core
 from .._problem.data import Data
 from .._problem.penalty import Penalty
-from .._solving.continuation import Continuation, Grid
-from .._solving.newton import Settings
+from .._solving.newton import DRIFTING, OUT_OF_ITERATIONS, STALLED, Settings
 from .estimate import Estimate, estimate
-from .firth import estimate_firth
-from .report import report
+lazy from .._solving.continuation import Continuation, Grid
+lazy from .firth import estimate_firth
 
 
 class Remedies(NamedTuple):
@@ -33,15 +35,12 @@ def fit_data(
     """Without `remedies` it gives no warning, and the caller must tell of any trouble."""
     if guess := start is None and data.first_guess(penalty):
         start = guess.w
-    if firth:
-        start = _unless_worse_than_null(start, data, penalty.intercept)
-        result = estimate_firth(data, penalty.intercept, settings, start)
-    else:
-        result = estimate(data, penalty, settings, start)
+    result = (estimate_firth if firth else estimate)(data, penalty, settings, start)
     if guess:
         result.solution.work = result.solution.work.plus(guess.work)
-    if remedies:
-        report(data, result, *(Remedies(None) if firth else remedies))
+    doubtful = result.undiagnosed or result.undecided or not result.solution.converged
+    if remedies and (doubtful or result.aliased is not None or result.separated is not None):
+        _report(data, penalty, result, Remedies(None) if firth else remedies)
     return result
 
 
@@ -61,23 +60,86 @@ def fit_grid(
             result = Estimate(continuation.solve(strength, penalty))
         else:
             result = fit_data(data, penalty, settings)
-            sound = result.aliased is None and result.separated is None
-            if not sound and result.solution.converged:
-                degenerate = result
+            sound = result.aliased is result.separated is None
+            sound &= not (result.undecided or result.undiagnosed)
+            degenerate = degenerate if sound else (penalty, result)
         if strength:
             continuation.record(strength, result.solution.w)
         yield i, result
     if remedies and degenerate:
-        report(data, degenerate, *remedies)
+        _report_diagnosis(data, *degenerate, remedies)
 
 
-def _unless_worse_than_null(start: Floats | None, data: Data, intercept: bool) -> Floats | None:
-    """The solver makes this comparison itself, but only of a convex objective."""
-    if start is None:
-        return None
-    objective = data.objective(intercept)
-    loss, null_loss = (
-        objective.loss_gradient(data.layout.at_centre(w, objective.centre))[0]
-        for w in (start, objective.null_model() * intercept)
+def _report(data: Data, penalty: Penalty, result: Estimate, remedies: Remedies) -> None:
+    penalise = _report_diagnosis(data, penalty, result, remedies)
+    if result.solution.reason is OUT_OF_ITERATIONS:
+        message = f"Stopped short of the optimum after {counted(result.solution.n_iter, 'step')}"
+        warn(f"{message}: raise max_iter", ConvergenceWarning)
+    elif result.solution.reason is STALLED:
+        advice = _either("centre X's columns", *penalise)
+        warn(f"Rounding error stopped the fit short of tol. {advice}", ConvergenceWarning)
+
+
+def _report_diagnosis(
+    data: Data, penalty: Penalty, result: Estimate, remedies: Remedies
+) -> list[str]:
+    """Warn of aliasing and separation. Return the advice to add a penalty, if that can be done."""
+    if 0 < penalty.unpenalised(data.n_columns).sum() < data.n_columns:
+        remedies = Remedies("a penalty_factor above 0 for every column")
+    penalise = [f"add a penalty ({remedies.penalty})"] if remedies.penalty else []
+    if result.aliased is not None:
+        warn(
+            f"Aliased, and fixed at 0: {data.describe(result.aliased)}. Each is constant or a "
+            f"combination of earlier columns. {_either('drop them', *penalise)}",
+            AliasingWarning,
+        )
+    if result.separated is not None or result.undecided:
+        firth = remedies.firth and data.family.has_firth and not result.undiagnosed
+        advice = _either(*penalise, *["use firth=True"] * firth, "drop or merge the columns")
+        warn(f"{_describe_separation(data, result)}. {advice}", SeparationWarning)
+    elif result.undiagnosed:
+        drifting = result.solution.reason is DRIFTING
+        warn(
+            f"{'Some rows seem separated, but a' if drifting else 'A'} fit of more than "
+            f"{core.MAX_FACTORED:,} unpenalised parameters is not checked for aliased or separated "
+            f"columns. {_either(*penalise, 'use fewer columns')}",
+            SeparationWarning if drifting else AliasingWarning,
+        )
+    return penalise
+
+
+def _either(*remedies: str) -> str:
+    *others, last = remedies
+    sentence = ", ".join([*others, f"or {last}"]) if others else last
+    return sentence[0].upper() + sentence[1:]
+
+
+def _describe_separation(data: Data, result: Estimate) -> str:
+    separated, subject = result.separated, "Some rows"
+    if separated is None:
+        return (
+            "Some rows are predicted almost perfectly, but whether they are separated could not be "
+            "decided, so some coefficients may have no finite estimate"
+        )
+    if data.family.is_shift_invariant:
+        classes = data.classes[separated.any(axis=1)]
+        subject = f"Rows of {'class' if len(classes) == 1 else 'classes'} {quoted(classes)}"
+    return (
+        f"{subject} are separated (predicted perfectly), so there is no finite estimate for "
+        + _culprits(data, separated, result)
+        + ". Whether others are too could not be decided" * result.undecided
+        + ". Predictions are at their limits" * result.solution.converged
     )
-    return start if loss <= null_loss else None
+
+
+def _culprits(data: Data, separated: Mask, result: Estimate) -> str:
+    """In order of their correlations with y, which count double for the first to separate."""
+    objective, layout = data.objective(True), data.layout
+    gradient = objective.loss_gradient(objective.null_model())[1].reshape(layout.shape)
+    correlations = np.linalg.norm(gradient / data.scales(), axis=0)
+    if result.separation:
+        correlations *= 1 + result.separation.directions[0].any(axis=0)
+    order = np.argsort(-layout.slopes(correlations), kind="stable")
+    columns = order[layout.slopes(separated).any(axis=0)[order]].tolist()
+    labels = [column_label(data.names, j) for j in columns]
+    return listing(labels + ["the intercept"] * bool(layout.intercepts(separated).any()))

@@ -10,17 +10,22 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
-from .._base.types import Floats, Indices
+from .._base.types import Floats, Indices, Mask
 from .._problem.data import Data
 from .null_space import Direction, NullSpace
 from .pairs import CANDIDATE, OVERLAPPING, Pairs
 
-FIRST_PAIRS = 100  # the most that a programme starts with; it may then double each time
+NEGLIGIBLE = 1e-9  # a combination of unit rows that is this short counts as zero
+LEAST_MULTIPLIER = 1e-6  # of the largest: a row with less is not shown to be in that combination
+LEAST_REMAINDER = 1e-3  # of a projected row; with less, its error would grow too much
 MAX_WORK = 1e11  # rows^2 * columns, summed over the programmes: about a minute
 LEAST_WORK = 1e7  # what the smallest programme is charged
+
+# These only decide speed.
+FIRST_PAIRS = 100  # the most that a programme starts with; it may then double each time
 LEAST_MARGIN = 0.01  # asked of each pair, as a share of what the guess typically gives one
-NEGLIGIBLE = 1e-9  # a combination of unit rows that is this short counts as zero
 
 
 class UndecidedError(Exception):
@@ -46,8 +51,8 @@ class Failures:
 class Programme:
     """`signs` is the only way that each parameter may move, or 0. Its calls share one budget."""
 
-    def __init__(self, signs: Floats) -> None:
-        self.signs, self.work = signs, 0.0
+    def __init__(self, signs: Floats, budget: float = MAX_WORK) -> None:
+        self.signs, self.budget = signs, budget
 
     def separate(self, pairs: Data, space: NullSpace, guess: Floats) -> Direction | Data:
         """A direction near `guess`; or else the pairs, with some candidates shown to overlap."""
@@ -73,7 +78,7 @@ class Programme:
             direction.w[direction.w * self.signs < 0] = 0
 
     def _solve(
-        self, rows: Floats, errors: Floats, strict: np.ndarray, guess: Floats
+        self, rows: Floats, errors: Floats, strict: Mask, guess: Floats
     ) -> tuple[Floats, Indices]:
         """A point near `guess` with rows @ point >= 0, strictly if marked; or balanced rows."""
         used = np.flatnonzero(rows.any(axis=0))
@@ -89,8 +94,7 @@ class Programme:
         while len(left):
             step, weights = self._least_distance(matrix, strict[left] - matrix @ start / margin)
             found = start + margin * step
-            surely = matrix @ found - noise * np.linalg.norm(found)
-            if (surely / margin > strict[left] - 0.5).all():
+            if (matrix @ found / margin - noise * np.linalg.norm(step) > strict[left] - 0.5).all():
                 point[used] = found / units
                 break
             if np.linalg.norm(weights @ matrix) > weights @ (NEGLIGIBLE + noise):
@@ -98,23 +102,21 @@ class Programme:
                     break
                 raise UndecidedError
             # Every separating direction leaves these rows alone; look for more among the rest.
-            support = weights > 1e-6 * weights.max()
+            support = weights > LEAST_MULTIPLIER * weights.max()
             balanced = np.append(balanced, left[support])
             _, singular, axes = np.linalg.svd(matrix[support], full_matrices=False)
-            axes = axes[singular > 1e3 * (NEGLIGIBLE + noise[support].max())]
+            axes = axes[singular > (NEGLIGIBLE + noise[support].max()) / LEAST_REMAINDER]
             matrix, start = matrix - matrix @ axes.T @ axes, start - start @ axes.T @ axes
             lengths = np.linalg.norm(matrix, axis=1)
-            stay = ~support & (lengths > 1e-3)  # the others' errors would grow too much
+            stay = ~support & (lengths > LEAST_REMAINDER)
             matrix, noise = matrix[stay] / lengths[stay, None], noise[stay] / lengths[stay]
             left = left[stay]
         return point, balanced[strict[balanced]]
 
     def _least_distance(self, matrix: Floats, least: Floats) -> tuple[Floats, Floats]:
         """The shortest u with matrix @ u >= least, if there is one, and the rows' multipliers."""
-        from scipy.optimize import nnls
-
-        self.work += LEAST_WORK + len(matrix) * matrix.size
-        if self.work > MAX_WORK:
+        self.budget -= LEAST_WORK + len(matrix) * matrix.size
+        if self.budget < 0:
             raise UndecidedError
         system = np.vstack([matrix.T, least])
         try:

@@ -11,27 +11,28 @@ one outweighs whatever it does to the rest.
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from .._base.types import Floats, Mask
 from .._problem.data import Data
 from .._problem.penalty import Penalty
-from .null_space import Direction, NullSpace, find_null_space
+from .null_space import Direction, NullSpace, find_null_space, ranges
 from .pairs import CANDIDATE, OVERLAPPING, OWN, Pairs
 from .programme import Programme, UndecidedError
-from .rows import ranges
 
+LIMIT_MARGIN = 40.0  # beyond which a probability rounds to 1
 OVERSHOOT = 1.01  # so that rounding error in huge linear predictors leaves their margins whole
 
 # These only decide how soon a pair is found: a fit that still drifts is searched again.
 CANDIDATE_MARGIN = 6.0  # a pair with odds below 1 in 400 is worth a look
 LIGHT = 100  # so is one whose loss is under this many times the fit's suboptimality
+SHORTENING_WORK = 2e9  # of a programme that only makes directions shorter: about a second
 MAX_SIGN_TESTS = 30  # in a row; each may need a hundred times the coefficients of the next
 
 
-@dataclass
-class Cone:
+class Cone(NamedTuple):
     """The directions in which parameters could run to infinity. Arrays are shaped like `w`."""
 
     free: Mask
@@ -111,40 +112,62 @@ class Separation:
         """Make candidates of the pairs that a fit within `bound` of its infimum has ruled out."""
         return replace(self, pairs=self.pairs.mapped(_nominate, w, bound, margin))
 
-    def count(self, state: int) -> int:
-        return self.pairs.total(Pairs.count, state)
-
     def by_programme(self, w: Floats, programme: Programme) -> Separation:
         """Decide the candidates, and add those that are separated. `w` heads that way.
 
         A separating direction leaves the other pairs alone, so it lies in their null space, which
         is usually empty or small.
         """
-        space, pairs = self.space, self.pairs.mapped(_clear_unmoved, self.generic)
-        directions = self.directions
-        if pairs.total(Pairs.count, CANDIDATE):
-            guess = pairs.layout.at_centre(self.cone.relative(w), space.centre)
-            answer = programme.separate(pairs, space, guess)
-            if not isinstance(answer, Direction):
-                return replace(self, pairs=answer).by_programme(w, programme)
-            directions += (answer.at_zero().w,)
-            pairs = pairs.mapped(_confirm, len(directions))
+        known, directions = self, self.directions
+        while True:
+            pairs = known.pairs.mapped(_clear_unmoved, known.generic)
+            if not pairs.total(Pairs.count, CANDIDATE):
+                break
+            guess = pairs.layout.at_centre(self.cone.relative(w), known.space.centre)
+            if isinstance(answer := programme.separate(pairs, known.space, guess), Direction):
+                directions += (answer.at_zero().w,)
+                pairs = pairs.mapped(_confirm, len(directions))
+                break
+            known = replace(self, pairs=answer)
         decided = Separation(pairs, self.cone, directions)
-        decided.space = space  # the pairs that were cleared add nothing to the overlap's rank
+        decided.space = known.space  # the pairs that were cleared add nothing to its rank
         return decided
 
-    def in_one_direction(self, programme: Programme) -> Separation:
+    def in_one_direction(self) -> Separation:
         """With the shortest single direction that does the work of them all, if it can be found."""
-        pairs = self.pairs.mapped(_reopen)
+        pairs, programme = self.pairs.mapped(_reopen), Programme(self.cone.signs, SHORTENING_WORK)
         with suppress(UndecidedError):
             answer = programme.separate(pairs, self.space, pairs.layout.zeros())
             if isinstance(answer, Direction):
                 return Separation(pairs.mapped(_confirm, 1), self.cone, (answer.at_zero().w,))
         return self
 
+    def separated_parameters(self) -> tuple[Mask, Floats]:
+        """What has no finite estimate, and each class's share in the mean that is to be zero.
+
+        Where only differences between classes are estimated, the largest group of classes whose
+        differences in a column are finite counts as finite, and the others as separated from it.
+        """
+        (moves, errors, _), (free, _, reference) = self.generic.at_zero(), self.cone
+        together = np.abs(moves[:, None] - moves) <= errors[:, None] + errors
+        finite = together[together.sum(axis=1).argmax(axis=0), :, np.arange(moves.shape[1])].T
+        finite &= finite.sum(axis=0) > 1
+        relative = (free | reference).all(axis=0) & self.pairs.family.is_shift_invariant
+        shares = finite * reference[0] / np.maximum(finite.sum(axis=0), 1)
+        return np.where(relative, ~finite, moves != 0), shares
+
     def _draw(self, seed: int) -> Direction:
         values = np.random.default_rng(seed).normal(size=self.cone.free.shape)
         return self.space.through(values / self.pairs.mapped(Pairs.structure).scales())
+
+
+def complete_limit(data: Data, penalty: Penalty, w: Floats) -> Floats | None:
+    """`w` scaled to its limit, if it puts every row on the right side."""
+    direction = Direction(w, np.zeros(w.shape), np.zeros(data.n_columns))
+    pairs = data.mapped(Pairs).mapped(_separate_raised, direction, 1)
+    if ranges(pairs, _own_and_rivalled)[1].max() > -np.inf:
+        return None
+    return Separation(pairs, recession_cone(data, penalty), (w,)).to_limit(w, LIMIT_MARGIN)
 
 
 def _sign_test(pairs: Data, cone: Cone) -> Direction | None:

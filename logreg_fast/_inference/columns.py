@@ -3,9 +3,8 @@
 import numpy as np
 
 from .._base.types import Floats, Mask
-from .._estimating.aliasing import find_aliased, with_one_predictor
 from .._estimating.information import changes_along
-from .._estimating.null_space import find_null_space
+from .._estimating.null_space import find_aliased, find_null_space, with_one_predictor
 from .._problem.data import LocalData
 from .._problem.design import Design
 from .optimum import Optimum
@@ -23,7 +22,7 @@ def relations_of(optimum: Optimum) -> tuple[Floats, Floats]:
     if layout.slopes(optimum.modelled)[-1].all():
         return layout.zeros(0), np.zeros(0)
     space = find_null_space(
-        data.mapped(with_one_predictor), layout.mask(optimum.intercept, True)[:1]
+        data.mapped(with_one_predictor), layout.mask(optimum.intercept, True)[:1], True
     )
     aliased = np.eye(space.dependent.size, dtype=bool)[space.dependent.ravel(), None]
     relations = layout.at_zero(np.array([space.through(1.0 * a).w for a in aliased]), space.centre)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from .._base.types import Floats
-from .._estimating.coordinates import Conditioning
 from .._estimating.estimate import Estimate
 from .._estimating.firth import Modes, search_modes
 from .._estimating.information import Information, information
-from .._estimating.limit import LIMIT_MARGIN
+from .._estimating.refits import Likelihood
+from .._estimating.separation import LIMIT_MARGIN
 from .._problem.data import Data
 
 
@@ -23,7 +23,8 @@ class Optimum:
         if estimate.aliased is not None:
             self.modelled &= ~estimate.aliased
         self.overlap, self.free, self.separated = data, self.modelled, np.zeros_like(self.modelled)
-        self.w = data.family.relative((estimate.overlap or self.solution).w)
+        fit = estimate.overlap or self.solution
+        self.w, self.converged = data.family.relative(fit.w), fit.converged
         if self.separation is not None:
             self.overlap = self.separation.overlap()  # its ordinary fit is the limit
             # Pairs whose probabilities are lost in rounding error identify nothing.
@@ -42,10 +43,9 @@ class Optimum:
 
     def search_modes(self) -> Modes:
         """Move to the most likely one, if there can be several."""
-        if not (self.firth and self.solution.converged):
+        if not (self.firth and self.converged):
             return Modes()
-        self.w, modes = search_modes(Conditioning(self.data, self.free), self.w)
-        self.solution.w = self.w
+        self.w, modes = search_modes(Likelihood(self.data, self.free, firth=True), self.w)
         return modes
 
     def measure(self) -> Information:
@@ -54,12 +54,11 @@ class Optimum:
         """
         known = information(self.overlap, self.w, self.free, self.centre)
         self.loss = known.loss  # under separation, its limit
-        if self.solution.converged and not self.firth:
+        if self.converged and not self.firth:
             slopes = np.einsum("mkj,kj->m", known.root, known.gradient)
             step = known.at_zero(np.einsum("m,mkj->kj", -slopes, known.root))
             self.w = self.w + step
-            self.solution.w = self.solution.w + self.data.family.balanced(step)
             self.loss -= float(slopes @ slopes) / 2
         if self.separation is None:
-            self.solution.loss = self.loss
+            self.solution.w, self.solution.loss = self.data.family.balanced(self.w), self.loss
         return known

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.special import ndtr
+lazy from scipy.optimize import brentq
 
 from .._base.types import Floats, Mask
 from .._base.warnings import ConvergenceWarning, warn
-from .._estimating.coordinates import Conditioning, Slot
 from .._estimating.firth import Modes
-from .._estimating.refits import Likelihood, Point, Refits
+from .._estimating.refits import Likelihood, Point, Refits, Slot
 from .._problem.data import Data
 from .optimum import Optimum
 
@@ -94,8 +94,8 @@ class FiniteProfile:
         """The most likely mode to be found that agrees with `point` at the slot."""
         while self.modes.moves:
             starts = [*self.rivals, 2 * point.w, *(point.w + move for move in self.modes.moves)]
-            found = self.refits.multistart(self._slid(w, point.w[self.slot]) for w in starts)
-            if (best := self.refits.better(point, found)) is point:
+            slid = (self._slid(w, point.w[self.slot]) for w in starts)
+            if (best := self.refits.multistart(point, slid)[0]) is point:
                 break
             self.rivals, point = [point.w, best.w], best
         return point
@@ -120,8 +120,6 @@ class SeparatedProfile:
 
     def limit(self, target: float) -> float:
         """The one that may be finite."""
-        from scipy.optimize import brentq
-
         advancing = self._overshoot(0.0, target) > 0
         near, far = 0.0, 1.0 if advancing else -1.0
         while (self._overshoot(far, target) > 0) == advancing:
@@ -134,11 +132,11 @@ class SeparatedProfile:
 
     def _overshoot(self, position: float, target: float) -> float:
         """Separated rows stay so as a point is scaled, so earlier ones make good starts."""
-        value, slot, likelihood = position * self.unit, self.slot, self.refits.likelihood
+        value, slot = position * self.unit, self.slot
         cold = self.origin.copy()
         cold[slot] = value
         scaled = (w * (value / w[slot]) for w in self.earlier if w[slot] * value > 0)
-        point = self.refits.maximise(min([cold, *scaled], key=likelihood.loss))
+        point = self.refits.maximise(min([cold, *scaled], key=self.refits.loss))
         self.earlier.append(point.w)
         overshoot = point.root_deviance - target
         self.converged &= point.converged or overshoot < 0  # more steps only lower it
@@ -151,6 +149,7 @@ def profile(optimum: Optimum, root: Floats, modes: Modes, target: float) -> dict
     lower, upper, p_value = layout.zeros(3) + np.nan
     failed = layout.zeros(dtype=bool)
     for slot, refits in _holding_each(optimum, optimum.overlap, optimum.free, optimum.finite):
+        refits.least = refits.loss(w)
         finite = FiniteProfile(refits, slot, root, modes)
         lower[slot], upper[slot] = (finite.limit(w, side, target) for side in (-1, 1))
         if optimum.firth:
@@ -179,6 +178,6 @@ def _holding_each(
     optimum: Optimum, data: Data, free: Mask, wanted: Mask
 ) -> Iterator[tuple[Slot, Refits]]:
     """Each wanted parameter, and refits of the other free ones."""
-    conditioning = Conditioning(data, free)
+    likelihood = Likelihood(data, free, optimum.firth)
     for k, j in np.argwhere(wanted).tolist():
-        yield (k, j), Refits(Likelihood(conditioning, optimum.firth, (k, j)), optimum.w)
+        yield (k, j), Refits(likelihood, (k, j))

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._base.types import Floats, Indices
-from .._estimating.coordinates import FAR
 from .._estimating.information import BLOCK, Information, changes_along
+from .._estimating.refits import FAR
 from .._native import core
 from .._problem.data import LocalData, require_local
 from .._problem.design import Dense

@@ -4,13 +4,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
-from typing import TypeVar
 
 from .._native import core
 from .._problem.data import LocalData
 from .newton import Settings
 
-T = TypeVar("T")
 type Job[T] = Callable[[LocalData, Settings], T]
 
 LEAST_WORK = 20_000  # entries of X times linear predictors; with fewer, threads queue for the GIL

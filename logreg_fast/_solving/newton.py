@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 
-from .._base.types import Floats, Indices
+from .._base.types import Floats
 from .._native import core
 from .._problem.data import Data
-from .._problem.layout import Layout
 from .._problem.penalty import Penalty
 from .._problem.work import Work
 
@@ -15,25 +13,15 @@ DEFAULT_TOL = 1e-9
 DEFAULT_MAX_ITER = 1000
 LEAST_TOL = 1e-15  # the objective's own rounding error
 
-
-class Status(Enum):
-    """What the reason for stopping, a `core.Verdict`, comes to."""
-
-    CONVERGED = auto()
-    DRIFTING = auto()
-    OUT_OF_ITERATIONS = auto()
-    STALLED = auto()
-
-
-CONVERGED, DRIFTING, OUT_OF_ITERATIONS, STALLED = Status
-ENDINGS = {int(r): (Status.__members__.get(r.name, CONVERGED), r) for r in core.Verdict}
+VERDICTS = tuple(core.Verdict)
+DRIFTING, OUT_OF_ITERATIONS, STALLED = VERDICTS[core.Verdict.DRIFTING : core.Verdict.NOT_FINITE]
 
 
 @dataclass(slots=True)
 class Settings:
     tol: float = DEFAULT_TOL
     max_iter: int = DEFAULT_MAX_ITER
-    persist: bool = True  # follow a recession direction, rather than stop to have it diagnosed
+    follow_recession: bool = True  # rather than stop to have it diagnosed
     absolute_tol: float = 0.0  # a suboptimality that will do
     on_step: Callable[[float], object] | None = None
 
@@ -44,39 +32,39 @@ class Solution:
 
     w: Floats
     loss: float  # without penalties
-    status: Status
+    reason: core.Verdict
     n_iter: int
+    work: Work
     bound: float  # on the objective's excess over its minimum
     full_rank: bool  # proved so, that is
-    reason: core.Verdict
-    work: Work
+    settled: bool  # at a minimum, with nothing to diagnose
 
     @property
     def converged(self) -> bool:
-        return self.status is CONVERGED
+        return self.reason < DRIFTING
 
-    def widened(self, columns: Indices, n_columns: int) -> Solution:
-        """From a problem on `columns`, with zeros for the others."""
-        return replace(self, w=Layout(len(self.w), n_columns).widen(self.w, columns))
+    def after(self, earlier: Solution | None) -> Solution:
+        """With the steps and the work of a run that led up to it."""
+        if earlier is None:
+            return self
+        return replace(self, n_iter=earlier.n_iter + self.n_iter, work=earlier.work.plus(self.work))
 
 
 def run(
-    solver: core.Solver,
-    data: Data,
-    settings: Settings,
-    start: Floats | None,
-    resume: bool = False,
+    solver: core.Solver, data: Data, settings: Settings, start: Floats | None, resume: bool = False
 ) -> Solution:
-    solver.on_step = settings.on_step
+    """`data` is where a bad value is looked for, so that a message names the caller's column."""
+    solver.on_step, tol, max_iter = settings.on_step, settings.tol, settings.max_iter
     try:
         w = solver.minimise(
-            start, settings.tol, settings.max_iter, settings.persist, resume, settings.absolute_tol
+            start, tol, max_iter, settings.follow_recession, resume, settings.absolute_tol
         )
     except OverflowError:
         data.refuse_overflow()
-    status, reason = ENDINGS[solver.verdict]
-    summary = solver.n_iter, solver.bound, solver.full_rank
-    return Solution(w, solver.loss, status, *summary, reason, Work._make(solver.work))
+    reason, n_iter, work = VERDICTS[solver.verdict], solver.n_iter, Work._make(solver.work)
+    return Solution(
+        w, solver.loss, reason, n_iter, work, solver.bound, solver.full_rank, solver.settled
+    )
 
 
 class WarmSolver:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+lazy from scipy.linalg import solve_triangular
 
 from .._base.types import Floats
 from .._native import core
@@ -11,7 +12,7 @@ from .._problem.design import Dense
 from .._problem.penalty import Penalty
 from .._problem.work import Guess, Work
 from .newton import Settings, Solution, run
-from .working_set import WorkingSet, suits_working_set
+lazy from .working_set import WorkingSet, suits_working_set
 
 # These tune speed only: every route ends in the same loop, under the same stopping rule.
 SMALL = 50_000  # entries of X times linear predictors, below which no route repays its overhead
@@ -57,7 +58,6 @@ def solve_merged(
         parts = merger.loadings * layout.slopes(start)
         sums = np.array([np.bincount(places, row, merged.layout.shape[1]) for row in parts])
         start = layout.join(layout.intercepts(start), layout.slopes(sums))
-    # A bad value is looked for in `data`, so that the message names the caller's column.
     solution = run(penalty.solver(merged.objective(penalty.intercept)), data, settings, start)
     slopes = solution.w.take(places, axis=1)
     slopes *= merger.loadings
@@ -101,8 +101,6 @@ def row_space_start(data: LocalData, penalty: Penalty) -> Guess | None:
     few_rows = n <= min(p / 2, MAX_ROW_SPACE) and n * n <= ROW_SPACE_PASSES * p
     if not (transposed := few_rows and penalty.is_uniform_ridge and data.design.transposed()):
         return None
-    from scipy.linalg import solve_triangular
-
     products = np.ascontiguousarray(transposed.cross_products(data.n_threads))
     if not np.isfinite(products).all():
         return None
@@ -114,8 +112,7 @@ def row_space_start(data: LocalData, penalty: Penalty) -> Guess | None:
     if guess is None or not len(kept):
         return None
     duals = np.zeros((layout.n_predictors, n))
-    for dual, coordinates in zip(duals, layout.slopes(guess.w), strict=True):
-        dual[kept] = solve_triangular(root[np.ix_(kept, kept)], coordinates)
+    duals[:, kept] = solve_triangular(root[np.ix_(kept, kept)], layout.slopes(guess.w).T).T
     slopes = transposed.times(layout.join(0, duals), None, data.n_threads).T
     return guess._replace(w=layout.join(layout.intercepts(guess.w), slopes))
 

@@ -93,7 +93,7 @@ class WorkingSet:
     def _choose_columns(self, penalty: Penalty, w: Floats, n_violators: int) -> bool:
         """Also return whether so many wanted in that more will follow."""
         ratios = penalty.kkt_ratios(self.dual_norms)
-        needed = (self.layout.slopes(w) != 0).any(axis=0) | (ratios == np.inf)
+        needed = (self.layout.slopes(w) != 0).any(axis=0) | ~(ratios < np.inf)
         n_active = int(np.count_nonzero(needed))
         needed[self.columns] |= ratios[self.columns] > STAYING_RATIO
         candidates = np.flatnonzero((ratios > ENTERING_RATIO) & ~needed)

@@ -1,5 +1,7 @@
 """Separated data: the columns are named, and the rest take their limits."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_iris
 
 import logreg_fast as lf
+from logreg_fast._estimating.null_space import find_null_space
+from logreg_fast._estimating.pairs import RULED_OUT
+from logreg_fast._estimating.search import Search
+from logreg_fast._inputs.data import read_data
 
 STEP = np.array([-3.0, -2, -1, 1, 2, 3])
 
@@ -91,6 +97,31 @@ def test_iris():
     proba = model.predict_proba(X)
     assert_allclose(proba[:, 0], y == "setosa", atol=1e-8)
     assert_allclose(proba[50:, 1:], reference.fit(X[50:], y[50:]).predict_proba(X[50:]), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_null_space_of_rows_that_are_proportional_but_for_rounding(seed):
+    """As tf-idf rows in float32 are. Their two classes exclude the first, so both must move."""
+    rng = np.random.default_rng(seed)
+    X = np.repeat(rng.random((3, 30)), 3, axis=0) * rng.uniform(0.5, 1, (9, 1))
+    data = read_data(X.astype(np.float32), np.arange(9) % 3)
+    y, offset = (1 + np.arange(9) % 2).astype(np.int32), np.tile([-RULED_OUT, 0, 0], (9, 1))
+    data = data.with_response(replace(data.response, y=y, offset=offset))
+    free = np.arange(3)[:, None] > np.zeros(31)
+    space = find_null_space(data, free)
+    assert np.count_nonzero(free & ~space.dependent) == 9
+    moves = data.predictors(space.through(rng.normal(size=free.shape)).at_zero().w)
+    assert_allclose(moves[:, 1], moves[:, 2], rtol=0, atol=1e-12)
+
+
+def test_a_limit_that_is_not_reached_is_not_claimed(monkeypatch):
+    X, y = data_b()
+    monkeypatch.setattr(Search, "_ways_to_limit", lambda self, w, shares: [2 * w])
+    with pytest.warns(UserWarning, match="separated|Rounding") as caught:
+        model = lf.fit(np.column_stack([X, y * (np.arange(500) < 20)]), y)
+    assert [warning.category for warning in caught] == [lf.SeparationWarning, lf.ConvergenceWarning]
+    assert "at their limits" not in str(caught[0].message)
+    assert not model.converged
 
 
 def test_strong_but_finite_effect_is_not_flagged():
