@@ -1,13 +1,18 @@
 """Tell other libraries' containers apart, without importing those libraries."""
 
 import sys
+from functools import lru_cache
 from typing import Any
 
 
 def is_a(value: object, module: str, *classes: str) -> bool:
     """`isinstance` for a library's classes, which have no instances until it has been imported."""
-    library = sys.modules.get(module)
-    return bool(library) and isinstance(value, tuple([getattr(library, k, ()) for k in classes]))
+    return _is_subclass(type(value), module, classes)  # type: ignore[arg-type]
+
+
+@lru_cache(1024)
+def _is_subclass(kind: type, module: str, classes: tuple[str, ...]) -> bool:
+    return issubclass(kind, tuple(getattr(sys.modules.get(module), k, ()) for k in classes))
 
 
 def is_dask_frame(values: object) -> bool:
@@ -36,7 +41,8 @@ def row_index(values: Any, axis: int = 0) -> Any:
 
 
 def is_dask(X: object) -> bool:
-    return (dask := sys.modules.get("dask")) is not None and dask.is_dask_collection(X)
+    dask = hasattr(type(X), "__dask_graph__") and sys.modules.get("dask")
+    return bool(dask and dask.is_dask_collection(X))
 
 
 def is_sparse(X: object) -> bool:

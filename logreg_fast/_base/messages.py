@@ -44,7 +44,7 @@ def first_true(mask: Any) -> tuple[int, ...]:
 
 def refuse(bad: Any, values: Any, name: str, rule: str, unit: str = "row") -> None:
     """Raise for the first of `values` that is marked in `bad`."""
-    if bad.any():
+    if np.count_nonzero(bad):
         index = first_true(bad)
         raise ValueError(f"{name} {rule}, but is {values[index]}{place(index, unit=unit)}")
 

@@ -10,12 +10,15 @@ import numpy as np
 from .._base.libraries import is_a, is_dask_frame, row_index, unwrapped
 from .._base.messages import counted, described, first_true, place, refuse
 from .._base.types import Array, Floats
+lazy from .._dask.shuffles import compute_in_order
 
 
-def is_missing(value: object) -> bool:
+def is_missing(value: Any) -> bool:
     """None, or anything that does not equal itself: NaN, NaT or pandas' NA."""
     if isinstance(value, tuple):
         return any(map(is_missing, value))
+    if is_a(value, "pyarrow", "Scalar"):
+        return not value.is_valid
     if not isinstance(value, Hashable):  # an array, which would compare item by item
         return False
     equal = value == value
@@ -24,11 +27,8 @@ def is_missing(value: object) -> bool:
 
 def _computed(values: Any, name: str) -> Any:
     """A Dask collection brought into memory, to go beside an X that is there."""
-    if not (is_a(values, "dask.array", "Array") or is_dask_frame(values)):
-        return values
-    from .._dask.shuffles import compute_in_order
-
-    return compute_in_order(values, name)
+    is_lazy = is_a(values, "dask.array", "Array") or is_dask_frame(values)
+    return compute_in_order(values, name) if is_lazy else values
 
 
 def check_aligned(**row_arguments: Any) -> None:
@@ -37,11 +37,11 @@ def check_aligned(**row_arguments: Any) -> None:
     indexes = [
         (name, index)
         for name, values in row_arguments.items()
-        if values is not None and type(values) is not np.ndarray
+        if values is not None and type(values) not in (np.ndarray, list)
         if (index := row_index(values if lazy else _computed(values, name))) is not None
     ]
     for (first, a), (second, b) in combinations(indexes, 2):
-        if is_reordering(a, b):
+        if _is_reordering(a, b):
             raise reordering_error(first, second, a.is_unique)
 
 
@@ -53,7 +53,7 @@ def reordering_error(first: str, second: str, by_loc: bool) -> ValueError:
     )
 
 
-def is_reordering(a: Any, b: Any) -> bool:
+def _is_reordering(a: Any, b: Any) -> bool:
     """Whether two pandas indexes hold the same labels in different orders."""
     if len(a) != len(b) or a.equals(b):
         return False
@@ -65,13 +65,10 @@ def as_array(values: Any, name: str) -> Array:
     """Any container as a plain array, without losing a mask or a null."""
     if type(values) in (np.ndarray, float, int):
         return np.asarray(values)
-    values = unwrapped(_computed(values, name))
-    if is_a(values, "pyarrow", "Table"):
-        return np.column_stack([as_array(column, name) for column in values.columns])
-    if is_a(values, "pyarrow", "ChunkedArray") and values.null_count:
-        values = values.to_pylist()  # Arrow's own conversion gives a dictionary's nulls a value
-    if is_a(getattr(values, "dtype", None), "polars", "Int128", "UInt128"):  # NumPy has neither
-        values = values.to_list()
+    if is_list_of_containers(values):
+        values = [as_array(part, name) for part in values]
+    elif type(values) is not list:
+        values = _readable(unwrapped(_computed(values, name)), name)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -83,6 +80,34 @@ def as_array(values: Any, name: str) -> Array:
     return array
 
 
+def _readable(values: Any, name: str) -> Any:
+    """Another library's container, as something that NumPy converts faithfully and quickly."""
+    if is_a(values, "pandas", "Series"):
+        return values.values if isinstance(values.dtype, np.dtype) else values
+    if is_a(values, "polars", "Series") and values.dtype.is_numeric():
+        too_wide = is_a(values.dtype, "polars", "Int128", "UInt128")
+        return values.to_list() if too_wide else values.to_numpy()
+    if is_a(values, "pyarrow", "ChunkedArray") and values.null_count:
+        return values.to_pylist()  # Arrow's own conversion gives a dictionary's nulls a value
+    columns = [as_array(column, name) for column in arrow_columns(values)]
+    return np.column_stack(columns) if columns else values
+
+
+def arrow_columns(values: Any) -> list[Any]:
+    """Those of an Arrow table or a polars frame. Anything else has none."""
+    if is_a(values, "pyarrow", "Table"):
+        return list(values.columns)
+    return values.get_columns() if is_a(values, "polars", "DataFrame") else []
+
+
+def is_list_of_containers(values: Any) -> bool:
+    """Whether it lists the series or frames of other libraries."""
+    if not isinstance(values, list | tuple) or not values or np.isscalar(values[0]):
+        return False
+    kinds = (k for k in set(map(type, values)) if not issubclass(k, np.ndarray | np.generic))
+    return any(hasattr(kind, "__array__") for kind in kinds)
+
+
 def as_real(values: object, name: str, unit: str = "row") -> Array:
     """An array of a real or boolean dtype."""
     array = as_array(values, name)
@@ -90,22 +115,21 @@ def as_real(values: object, name: str, unit: str = "row") -> Array:
         return array
     if np.can_cast(array.dtype, np.float32):  # such as bfloat16
         return array.astype(np.float32)
-    if array.dtype.kind in "OUS":
-        objects = array if array.dtype.kind == "O" else np.asarray(values, dtype=object)
-        foreign = {kind for kind in set(map(type, objects.flat)) if not is_real_type(kind)}
-        if not foreign:
-            try:
-                return objects.astype(np.float64)
-            except OverflowError:
-                raise ValueError(f"{name} has a number too large for float64") from None
-        index, value = next((i, v) for i, v in np.ndenumerate(objects) if type(v) in foreign)
-        if not index:
-            raise TypeError(f"{name} must be numeric, but is {described(value)}")
-        where = place(index, unit=unit)
-        if is_missing(value):
-            raise ValueError(f"{name} has a missing value{where}")
-        raise TypeError(f"{name} must hold real numbers, but has {described(value)}{where}")
-    raise TypeError(f"{name} must hold real numbers, but has dtype {array.dtype}")
+    if array.dtype.kind not in "OUS":
+        raise TypeError(f"{name} must hold real numbers, but has dtype {array.dtype}")
+    objects = array if array.dtype.kind == "O" else np.asarray(values, dtype=object)
+    if all(map(is_real_type, set(map(type, objects.flat)))):
+        try:
+            return objects.astype(np.float64)
+        except OverflowError:
+            raise ValueError(f"{name} has a number too large for float64") from None
+    index, value = next((i, v) for i, v in np.ndenumerate(objects) if not is_real_type(type(v)))
+    if not index:
+        raise TypeError(f"{name} must be numeric, but is {described(value)}")
+    where = place(index, unit=unit)
+    if is_missing(value):
+        raise ValueError(f"{name} has a missing value{where}")
+    raise TypeError(f"{name} must hold real numbers, but has {described(value)}{where}")
 
 
 def is_real_type(kind: type) -> bool:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from .._base.libraries import is_sparse
 from .._base.messages import counted
@@ -10,7 +11,7 @@ from .._base.types import Names
 from .._native import core
 from .._problem.design import MAX_INDEX, Dense, Design, Matrix, Sparse
 from .arrays import as_real
-from .frames import are_misnumbered, read_frame
+lazy from .frames import are_misnumbered, exact_float, read_frame
 
 
 def read_features(X: Any, fitted: Names = None) -> tuple[Design, Names]:
@@ -22,7 +23,7 @@ def read_features(X: Any, fitted: Names = None) -> tuple[Design, Names]:
         return Dense(X if core.reads_in_place(X) else _read_dense(X)), None
     if hasattr(type(X), "to_scipy_sparse"):  # from the package `sparse`
         X = X.to_scipy_sparse()
-    values, names = read_frame(X, fitted)
+    values, names = (X, None) if is_sparse(X) else read_frame(X, fitted)
     return Sparse(_read_sparse(values)) if is_sparse(values) else Dense(_read_dense(values)), names
 
 
@@ -43,24 +44,17 @@ def read_fitted(X: Any, n_fitted: int, fitted: Names) -> tuple[Design, Names]:
     return design, names
 
 
-def _exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
-    """The smaller float type, if it holds every value of `dtype`."""
-    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
-
-
 def _read_dense(X: object) -> Matrix:
     array = as_real(X, "X")
     if array.ndim < 2:
         array = array.reshape(-1, 1)
     elif array.ndim > 2:
         raise ValueError(f"X must have 1 or 2 dimensions, but has shape {array.shape}")
-    return array if core.reads_in_place(array) else array.astype(_exact_float(array.dtype))
+    return array if core.reads_in_place(array) else array.astype(exact_float(array.dtype))
 
 
 def _read_sparse(X: Any) -> Matrix:
     """X itself if the core can read it. SciPy's flags may be stale, so none is trusted."""
-    from scipy import sparse
-
     X = _compressed(X)
     by_rows = X.format == "csr"
     n_lines, limit = X.shape if by_rows else X.shape[::-1]
@@ -79,7 +73,7 @@ def _read_sparse(X: Any) -> Matrix:
         X = layout((X.data[:count], indices[:count], starts), shape=X.shape, copy=True)
         X.sum_duplicates()
         return _read_sparse(X)
-    values = np.require(X.data, _exact_float(X.dtype), ["C", "A"])
+    values = np.require(X.data, exact_float(X.dtype), ["C", "A"])
     untouched = values is X.data and indices is X.indices and X.indptr.dtype.kind == "i"
     if by_rows and untouched and index_type is np.int32 and len(values) == len(indices) == count:
         return X
@@ -91,8 +85,6 @@ def _read_sparse(X: Any) -> Matrix:
 
 def _compressed(X: Any) -> Any:
     """A real matrix in CSR or CSC format, whose indices are yet to be checked."""
-    from scipy import sparse
-
     if X.ndim == 1:
         X = X.reshape((-1, 1))
     if X.ndim != 2:
@@ -100,21 +92,15 @@ def _compressed(X: Any) -> Any:
     if max(X.shape) > MAX_INDEX:
         raise ValueError(f"sparse X has shape {X.shape}, past the limit of {MAX_INDEX:,} a side")
     as_real(np.empty(0, X.dtype), "X")
-    if X.format == "coo":  # a new matrix checks its indices, which SciPy's conversion does not
-        X = _rebuilt(sparse.coo_array, (X.data, (X.row, X.col)), X.shape)
-    elif X.format == "bsr":
-        X = _rebuilt(sparse.bsr_array, (X.data, X.indices, X.indptr), X.shape)
-    return X if X.format == "csc" else X.tocsr()
-
-
-def _rebuilt(layout: Any, arrays: tuple[Any, ...], shape: tuple[int, int]) -> Any:
-    try:
-        X = layout(arrays, shape=shape)
-        if X.format == "bsr":
+    try:  # SciPy's conversions trust the indices, which only a new matrix checks
+        if X.format == "coo":
+            X = sparse.coo_array((X.data, X.coords), shape=X.shape)
+        elif X.format == "bsr":
+            X = sparse.bsr_array((X.data, X.indices, X.indptr), shape=X.shape)
             X.check_format(full_check=True)
     except ValueError as error:
         raise ValueError(f"sparse X is malformed: {error}") from None
-    return X
+    return X if X.format == "csc" else X.tocsr()
 
 
 def _read_starts(X: Any, n_lines: int) -> Any:

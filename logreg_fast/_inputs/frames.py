@@ -1,64 +1,77 @@
 """The numbers and the column names of a frame from any library."""
 
-import sys
+import re
 from collections import Counter
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+lazy import narwhals as nw
+lazy import pandas as pd
+lazy from scipy.sparse import csc_array
 
-from .._base.libraries import is_a, is_dask, is_sparse, row_index, unwrapped
-from .._base.messages import column_label, listing
-from .._base.types import Floats, Names
+from .._base.libraries import is_a, is_sparse, row_index, unwrapped
+from .._base.messages import column_label, quoted
+from .._base.types import Array, Names
 from .arrays import as_real
+
+NUMBERED = re.compile(r"(?:column_)?(\d+)(?:\.0)?")  # a name that only numbers its column
 
 
 def read_frame(X: Any, fitted: Names) -> tuple[Any, Names]:
-    """An array or a sparse matrix, and its names. What is not a frame is left as it is."""
-    if isinstance(X, list | tuple) and X:  # it may be rows of a frame
-        if is_a(X[0], "pandas", "Series"):
-            return read_frame(sys.modules["pandas"].DataFrame(X), fitted)
-        if isinstance(X[0], tuple) and (fields := getattr(X[0], "_fields", None)):
-            rows = np.array(X, object)
-            return _picked(rows, fields, fitted, rows)
-    if isinstance(X, list | tuple | float | int):
-        return X, None
-    native = unwrapped(X)
-    if is_a(native, "pandas", "DataFrame"):
-        return _read_pandas(*_picked(native, native.columns.tolist(), fitted, native.iloc))
-    if is_a(X, "xarray", "DataArray"):
-        if X.ndim == 1:
-            return _read_other(X.to_series(), fitted)
-        native = X.values
-    if _is_array(native):
-        names = column_names(X)
-        return _picked(native, names, fitted, native) if names else (native, None)
-    return _read_other(native, fitted)
+    """X's fitted columns, and their names. What is not a frame is left as it is."""
+    if isinstance(X, list | tuple) and X and row_index(X[0]) is not None:
+        X = pd.DataFrame([pd.Series(np.asarray(row), row_index(row)) for row in X])
+    elif is_a(X, "xarray", "DataArray") and X.ndim == 1:
+        X = X.to_series()
+    table = unwrapped(X)
+    if is_a(table, "pandas", "Series") or is_a(table, "polars", "Series"):
+        unnamed = table.name is None or str(table.name) == ""
+        values, names = read_frame(table.to_frame(), None if unnamed else fitted)
+        return values, None if unnamed else names
+    if (names := column_names(X)) is None:
+        return table, None
+    if len(set(names)) < len(names):
+        repeated = quoted(name for name, count in Counter(names).items() if count > 1)
+        raise ValueError(f"X repeats column names: {repeated}. Rename or drop the copies")
+    positions = _positions_of(names, fitted)
+    names = (names or None) if positions is None else fitted
+    if is_a(table, "pandas", "DataFrame"):
+        return _read_pandas(table if positions is None else table.iloc[:, positions], names), names
+    if isinstance(table, list | tuple) or is_a(table, "xarray", "DataArray"):
+        table = np.asarray(table, getattr(table, "dtype", object))
+    if isinstance(table, np.ndarray) or is_sparse(table):
+        return table if positions is None else table[:, positions], names
+    if is_a(table, "polars", "DataFrame"):
+        table, positions = table if positions is None else table[:, positions], None
+        if table.width and all(kind.is_float() for kind in table.dtypes):
+            return table.to_numpy(), names  # narwhals would take longer than a small fit
+    if isinstance(frame := nw.from_native(table), nw.LazyFrame):
+        raise TypeError("X is a lazy frame: collect it first")
+    return _read_columns(frame if positions is None else frame[:, positions], names), names
 
 
 def column_names(values: Any) -> Names:
-    """Those of a frame, even a lazy one, or of a labelled array. Anything else has none."""
-    if values is None or type(values) in (np.ndarray, list, tuple, float, int):
-        return None
+    """Those of a frame, even a lazy one, of a labelled array, or of named tuples."""
     labels = None
-    if is_a(values, "formulaic", "ModelMatrix") and values.model_spec is not None:
+    if is_a(values, "pandas", "DataFrame") or is_a(values, "dask.dataframe", "DataFrame"):
+        labels = values.columns.tolist()
+    elif is_a(values, "formulaic", "ModelMatrix") and values.model_spec is not None:
         labels = values.model_spec.column_names
     elif is_a(values, "patsy", "DesignMatrix") and hasattr(values, "design_info"):
         labels = values.design_info.column_names  # which its slices lack
     elif is_a(values, "xarray", "DataArray") and values.ndim > 1:
         labels = row_index(values, -1)
-    elif is_dask(values):
-        labels = getattr(values, "columns", None) if values.ndim > 1 else None
-    elif not _is_array(values):
-        import narwhals as nw
-
-        frame = nw.from_native(unwrapped(values), pass_through=True)
-        labels = frame.columns if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
+    elif is_a(values := unwrapped(values), "pyarrow", "Table"):
+        labels = values.column_names  # narwhals would refuse repeats in its own words
+    elif is_a(values, "polars", "DataFrame"):
+        labels = values.columns
+    elif isinstance(values, list | tuple):
+        labels = getattr(values[0], "_fields", None) if values else None
+    elif not (values is None or isinstance(values, float | int | np.ndarray) or is_sparse(values)):
+        frame = nw.from_native(values, pass_through=True)
+        labels = frame.collect_schema() if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
     return None if labels is None else tuple(map(str, labels))
-
-
-def _is_array(values: Any) -> bool:
-    return isinstance(values, np.ndarray) or is_sparse(values)
 
 
 def numbered(n_columns: int) -> tuple[str, ...]:
@@ -68,8 +81,8 @@ def numbered(n_columns: int) -> tuple[str, ...]:
 
 def are_misnumbered(names: tuple[str, ...]) -> bool:
     """Whether they are pandas' or polars' default names, in another order."""
-    numbers, expected = tuple(n.removeprefix("column_") for n in names), numbered(len(names))
-    return numbers != expected and {*numbers} == {*expected}
+    numbers = tuple(match[1] for match in map(NUMBERED.fullmatch, names) if match)
+    return numbers != numbered(len(names)) and {*numbers} == {*numbered(len(names))}
 
 
 def _positions_of(names: tuple[str, ...], fitted: Names) -> list[int] | None:
@@ -77,100 +90,60 @@ def _positions_of(names: tuple[str, ...], fitted: Names) -> list[int] | None:
     if fitted is None or names == fitted:
         return None
     for plain, other in (names, fitted), (fitted, names):
-        if plain == numbered(len(plain)) and not any(map(str.isdigit, other)):
-            return None  # default numbers say nothing about names that are not numbers
+        has_numbers = any(map(str.isdigit, other)) or are_misnumbered(other)
+        if plain == numbered(len(plain)) and not has_numbers:
+            return None  # default numbers say nothing about other names
     known = {name: position for position, name in enumerate(names)}
-    if missing := [repr(name) for name in fitted if name not in known]:
-        unseen = listing([repr(name) for name in sorted({*names} - {*fitted})])
+    if missing := [name for name in fitted if name not in known]:
+        unseen = quoted(sorted({*names} - {*fitted}))
         raise ValueError(
-            f"X's columns differ from those fitted; missing: {listing(missing)}"
+            f"X's columns differ from those fitted; missing: {quoted(missing)}"
             + f"; unseen: {unseen}" * bool(unseen)
         )
     return [known[name] for name in fitted]
 
 
-def _picked(X: Any, labels: Any, fitted: Names, by_position: Any) -> tuple[Any, Names]:
-    """X's fitted columns, and their names."""
-    names = tuple(map(str, labels))
-    _refuse_repeats(names)
-    positions = _positions_of(names, fitted)
-    return (X, names or None) if positions is None else (by_position[:, positions], fitted)
-
-
-def _refuse_repeats(names: Any) -> None:
-    if len(set(names)) < len(names):
-        repeated = listing([repr(name) for name, count in Counter(names).items() if count > 1])
-        raise ValueError(f"X repeats column names: {repeated}. Rename or drop the copies")
-
-
-def _read_pandas(X: Any, names: Names) -> tuple[Any, Names]:
-    # narwhals would take ten times as long as a small fit to tell us this much.
-    kinds = set(X.dtypes.to_numpy())
+def _read_pandas(X: Any, names: Names) -> Any:
+    """Asking narwhals would take ten times as long as a small fit, and even `dtypes` as long."""
+    with suppress(ValueError):  # several columns in one block have one of NumPy's types
+        if min(X.shape) > 1 and (values := X.__array__(copy=False)).dtype.kind == "f":
+            return values
+    kinds = set(X.dtypes.values)
     if kinds and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
-        single = np.can_cast(np.result_type(*kinds), np.float32)
-        return X.to_numpy(np.float32 if single else np.float64), names
-    if any(is_a(kind, "pandas", "SparseDtype") for kind in kinds):
-        return _read_sparse_columns(X, names), names
-    import narwhals as nw
-
-    return _read_columns(nw.from_native(X), names), names
-
-
-def _read_sparse_columns(X: Any, names: Names) -> Any:
-    """A pandas frame of which some columns are sparse, as a CSC matrix."""
-    from scipy import sparse
-
-    values, rows = [], []
-    for j, (_, column) in enumerate(X.items()):
-        array = column.array
-        if is_a(array.dtype, "pandas", "SparseDtype"):
-            if array.dtype.subtype.kind in "biuf" and np.equal(array.fill_value, 0) is np.True_:
-                values.append(array.sp_values)
-                rows.append(array.sp_index.indices)
-                continue
-            column = column.sparse.to_dense()
-        dense = _read_pandas(column.to_frame(), names and names[j : j + 1])[0][:, 0]
-        rows.append(np.flatnonzero(dense))
-        values.append(dense[rows[-1]])
+        return X.to_numpy(exact_float(np.result_type(*kinds)))
+    if not any(isinstance(kind, pd.SparseDtype) for kind in kinds):
+        return _read_columns(nw.from_native(X), names)
+    entries = [_entries(column, (str(name),)) for name, column in X.items()]
+    values, rows = zip(*entries, strict=True)
     starts = np.cumsum([0, *map(len, rows)])
-    return sparse.csc_array((np.concatenate(values), np.concatenate(rows), starts), shape=X.shape)
+    return csc_array((np.concatenate(values), np.concatenate(rows), starts), shape=X.shape)
 
 
-def _read_other(X: Any, fitted: Names) -> tuple[Any, Names]:
-    import narwhals as nw
+def _entries(column: Any, name: Names) -> tuple[Array, Array]:
+    """The values that a pandas column has besides zeros, and their rows."""
+    if isinstance(kind := column.dtype, pd.SparseDtype):
+        if kind.subtype.kind in "biuf" and np.equal(kind.fill_value, 0) is np.True_:
+            return column.array.sp_values, column.array.sp_index.indices
+        column = column.sparse.to_dense()
+    dense = _read_pandas(column.to_frame(), name)[:, 0]
+    return dense[dense != 0], np.flatnonzero(dense)
 
-    if is_a(X, "pyarrow", "Table"):
-        _refuse_repeats(X.column_names)
-    frame = X if is_dask(X) else nw.from_native(X, allow_series=True, pass_through=True)
-    if isinstance(frame, nw.LazyFrame) or is_a(X, "dask.dataframe", "DataFrame"):
-        raise TypeError("X is a lazy frame: collect it first")
-    if isinstance(frame, nw.Series):
-        if frame.name is None or (isinstance(frame.name, str) and not frame.name):
-            return read_frame(frame.to_frame(), None)[0], None
-        return read_frame(frame.to_frame(), fitted)
-    if not isinstance(frame, nw.DataFrame):
-        return X, None
-    frame, names = _picked(frame, frame.columns, fitted, frame)
-    return _read_columns(frame, names), names
+
+def exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    """The smaller float type, if it holds every value of `dtype`."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
 
 
 def _read_columns(frame: Any, names: Names) -> Any:
-    import narwhals as nw
-
-    dtypes = set(frame.schema.dtypes())
-    alike = len(dtypes) == 1 and next(iter(dtypes)).is_float()
-    if alike and not frame.implementation.is_pandas_like():  # whose other floats become objects
-        return frame.to_numpy()
-    matrix = np.empty(frame.shape, np.float32 if dtypes == {nw.Float32} else np.float64, "F")
+    single = set(frame.schema.dtypes()) == {nw.Float32}
+    matrix = np.empty(frame.shape, np.float32 if single else np.float64, "F")
     for column, series in enumerate(frame.iter_columns()):
         matrix[:, column] = _read_column(series, column_label(names, column))
     return matrix
 
 
-def _read_column(series: Any, label: str) -> Floats:
+def _read_column(series: Any, label: str) -> Array:
     """Its numbers, with NaN for any that is missing."""
-    import narwhals as nw
-
     # Arrow will not round a large integer, and an unknown type may be one that is new to narwhals.
     if series.dtype in (nw.Int64, nw.UInt64, nw.Object, nw.Unknown):
         with suppress(TypeError):

@@ -1,6 +1,7 @@
 """Labels of any kind, as `y` and `groups` hold them, and the order that they declare."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +11,7 @@ lazy from dask.delayed import delayed
 from .._base.libraries import is_a, is_dask_frame, unwrapped
 from .._base.messages import described, quoted, refuse
 from .._base.types import Array, Indices
-from .arrays import as_array, as_real, is_missing
+from .arrays import arrow_columns, as_array, as_real, is_list_of_containers, is_missing
 
 Order = tuple[Any, ...]  # distinct labels, the reference first
 
@@ -20,25 +21,25 @@ MAX_COUNTED = 2**15  # whole numbers in a range this narrow are counted sooner t
 
 def as_labels(values: Any, name: str) -> Array:
     """A plain array, in which no label has been changed to suit the type of the others."""
-    labels = values if type(values) is np.ndarray else as_array(values, name)
+    labels = as_array(values, name)
+    if labels.dtype.names:
+        return np.fromiter(labels.ravel().tolist(), object).reshape(labels.shape)
     if labels.dtype.kind in "cV":
         return as_real(labels, name)
-    if type(values) is np.ndarray:
-        return labels
     if labels.ndim == 0:
         raise TypeError(
             f"{name} must be an array with a label for each row, but is {described(values)}"
         )
-    rounded = labels.dtype.kind == "f" and (np.abs(labels) >= np.float64(MAX_EXACT)).any()
-    if isinstance(values, Sequence) and (rounded or labels.dtype.kind in "US"):
-        objects = np.asarray(values, dtype=object)
-        return labels if not rounded and len(set(map(type, objects.flat))) == 1 else objects
+    kind = "" if labels is values else labels.dtype.kind
+    if kind in ("U", "S") or (kind == "f" and (np.abs(labels) >= np.float64(MAX_EXACT)).any()):
+        objects = np.asarray(unwrapped(values), dtype=object).reshape(labels.shape)
+        return labels if (labels == objects).all() else objects
     return labels
 
 
 def read_groups(groups: Any, n_rows: int, name: str = "groups") -> tuple[Array, Indices]:
     """Any hashable label for each row, as `factorise` gives them."""
-    listed = isinstance(groups, list | tuple) and not all(isinstance(g, list) for g in groups)
+    listed = isinstance(groups, list | tuple | deque) and not all(type(g) is list for g in groups)
     labels = np.fromiter(groups, object) if listed else as_labels(groups, name)
     if labels.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
@@ -67,7 +68,7 @@ def _factorise_objects(labels: Array, name: str) -> tuple[Array, Indices]:
     try:
         distinct = list(dict.fromkeys(labels))
     except TypeError as error:
-        raise TypeError(f"{name} must have one label for each row, but has an {error}") from None
+        raise TypeError(f"{name} must have a hashable label for each row: {error}") from None
     if any(map(is_missing, distinct)):
         _refuse_missing(labels, name)
     with suppress(TypeError):  # they stay in the order of their first rows
@@ -120,11 +121,14 @@ def read_order(y: Any, classes: Any, trials: Any) -> Order | None:
 
 def _declared_orders(y: Any) -> set[Order]:
     """The levels of each pandas categorical, polars enum or ordered Arrow dictionary in y."""
+    if isinstance(y, list | tuple):  # of labels, or of problems
+        return set().union(*map(_declared_orders, y if is_list_of_containers(y) else ()))
     if is_dask_frame(y):  # it takes a round, since Dask need not know its partitions' categories
         parts = y.to_delayed() if _declared_orders(y._meta) else []
         return set().union(*delayed(list(map(delayed(_declared_orders), parts))).compute())
     y = unwrapped(y)
-    dtype = getattr(y, "dtype", None)
+    if isinstance(dtype := getattr(y, "dtype", None), np.dtype):
+        return set()
     if is_a(dtype, "pandas", "CategoricalDtype"):
         return {tuple(np.asarray(dtype.categories))}  # type: ignore[union-attr]
     if is_a(dtype, "polars", "Enum"):
@@ -135,19 +139,14 @@ def _declared_orders(y: Any) -> set[Order]:
 
 
 def _parts(y: Any) -> Iterable[Any]:
-    """The columns, chunks or problems of y, each of which may declare an order."""
+    """The columns or chunks of y, each of which may declare an order."""
     if is_a(getattr(y, "dtype", None), "pandas", "ArrowDtype"):
         return [y.array.__arrow_array__() if hasattr(y, "array") else y.__arrow_array__()]
     if is_a(y, "pyarrow", "ChunkedArray"):
         return list(y.chunks) or [y.combine_chunks()]
-    if is_a(y, "pyarrow", "Table"):
-        return list(y.columns)
-    if is_a(y, "polars", "DataFrame"):
-        return list(y.iter_columns())
     if is_a(y, "pandas", "DataFrame"):
         return [y.iloc[:, j] for j, dtype in enumerate(y.dtypes) if not isinstance(dtype, np.dtype)]
-    nested = isinstance(y, list | tuple) and len(y) and not isinstance(y[0], Hashable)
-    return y if nested else []
+    return arrow_columns(y)
 
 
 def _common_order(orders: set[Order]) -> Order | None:

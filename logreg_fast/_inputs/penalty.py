@@ -9,10 +9,10 @@ from .._base.messages import column_label, refuse
 from .._base.types import Floats, Names
 from .._problem.data import Data
 from .._problem.penalty import ElasticNet, Penalty, PerColumn
-from .._selection.grid import MAX_ENTRIES, default_grid
-from .._solving.continuation import Grid
 from .arrays import as_floats, as_non_negative, as_real
 from .options import flag, non_negative, whole_number
+lazy from .._selection.grid import MAX_ENTRIES, default_grid
+lazy from .._solving.continuation import Grid
 
 
 def read_penalty(

@@ -10,8 +10,8 @@ from .._native import core
 from .._problem.family import Binomial, Family, family_for
 from .._problem.response import Response, Signs, drop_absent_classes
 from .arrays import as_finite, as_non_negative, is_real_type
-from .frames import column_names
-from .labels import Order, as_labels, factorise, joined, narrowed, places, read_order
+lazy from .frames import column_names
+lazy from .labels import Order, as_labels, factorise, joined, narrowed, places, read_order
 
 MAX_CLASSES = 25_000
 FEW_CLASSES, MOST_CLASSES_PER_ROW = 100, 3 / 4  # with more of both, y is an ID passed by mistake

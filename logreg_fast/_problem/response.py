@@ -98,8 +98,10 @@ class Response:
 def drop_absent_classes(response: Response, weighted: bool) -> Response:
     """Keep the classes that carry weight, of which there must be two."""
     present = response.class_weights > 0
+    if np.count_nonzero(present) == len(response.classes) == len(present):
+        return response
     refuse_one_class(response.classes, present, weighted)
-    return response if present.all() else keep_classes(response, present)
+    return keep_classes(response, present)
 
 
 def refuse_one_class(classes: Array, present: Array, weighted: bool) -> None:

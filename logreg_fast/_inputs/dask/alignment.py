@@ -61,13 +61,15 @@ def align(ordered: bool = False, **columns: Any) -> Partitions:
 
 def check_indexes(**row_arguments: Any) -> None:
     """As `check_aligned`, for indexes that are too long to gather. Each takes a round."""
-    indexed = {
-        k: v for k, v in row_arguments.items() if is_dask_frame(v) or row_index(v) is not None
+    indexes = {
+        name: index
+        for name, v in row_arguments.items()
+        if (index := getattr(v, "index", None) if is_dask_frame(v) else row_index(v)) is not None
     }
     sums = {
-        name: align(X=v).reduce(_checksums, _chained) if is_dask_frame(v) else _checksums(v)
-        for name, v in indexed.items()
-        if len(indexed) > 1
+        name: align(X=index).reduce(_checksums, _chained) if is_dask(index) else _checksums(index)
+        for name, index in indexes.items()
+        if len(indexes) > 1
     }
     for (first, a), (second, b) in combinations(sums.items(), 2):
         if a[1] == b[1] and a[2] != b[2]:
@@ -76,7 +78,9 @@ def check_indexes(**row_arguments: Any) -> None:
 
 def _checksums(X: Any) -> Any:
     """Modulo 2**64: the length, the sum of the labels' hashes, and that of hash times position."""
-    hashes = hash_pandas_object(row_index(X)).to_numpy()
+    if X.dtype.kind in "iuf" or hasattr(X, "as_unit"):  # equal labels must have equal hashes
+        X = X.astype(float) if X.dtype.kind in "iuf" else X.as_unit("us")
+    hashes = hash_pandas_object(X).to_numpy()
     positions = np.arange(len(hashes), dtype=np.uint64)
     return np.array([len(hashes), hashes.sum(), hashes @ positions], np.uint64)
 
