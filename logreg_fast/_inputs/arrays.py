@@ -22,7 +22,7 @@ def is_missing(value: Any) -> bool:
     if not isinstance(value, Hashable):  # an array, which would compare item by item
         return False
     equal = value == value
-    return value is None or not (isinstance(equal, bool | np.bool_) and equal)
+    return value is None or not (isinstance(equal, (bool, np.bool_)) and equal)
 
 
 def _computed(values: Any, name: str) -> Any:
@@ -102,7 +102,7 @@ def arrow_columns(values: Any) -> list[Any]:
 
 def is_list_of_containers(values: Any) -> bool:
     """Whether it lists the series or frames of other libraries."""
-    if not isinstance(values, list | tuple) or not values or np.isscalar(values[0]):
+    if not isinstance(values, (list, tuple)) or not values or np.isscalar(values[0]):
         return False
     kinds = (k for k in set(map(type, values)) if not issubclass(k, np.ndarray | np.generic))
     return any(hasattr(kind, "__array__") for kind in kinds)

@@ -11,7 +11,7 @@ from .._base.types import Names
 from .._native import core
 from .._problem.design import MAX_INDEX, Dense, Design, Matrix, Sparse
 from .arrays import as_real
-lazy from .frames import are_misnumbered, exact_float, read_frame
+lazy from .frames import are_misnumbered, read_frame
 
 
 def read_features(X: Any, fitted: Names = None) -> tuple[Design, Names]:
@@ -44,13 +44,18 @@ def read_fitted(X: Any, n_fitted: int, fitted: Names) -> tuple[Design, Names]:
     return design, names
 
 
+def _exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    """The smaller float type, if it holds every value of `dtype`."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
 def _read_dense(X: object) -> Matrix:
     array = as_real(X, "X")
     if array.ndim < 2:
         array = array.reshape(-1, 1)
     elif array.ndim > 2:
         raise ValueError(f"X must have 1 or 2 dimensions, but has shape {array.shape}")
-    return array if core.reads_in_place(array) else array.astype(exact_float(array.dtype))
+    return array if core.reads_in_place(array) else array.astype(_exact_float(array.dtype))
 
 
 def _read_sparse(X: Any) -> Matrix:
@@ -73,7 +78,7 @@ def _read_sparse(X: Any) -> Matrix:
         X = layout((X.data[:count], indices[:count], starts), shape=X.shape, copy=True)
         X.sum_duplicates()
         return _read_sparse(X)
-    values = np.require(X.data, exact_float(X.dtype), ["C", "A"])
+    values = np.require(X.data, _exact_float(X.dtype), ["C", "A"])
     untouched = values is X.data and indices is X.indices and X.indptr.dtype.kind == "i"
     if by_rows and untouched and index_type is np.int32 and len(values) == len(indices) == count:
         return X

@@ -16,18 +16,18 @@ from .._base.types import Array, Names
 from .arrays import as_real
 
 NUMBERED = re.compile(r"(?:column_)?(\d+)(?:\.0)?")  # a name that only numbers its column
+SINGLE_TYPES = frozenset(map(np.dtype, "?bBhHef"))  # float32 holds their every value
+PLAIN_TYPES = SINGLE_TYPES | frozenset(map(np.dtype, "iIlLd"))
 
 
 def read_frame(X: Any, fitted: Names) -> tuple[Any, Names]:
     """X's fitted columns, and their names. What is not a frame is left as it is."""
-    if isinstance(X, list | tuple) and X and row_index(X[0]) is not None:
-        X = pd.DataFrame([pd.Series(np.asarray(row), row_index(row)) for row in X])
-    elif is_a(X, "xarray", "DataArray") and X.ndim == 1:
-        X = X.to_series()
     table = unwrapped(X)
-    if is_a(table, "pandas", "Series") or is_a(table, "polars", "Series"):
-        unnamed = table.name is None or str(table.name) == ""
-        values, names = read_frame(table.to_frame(), None if unnamed else fitted)
+    if isinstance(X, (list, tuple)) and X and row_index(X[0]) is not None:
+        X = table = pd.DataFrame([pd.Series(np.asarray(row), row_index(row)) for row in X])
+    elif getattr(table, "ndim", 1) == 1 and (series := _as_series(table)) is not None:
+        unnamed = series.name is None or str(series.name) == ""
+        values, names = read_frame(series.to_frame(), None if unnamed else fitted)
         return values, None if unnamed else names
     if (names := column_names(X)) is None:
         return table, None
@@ -38,7 +38,7 @@ def read_frame(X: Any, fitted: Names) -> tuple[Any, Names]:
     names = (names or None) if positions is None else fitted
     if is_a(table, "pandas", "DataFrame"):
         return _read_pandas(table if positions is None else table.iloc[:, positions], names), names
-    if isinstance(table, list | tuple) or is_a(table, "xarray", "DataArray"):
+    if isinstance(table, (list, tuple)) or is_a(table, "xarray", "DataArray"):
         table = np.asarray(table, getattr(table, "dtype", object))
     if isinstance(table, np.ndarray) or is_sparse(table):
         return table if positions is None else table[:, positions], names
@@ -66,9 +66,9 @@ def column_names(values: Any) -> Names:
         labels = values.column_names  # narwhals would refuse repeats in its own words
     elif is_a(values, "polars", "DataFrame"):
         labels = values.columns
-    elif isinstance(values, list | tuple):
+    elif isinstance(values, (list, tuple)):
         labels = getattr(values[0], "_fields", None) if values else None
-    elif not (values is None or isinstance(values, float | int | np.ndarray) or is_sparse(values)):
+    elif not (values is None or isinstance(values, (float, int, np.ndarray)) or is_sparse(values)):
         frame = nw.from_native(values, pass_through=True)
         labels = frame.collect_schema() if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
     return None if labels is None else tuple(map(str, labels))
@@ -83,6 +83,12 @@ def are_misnumbered(names: tuple[str, ...]) -> bool:
     """Whether they are pandas' or polars' default names, in another order."""
     numbers = tuple(match[1] for match in map(NUMBERED.fullmatch, names) if match)
     return numbers != numbered(len(names)) and {*numbers} == {*numbered(len(names))}
+
+
+def _as_series(X: Any) -> Any:
+    if is_a(X, "xarray", "DataArray"):
+        return X.to_series()
+    return X if is_a(X, "pandas", "Series") or is_a(X, "polars", "Series") else None
 
 
 def _positions_of(names: tuple[str, ...], fitted: Names) -> list[int] | None:
@@ -104,13 +110,10 @@ def _positions_of(names: tuple[str, ...], fitted: Names) -> list[int] | None:
 
 
 def _read_pandas(X: Any, names: Names) -> Any:
-    """Asking narwhals would take ten times as long as a small fit, and even `dtypes` as long."""
-    with suppress(ValueError):  # several columns in one block have one of NumPy's types
-        if min(X.shape) > 1 and (values := X.__array__(copy=False)).dtype.kind == "f":
-            return values
+    """Asking narwhals would take ten times as long as a small fit."""
     kinds = set(X.dtypes.values)
-    if kinds and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
-        return X.to_numpy(exact_float(np.result_type(*kinds)))
+    if kinds <= PLAIN_TYPES:
+        return X.to_numpy(np.float32 if kinds <= SINGLE_TYPES else np.float64)
     if not any(isinstance(kind, pd.SparseDtype) for kind in kinds):
         return _read_columns(nw.from_native(X), names)
     entries = [_entries(column, (str(name),)) for name, column in X.items()]
@@ -127,11 +130,6 @@ def _entries(column: Any, name: Names) -> tuple[Array, Array]:
         column = column.sparse.to_dense()
     dense = _read_pandas(column.to_frame(), name)[:, 0]
     return dense[dense != 0], np.flatnonzero(dense)
-
-
-def exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
-    """The smaller float type, if it holds every value of `dtype`."""
-    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
 
 
 def _read_columns(frame: Any, names: Names) -> Any:

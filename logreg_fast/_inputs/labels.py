@@ -121,7 +121,7 @@ def read_order(y: Any, classes: Any, trials: Any) -> Order | None:
 
 def _declared_orders(y: Any) -> set[Order]:
     """The levels of each pandas categorical, polars enum or ordered Arrow dictionary in y."""
-    if isinstance(y, list | tuple):  # of labels, or of problems
+    if isinstance(y, (list, tuple)):  # of labels, or of problems
         return set().union(*map(_declared_orders, y if is_list_of_containers(y) else ()))
     if is_dask_frame(y):  # it takes a round, since Dask need not know its partitions' categories
         parts = y.to_delayed() if _declared_orders(y._meta) else []

@@ -38,10 +38,9 @@ class Layout:
         """A view of the parameters that the caller knows of."""
         return w if intercept else self.slopes(w)
 
-    def join(self, intercepts: ArrayLike, slopes: ArrayLike) -> Array:
+    def join(self, intercepts: ArrayLike, slopes: Array) -> Array:
         """Parameters or a mask, from the two blocks. The result has as many axes as `slopes`."""
-        slopes = np.asarray(slopes)
-        kind = bool if slopes.dtype == bool else np.float64
+        kind = bool if slopes.dtype.kind == "b" else np.float64
         w = np.empty((*slopes.shape[:-1], 1 + slopes.shape[-1]), kind)
         w[..., 0], w[..., 1:] = intercepts, slopes
         return w

@@ -23,7 +23,7 @@ def predict_lazily(model: Any, X: Any, offset: Any, output: core.Output) -> Floa
         check_indexes(X=X, offset=offset)
     check_offset_columns(offset, model.classes)
     no_rows = X._meta if is_dask_frame(X) else np.empty((0, *X.shape[1:]))
-    meta = model._predict(no_rows, None, output)
+    meta = model._predict(no_rows, 0, output)
     tasks = partitions.tasks(partial(_predict, model, output), *[0] * (meta.ndim - 1))
     chunks = (partitions.lengths, *((size,) for size in meta.shape[1:]))
     return da.Array(partitions.graph | tasks, min(tasks)[0], chunks, meta=meta)  # type: ignore[return-value]
