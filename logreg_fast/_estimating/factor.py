@@ -10,7 +10,7 @@ by its residual, and the matrix is factorised again.
 from collections.abc import Iterator
 
 import numpy as np
-lazy from scipy.linalg import cholesky, lapack, solve_triangular
+lazy from scipy.linalg import lapack, solve_triangular
 
 from .._base.types import Floats, Indices, Mask
 from .._native import core
@@ -20,7 +20,8 @@ from .._problem.family import PROBABILITIES
 
 EPS = float(np.finfo(float).eps)
 ROUNDING = 16 * EPS  # covers a long sum, or values that were written out to 15 digits
-LEAST_PIVOT = 1e-8  # of its column's square; over EPS, it is the accuracy of a pivoted factor
+SAFE_PIVOT = 1e-4  # of its column's square: if all are more, their order does no harm
+LEAST_PIVOT = 1e-8  # likewise: EPS over this is the accuracy of a pivoted factor
 INTERCEPT_LEAD = 100  # in length, so that an intercept is a pivot before any slope that spans it
 SETTLED = 1e-4  # of a squared residual: a refinement that removes less is the last
 MAX_REFINEMENTS = 6  # each gains two digits or more, since a pivot below 1e-13 is not used
@@ -31,9 +32,9 @@ BLOCK = 2**20  # entries of the largest array that is formed for a block of rows
 
 
 class Factor:
-    """Of the `hessian` at `w`, about `centre`, in the `free` parameters of some `columns`.
+    """Of a `hessian`, which it overwrites, in the `free` parameters. `at` is w, centre, columns.
 
-    If `ordered`, a parameter depends only on earlier ones. Otherwise the largest pivot goes first
+    If `ordered`, a parameter depends only on earlier ones. Otherwise the largest pivot may go first
     (Higham 1990, Analysis of the Cholesky decomposition of a semi-definite matrix), which keeps the
     coefficients c small. M has a column, and a vector has an entry, for each `used` parameter.
     """
@@ -71,11 +72,11 @@ class Factor:
 
     def _settle(self, fresh: Indices) -> Indices:
         """Factorise, and decide the nominees. Return those that are replaced by their residuals."""
-        matrix = self._factorise(fresh)
-        if len(self.kept) + len(self.tied) == len(matrix):
+        self._factorise(fresh)
+        if len(self.kept) + len(self.tied) == len(self.gram):
             return fresh[:0]
-        nominees = np.setdiff1d(np.arange(len(matrix)), np.append(self.kept, self.tied))
-        found, lengths = self._regress(nominees, matrix[np.ix_(nominees, self.kept)])
+        nominees = np.setdiff1d(np.arange(len(self.gram)), np.append(self.kept, self.tied))
+        found, lengths = self._regress(nominees)
         allowed = ROUNDING * (np.abs(found) @ self.norms)
         null = lengths <= allowed
         new, noise = self._cleaned(found[null], allowed[null])
@@ -87,9 +88,9 @@ class Factor:
         self.residuals = np.vstack([self.residuals[stay], found[~null]])
         return np.compress(~null, nominees)
 
-    def _factorise(self, fresh: Indices) -> Floats:
-        """Choose `kept`, and find their `root`. Return the Gram matrix with `near` replaced."""
-        matrix, terms, near = self.gram.copy(), self.norms.copy(), self.near
+    def _factorise(self, fresh: Indices) -> None:
+        """Replace the `near` columns in `gram`, choose those to be `kept`, and find their `root`."""
+        matrix, terms, near = self.gram, self.norms.copy(), self.near
         if len(near):
             crossed, images = self._measure(self.residuals, crossed=True)
             images[:, near], terms[near] = crossed, np.abs(self.residuals) @ self.norms
@@ -98,28 +99,28 @@ class Factor:
         squares = matrix.diagonal().copy()
         np.fill_diagonal(matrix, np.maximum(squares - (ROUNDING * terms) ** 2, 0))
         matrix[self.tied, self.tied] = 0
-        if self.ordered:
-            root = core.cholesky(matrix, self.data.n_threads)
-            self.kept = np.flatnonzero(root.diagonal())
-            self.root = root[np.ix_(self.kept, self.kept)] if not root.diagonal().all() else root
+        root = core.cholesky(matrix, self.data.n_threads)
+        self.kept = kept = np.flatnonzero(pivots := root.diagonal())
+        if self.ordered or (not len(near) and (pivots**2 > SAFE_PIVOT * squares)[kept].all()):
+            self.root = root if pivots.all() else root[kept].take(kept, axis=1)
         else:
             units = np.sqrt(squares)  # but new residuals compete by their shares of their terms
             units[fresh] = terms[fresh] * (units[fresh] / terms[fresh]).max(initial=0)
             units /= self.leads
-            scaled = (matrix / units / units[:, None]).T
-            root, order, rank, _ = lapack.dpstrf(scaled, LEAST_PIVOT, overwrite_a=True)
+            scaled = np.divide(matrix, units, out=root)
+            scaled /= units[:, None]
+            root, order, rank, _ = lapack.dpstrf(scaled.T, LEAST_PIVOT, overwrite_a=True)
             self.kept = order[:rank].astype(np.intp) - 1
             self.root = np.triu(root[:rank, :rank]) * units[self.kept]
         np.fill_diagonal(matrix, squares)
-        if len(near):  # what was taken off a residual's pivot could make the refinement diverge
-            self.root = cholesky(matrix[np.ix_(self.kept, self.kept)], check_finite=False)
-        return matrix
 
-    def _regress(self, nominees: Indices, products: Floats) -> tuple[Floats, Floats]:
+    def _regress(self, nominees: Indices) -> tuple[Floats, Floats]:
         """Each nominee less its regression on the kept columns, and the length of that."""
         allowed = (self.kept < nominees[:, None]) | (not self.ordered)
         vectors = self._expanded(1.0 * (nominees[:, None] == np.arange(len(self.gram))))
-        vectors -= self._backward(self._solve(products, "T") * allowed)
+        vectors -= self._backward(
+            self._solve(self.gram[np.ix_(nominees, self.kept)], "T") * allowed
+        )
         squares, pending = np.zeros(len(vectors)), np.arange(len(vectors))
         for _ in range(MAX_REFINEMENTS):
             squares[pending], images = self._measure(vectors[pending])

@@ -6,6 +6,7 @@ from .._base.types import Floats
 from .._estimating.estimate import Estimate
 from .._estimating.firth import Modes, search_modes
 from .._estimating.information import Information, information
+from .._estimating.null_space import find_aliased
 from .._estimating.refits import Likelihood
 from .._estimating.separation import LIMIT_MARGIN
 from .._problem.data import Data
@@ -40,6 +41,11 @@ class Optimum:
             running = self.separated & (self.separation.direction != 0)
             values[running] = np.copysign(np.inf, self.separation.direction[running])
         return values
+
+    def spans_constant(self) -> bool:
+        """Whether there is an intercept, or columns that stand in for one."""
+        columns = self.data.layout.slopes(self.modelled)[-1]
+        return self.intercept or bool(find_aliased(self.data, columns, True).any())
 
     def search_modes(self) -> Modes:
         """Move to the most likely one, if there can be several."""

@@ -1,14 +1,31 @@
-"""How the rows were drawn, and so which covariance they call for."""
+"""How the rows were drawn, and so which covariance they call for.
+
+A robust one sums over rows (White, 1982) or over clusters of rows (Liang and Zeger, 1986). With the
+inverse information R'R and a score s for each, the sandwich is R'MR, where M = sum (Rs)(Rs)'.
+Whitened by R, the meat M is near the identity however ill-conditioned X is.
+"""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
+lazy from scipy.sparse import csr_array
 
 from .._base.types import Floats, Indices
 from .._base.warnings import warn
-from .._estimating.information import Information
-from .deviance import Totals
+from .._estimating.information import BLOCK, Information, changes_along
+from .._estimating.refits import FAR
+from .._native import core
+from .._problem.data import LocalData, require_local
+from .._problem.design import Dense
+from .._problem.family import PROBABILITIES
+from .deviance import Totals, repeats
 from .optimum import Optimum
-from .sandwich import sandwich_root
+
+MAX_INFLATION = 1e3  # of rounding error, by whitening a meat instead of its scores
+NOISE = 1e-6  # a standard error's rounding error, relative to a typical one: sqrt(eps * inflation)
+PREDICTOR_ROUNDINGS = 4  # in the sum of a linear predictor's terms
 
 
 class Sampling(NamedTuple):
@@ -29,11 +46,16 @@ class Sampling(NamedTuple):
 
     def roots(self, optimum: Optimum, known: Information, totals: Totals) -> tuple[Floats, Floats]:
         """Of the covariance, and of its rounding error where that could matter."""
-        root, noise = known.root, known.root[:0]
-        if self.name != "model":
-            root, noise = sandwich_root(optimum, known, self.clusters, self.frequencies, totals)
-            root *= math.sqrt(self._correction(optimum, totals.n_observations))
-        return known.at_zero(root), known.at_zero(noise)
+        if self.name == "model":
+            return known.at_zero(known.root), known.root[:0]
+        meat = self._meat(optimum, known)
+        if not np.isfinite(meat).all():
+            optimum.data.refuse_overflow()
+        floor, n_threads = _rounding(optimum, meat, totals), optimum.data.n_threads
+        clear = core.cholesky(meat - floor**2 * np.eye(len(meat)), n_threads).diagonal().all()
+        root = np.tensordot(core.cholesky(meat, n_threads), known.root, 1)
+        root *= math.sqrt(self._correction(optimum, totals.n_observations))
+        return known.at_zero(root), root[:0] if clear else known.at_zero(floor * known.root)
 
     def df(self, optimum: Optimum, totals: Totals) -> int | None:
         """The degrees of freedom of a survey's t tests."""
@@ -48,6 +70,16 @@ class Sampling(NamedTuple):
             )
         return n_units - k
 
+    def _meat(self, optimum: Optimum, known: Information) -> Floats:
+        data, w = optimum.overlap, optimum.w
+        if optimum.firth:
+            data = data.mapped(_adjusted, w, known.at_zero(known.root))
+        about = w, known.centre, known.root[:, data.family.identified]
+        if self.clusters is None:
+            return data.total(_row_meat, *about, self.frequencies)
+        part = require_local(data, "groups")
+        return _cluster_meat(part, *about, self.clusters, part.response.row_weights)
+
     def _correction(self, optimum: Optimum, n: float) -> float:
         """For small samples (MacKinnon and White, 1985). A survey counts every unit drawn."""
         count, k = self.n_clusters, optimum.modelled.sum()
@@ -61,3 +93,80 @@ class Sampling(NamedTuple):
                 f'covariance="HC1" needs more observations than parameters, but there are {n:g}'
             )
         return float(factor * (n - 1 if count else n) / (n - k))
+
+
+def _rounding(optimum: Optimum, meat: Floats, totals: Totals) -> float:
+    """The most error in a whitened score: from the meat's sums, and from the linear predictors."""
+    weight = totals.class_weights.sum()
+    terms = optimum.data.layout.slopes(optimum.w) * optimum.centre
+    typical = weight / totals.n_observations  # what one observation adds to the meat
+    predictor = PREDICTOR_ROUNDINGS * np.spacing(np.abs(terms).sum())
+    return float(NOISE * np.sqrt(typical + meat.trace()) + predictor * np.sqrt(weight))
+
+
+def _probabilities(part: LocalData, w: Floats) -> Floats:
+    """Of the family's events."""
+    family, offset = part.family, part.response.offset
+    return family.predict(part.design, w, offset, PROBABILITIES, part.n_threads)[:, family.events]
+
+
+def _adjusted(part: LocalData, w: Floats, root: Floats) -> LocalData:
+    """With the y whose ordinary scores are Firth's (1993), which are those that sum to zero.
+
+    It is y + v p (1 - p) (1/2 - p), where v is the variance of the row's linear predictor.
+    """
+    p, y = _probabilities(part, w)[:, 0], part.response.y.astype(np.float64)
+    slopes = p * (1 - p) * (0.5 - p)
+    for rows, changes in changes_along(part.design, root, part.n_threads):
+        y[rows] += slopes[rows] * np.sum(changes**2, axis=(1, 2))
+    return part.with_response(replace(part.response, y=y))
+
+
+def _residuals(part: LocalData, w: Floats, scale: Floats) -> Floats:
+    """`scale` times observed less expected share, with a row for each identified predictor."""
+    residuals = part.family.observed(part.response.y) - _probabilities(part, w)
+    return np.ascontiguousarray(residuals.T[part.family.identified] * scale)
+
+
+def _row_meat(
+    part: LocalData, w: Floats, centre: Floats, root: Floats, frequencies: bool
+) -> Floats:
+    """A row of weight W that stands for f observations has f scores of W / f times its residual.
+
+    Squaring them before they are whitened keeps X sparse, so is tried first.
+    """
+
+    def squares(values: Floats) -> Floats:
+        return part.design.gram(values**2, centre, part.n_threads)
+
+    scale = part.response.row_weights / np.sqrt(np.maximum(repeats(part, frequencies), 1))
+    residuals, raw = _residuals(part, w, scale), np.empty(root.shape[1:] * 2)
+    for k, residual in enumerate(residuals):
+        raw[k, :, k] = squares(residual)
+        for m in range(k):  # by polarisation, since a Gram matrix takes no negative weights
+            both = squares(residual + residuals[m])
+            raw[k, :, m] = raw[m, :, k] = (both - raw[k, :, k] - raw[m, :, m]) / 2
+    flat = raw.reshape(len(residuals) * root.shape[2], -1)
+    whitener = root.reshape(len(root), len(flat))
+    meat: Floats = whitener @ flat @ whitener.T
+    if (whitener**2 @ flat.diagonal()).sum() < MAX_INFLATION * meat.trace():
+        return meat
+    return _cluster_meat(part, w, centre, root, np.arange(part.n_rows), scale)
+
+
+def _cluster_meat(
+    part: LocalData, w: Floats, centre: Floats, root: Floats, clusters: Indices, scale: Floats
+) -> Floats:
+    design, layout, rows = part.design, part.layout, np.arange(part.n_rows)
+    far = centre * (np.abs(centre) > FAR * layout.slopes(part.scales()))
+    if far.any():  # sums of these columns would cancel, unless they are centred first
+        design = design.combine_columns(layout.join(-far, np.eye(len(far))).T)
+    whiteners = layout.at_zero(root, centre - far).transpose(1, 2, 0)
+    adders = [csr_array((residual, (clusters, rows))) for residual in _residuals(part, w, scale)]
+    meat, step = np.zeros((len(root), len(root))), max(1, BLOCK // layout.size)
+    for first in range(0, clusters.max() + 1, step):
+        sums = (design.column_sums(adder[first : first + step]) for adder in adders)
+        meat += Dense(sum(map(np.matmul, sums, whiteners, strict=True))).cross_products(
+            part.n_threads
+        )
+    return meat

@@ -1,4 +1,4 @@
-"""Standard errors of functions of the parameters, by the delta method."""
+"""What an `Inference` keeps instead of rows, for standard errors by the delta method."""
 
 from typing import NamedTuple
 
@@ -7,9 +7,16 @@ from scipy.special import erfinv, ndtr, stdtr, stdtrit
 
 from .._base.types import Floats, Mask
 from .._estimating.information import changes_along
+from .._estimating.null_space import find_null_space, with_one_predictor
+from .._problem.data import LocalData
 from .._problem.design import Design
-from .columns import indicators_of, relations_of
 from .optimum import Optimum
+
+# A new row keeps to a relation if it misses by less than the sum of these.
+STORAGE = 1e-6  # of the aliased column's spread: enough for rows that were stored as float32
+HARMLESS = 1e-3  # of the least spread of any term, if that is smaller
+ROUNDING = 1e-14  # of the size of the terms
+EXTRAPOLATION = 10  # times the most that a fitted row missed by
 
 
 class Uncertainty(NamedTuple):
@@ -45,7 +52,44 @@ def uncertainty_of(optimum: Optimum, root: Floats, noise: Floats) -> Uncertainty
         generic = optimum.separation.null_space
         sizes = np.abs(data.layout.at_centre(generic, optimum.centre)) * data.scales()
         unidentified = generic / sizes.max(axis=(1, 2), keepdims=True)
-    return Uncertainty(root, noise, unidentified, *relations_of(optimum), indicators_of(optimum))
+    indicators = ~data.total(_has_other_values, combine=np.logical_or)
+    return Uncertainty(root, noise, unidentified, *_relations(optimum), indicators)
+
+
+def _relations(optimum: Optimum) -> tuple[Floats, Floats]:
+    """Each aliased column less the combination of others that it equalled, and its tolerance."""
+    data, layout = optimum.data, optimum.data.layout
+    if layout.slopes(optimum.modelled)[-1].all():
+        return layout.zeros(0), np.zeros(0)
+    free = layout.mask(optimum.intercept, True)[:1]
+    space = find_null_space(data.mapped(with_one_predictor), free, ordered=True)
+    aliased = np.eye(space.dependent.size, dtype=bool)[space.dependent.ravel(), None]
+    relations = layout.at_zero(np.array([space.through(1.0 * a).w for a in aliased]), space.centre)
+    terms, spreads = np.abs(relations[:, 0]), np.sqrt(data.column_variances())
+    least = (layout.slopes(terms) * spreads).min(1, initial=np.inf, where=layout.slopes(terms) > 0)
+    tolerances = np.minimum(STORAGE * layout.slopes(aliased[:, 0]) @ spreads, HARMLESS * least)
+    tolerances += ROUNDING * terms @ layout.join(1, np.abs(optimum.centre))
+    seen = data.total(_largest_misses, relations, combine=np.maximum)
+    return relations, tolerances + EXTRAPOLATION * seen
+
+
+def _largest_misses(part: LocalData, relations: Floats) -> Floats:
+    largest = np.zeros(len(relations))
+    for _, misses in changes_along(_counted_rows(part), relations, part.n_threads):
+        largest = np.maximum(largest, np.abs(misses).max(axis=(0, 2)))
+    return largest
+
+
+def _has_other_values(part: LocalData) -> Mask:
+    """Than zeros and ones."""
+    return _counted_rows(part).columns_with(lambda values: (values != 0) & (values != 1))
+
+
+def _counted_rows(part: LocalData) -> Design:
+    weights = part.response.weights
+    if weights is None or weights.all():
+        return part.design
+    return part.design.take_rows(np.flatnonzero(weights))
 
 
 def norms(changes: Floats) -> Floats:
