@@ -89,7 +89,7 @@ class Factor:
         return np.compress(~null, nominees)
 
     def _factorise(self, fresh: Indices) -> None:
-        """Replace the `near` columns in `gram`, choose those to be `kept`, and find their `root`."""
+        """Replace the `near` columns in `gram`, choose the `kept`, and find their `root`."""
         matrix, terms, near = self.gram, self.norms.copy(), self.near
         if len(near):
             crossed, images = self._measure(self.residuals, crossed=True)
@@ -118,9 +118,8 @@ class Factor:
         """Each nominee less its regression on the kept columns, and the length of that."""
         allowed = (self.kept < nominees[:, None]) | (not self.ordered)
         vectors = self._expanded(1.0 * (nominees[:, None] == np.arange(len(self.gram))))
-        vectors -= self._backward(
-            self._solve(self.gram[np.ix_(nominees, self.kept)], "T") * allowed
-        )
+        products = self.gram[np.ix_(nominees, self.kept)]
+        vectors -= self._backward(self._solve(products, "T") * allowed)
         squares, pending = np.zeros(len(vectors)), np.arange(len(vectors))
         for _ in range(MAX_REFINEMENTS):
             squares[pending], images = self._measure(vectors[pending])

@@ -94,7 +94,8 @@ def _report_diagnosis(
             AliasingWarning,
         )
     if result.separated is not None or result.undecided:
-        firth = remedies.firth and data.family.has_firth and not result.undiagnosed
+        firth = remedies.firth and data.family.has_firth and penalty.smooth
+        firth &= not result.undiagnosed
         advice = _either(*penalise, *["use firth=True"] * firth, "drop or merge the columns")
         warn(f"{_describe_separation(data, result)}. {advice}", SeparationWarning)
     elif result.undiagnosed:

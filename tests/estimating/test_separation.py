@@ -158,6 +158,7 @@ def test_a_separated_level_of_the_rare_class(n):
     ("call", "remedy"),
     [
         (lambda X, y: lf.path(X, y, strengths=[0]), "strengths above 0"),
+        (lambda X, y: lf.fit(X, y, bounds=(0, None)), "l2="),
         (lf.LogisticRegression(alpha=0).fit, "alpha above 0"),
         (lf.LogisticRegressionCV(alphas=[0], cv=2).fit, "alphas above 0"),
     ],
