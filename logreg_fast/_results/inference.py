@@ -244,7 +244,7 @@ class Inference(Table):
         model, n_threads = self.model, self._n_threads
         design, names = read_fitted(X, model._layout.n_columns, model.feature_names)
         design.refuse_not_finite(names)
-        eta = model._predict(design.matrix, model._offset(offset), LINEAR_PREDICTORS, n_threads)
+        eta = model._predict(design.matrix, offset, LINEAR_PREDICTORS, n_threads)
         eta = eta.reshape(-1, model._layout.n_predictors)
         return Predictions(model._family, model._w, design, eta, n_threads)
 

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -98,23 +98,23 @@ class Model(Fitted[float, int, bool]):
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """The linear predictors: log-odds of shape (n,) for two classes, or else shape (n, K)."""
-        return self._predict_anywhere(X, offset, core.Output.PREDICTORS)
+        return self._predict(X, offset, core.Output.PREDICTORS)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Each class's probability, shape (n, K)."""
-        return self._predict_anywhere(X, offset, core.Output.PROBABILITIES)
+        return self._predict(X, offset, core.Output.PROBABILITIES)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Each class's log-probability, shape (n, K), accurate however small."""
-        return self._predict_anywhere(X, offset, core.Output.LOG_PROBABILITIES)
+        return self._predict(X, offset, core.Output.LOG_PROBABILITIES)
 
-    def predict(self, X: Any, *, offset: Any = None) -> Any:
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
         """The most probable label for each row."""
-        eta: Any = self._predict_anywhere(X, offset, core.Output.PREDICTORS)
+        eta: Any = self._predict(X, offset, core.Output.PREDICTORS)
         if type(eta) is np.ndarray:
             return self._family.label(eta)
-        by_class = list(range(1, eta.ndim))
-        return eta.map_blocks(self._family.label, drop_axis=by_class, meta=self.classes[:0])
+        options = {"drop_axis": list(range(1, eta.ndim)), "meta": self.classes[:0]}
+        return cast(Array, eta.map_blocks(self._family.label, **options))
 
     def relative_to(self, label: Any) -> Model:
         """The same model, with that class's parameters at zero, as the first of two already is."""
@@ -144,14 +144,11 @@ class Model(Fitted[float, int, bool]):
             f"log-likelihood {self.log_likelihood:.6g}{', not converged' * (not self.converged)}>"
         )
 
-    def _predict_anywhere(self, X: Any, offset: Any, output: core.Output) -> Floats:
+    def _predict(self, X: Any, offset: Any, output: core.Output, n_threads: int = 0) -> Floats:
         if offset is not None or self.has_offset:
             check_aligned(X=X, offset=self._offset(offset))
         if type(X) is not np.ndarray and is_dask(X):
             return predict_lazily(self, X, offset, output)
-        return self._predict(X, offset, output)
-
-    def _predict(self, X: Any, offset: Any, output: core.Output, n_threads: int = 0) -> Floats:
         design, names = read_fitted(X, self._layout.n_columns, self.feature_names)
         if offset is not None:
             offset = read_offset(offset, design.n_rows, self._family)
