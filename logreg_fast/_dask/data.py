@@ -14,7 +14,6 @@ from .._problem.data import Combine, Data, LocalData
 from .._problem.layout import Layout
 from .._problem.penalty import Penalty
 from .._problem.response import Response
-from .._problem.work import Guess, Work
 from .._solving.newton import Settings
 from .._solving.presolve import solve
 from .partitions import Partitions
@@ -66,7 +65,7 @@ class DaskData(Data):
     def log_constant(self) -> float:
         return self.constant
 
-    def first_guess(self, penalty: Penalty) -> Guess | None:
+    def first_guess(self, penalty: Penalty) -> Floats | None:
         """The mean of the partitions' own fits. It takes a round, and on tall data saves several.
 
         Partitions that lack a class are left out. That biases only the intercepts, as in a
@@ -80,7 +79,7 @@ class DaskData(Data):
         w = weighted_sum * class_weights.sum() / seen.sum()
         bias = self.family.from_classes(np.log(seen / class_weights))
         self.layout.intercepts(w)[:] -= bias * penalty.intercept
-        return Guess(w, Work())
+        return w
 
 
 def _work(read: Callable[..., LocalData], steps: tuple[Step, ...], X: Any, **rows: Any) -> Any:

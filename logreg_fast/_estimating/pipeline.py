@@ -33,11 +33,8 @@ def fit_data(
     remedies: Remedies | None = None,
 ) -> Estimate:
     """Without `remedies` it gives no warning, and the caller must tell of any trouble."""
-    if guess := start is None and data.first_guess(penalty):
-        start = guess.w
+    start = data.first_guess(penalty) if start is None else start
     result = (estimate_firth if firth else estimate)(data, penalty, settings, start)
-    if guess:
-        result.solution.work = result.solution.work.plus(guess.work)
     doubtful = result.undiagnosed or result.undecided or not result.solution.converged
     if remedies and (doubtful or result.aliased is not None or result.separated is not None):
         _report(data, penalty, result, Remedies(None) if firth else remedies)

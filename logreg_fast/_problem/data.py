@@ -14,7 +14,6 @@ from .family import Family
 from .layout import Layout
 from .penalty import Penalty
 from .response import Response
-from .work import Guess
 
 type Combine = Callable[[Any, Any], Any]
 
@@ -54,7 +53,7 @@ class Data(ABC):
     def log_constant(self) -> float:
         """The term of the log-likelihood that the loss leaves out."""
 
-    def first_guess(self, penalty: Penalty) -> Guess | None:
+    def first_guess(self, penalty: Penalty) -> Floats | None:
         """From data whose passes are dear enough to repay finding one."""
         return None
 

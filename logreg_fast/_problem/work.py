@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from .._base.types import Floats
-
 
 class Work(NamedTuple):
     passes: float = 0.0
@@ -13,10 +11,3 @@ class Work(NamedTuple):
     def plus(self, other: Work, share: float = 1.0) -> Work:
         """With that on a problem whose size is `share` of this one's."""
         return Work(*(own + share * more for own, more in zip(self, other, strict=True)))
-
-
-class Guess(NamedTuple):
-    """A start for the solver, and what it took to find."""
-
-    w: Floats
-    work: Work

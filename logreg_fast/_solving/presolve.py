@@ -10,7 +10,7 @@ from .._native import core
 from .._problem.data import Data, LocalData
 from .._problem.design import Dense
 from .._problem.penalty import Penalty
-from .._problem.work import Guess, Work
+from .._problem.work import Work
 from .newton import Settings, Solution, run
 lazy from .working_set import WorkingSet, suits_working_set
 
@@ -40,10 +40,7 @@ def solve(
     guess = None
     if start is None and penalty.frozen is None and settings.max_iter > 0:
         guess = row_space_start(data, penalty) or sample_start(data, objective, penalty)
-    solution = run(penalty.solver(objective), data, settings, guess.w if guess else start)
-    if guess:
-        solution.work = solution.work.plus(guess.work)
-    return solution
+    return run(penalty.solver(objective), data, settings, guess.w if guess else start).after(guess)
 
 
 def solve_merged(
@@ -66,7 +63,9 @@ def solve_merged(
     return replace(solution, w=w, full_rank=False, work=work)
 
 
-def sample_start(data: LocalData, objective: core.LocalObjective, penalty: Penalty) -> Guess | None:
+def sample_start(
+    data: LocalData, objective: core.LocalObjective, penalty: Penalty
+) -> Solution | None:
     """The fit to a sample of the rows, weighted by their inverse inclusion probabilities.
 
     The sample draws alike from each class, so that rare ones are well represented.
@@ -88,11 +87,11 @@ def sample_start(data: LocalData, objective: core.LocalObjective, penalty: Penal
     sample = LocalData(design, response, None, data.n_threads)
     guess = _guess_from(sample, penalty, rough, len(rows) / data.n_rows)
     if guess and centred is not None:
-        return guess._replace(w=data.layout.at_zero(guess.w, objective.centre))
+        guess.w = data.layout.at_zero(guess.w, objective.centre)
     return guess
 
 
-def row_space_start(data: LocalData, penalty: Penalty) -> Guess | None:
+def row_space_start(data: LocalData, penalty: Penalty) -> Solution | None:
     """A ridge fit lies in the span of the rows (Hastie and Tibshirani, 2004).
 
     With X X' = R'R, the fit c on the n columns of R' gives the slopes X' R^-1 c.
@@ -114,15 +113,15 @@ def row_space_start(data: LocalData, penalty: Penalty) -> Guess | None:
     duals = np.zeros((layout.n_predictors, n))
     duals[:, kept] = solve_triangular(root[np.ix_(kept, kept)], layout.slopes(guess.w).T).T
     slopes = transposed.times(layout.join(0, duals), None, data.n_threads).T
-    return guess._replace(w=layout.join(layout.intercepts(guess.w), slopes))
+    return replace(guess, w=layout.join(layout.intercepts(guess.w), slopes))
 
 
 def _guess_from(
     data: LocalData, penalty: Penalty, settings: Settings, share: float
-) -> Guess | None:
+) -> Solution | None:
     """Solve a problem of `share` times the size. Bad values are left for the whole one to name."""
     try:
         solution = solve(data, penalty, settings)
     except ValueError:
         return None
-    return Guess(solution.w, Work().plus(solution.work, share))
+    return replace(solution, n_iter=0, work=Work().plus(solution.work, share))
