@@ -11,7 +11,6 @@ from .._base.types import Floats
 from .._base.warnings import warn
 from .._estimating.firth import Modes
 from .._estimating.pipeline import Remedies, fit_data
-from .._inference.columns import spans_constant
 from .._inference.deviance import null_loss, totals_of
 from .._inference.optimum import Optimum
 from .._inference.profile import profile
@@ -95,7 +94,7 @@ def infer(
         modes = optimum.search_modes() if intervals == "profile" else None
         information, totals = optimum.measure(), totals_of(data, sampling.frequencies)
         known = uncertainty_of(optimum, *sampling.roots(optimum, information, totals))
-        df, constant = sampling.df(optimum, totals), spans_constant(optimum)
+        df, constant = sampling.df(optimum, totals), optimum.spans_constant()
         model = model_of(data, estimate)
         penalised = model.log_likelihood + information.half_log_det
         return Inference(

@@ -1,5 +1,0 @@
-"""Moved to `Optimum`."""
-
-from .optimum import Optimum
-
-spans_constant = Optimum.spans_constant
