@@ -55,7 +55,7 @@ class Factor:
         shifts = np.outer(layout.intercepts(lengths), layout.join(0, np.abs(centre[columns])))
         self.norms: Floats = (lengths + shifts)[self.used]  # |x|, before it was centred
         self.leads = layout.join(INTERCEPT_LEAD, layout.slopes(np.ones(free.shape)))[self.used]
-        self.kept = self.near = self.tied = np.arange(0)
+        self.kept = self.near = self.tied = self.rows = np.arange(0)  # `root`'s for the kept
         self.root, self.residuals = np.zeros((0, 0)), np.zeros((0, len(self.gram)))  # of `near`
         self.vectors = self.errors = self.residuals  # a null vector for each of `tied`, and bounds
         fresh = self.near
@@ -64,7 +64,7 @@ class Factor:
                 break
 
     def inverse_root(self) -> Floats:
-        """Vectors whose outer products sum to the inverse of H on the kept parameters."""
+        """Vectors whose outer products sum to the inverse of H, if it has full rank."""
         vectors = np.zeros((len(self.kept), len(self.gram)))
         if len(vectors):
             vectors[:, self.kept] = lapack.dtrtri(self.root)[0].T
@@ -78,7 +78,9 @@ class Factor:
         nominees = np.setdiff1d(np.arange(len(self.gram)), np.append(self.kept, self.tied))
         found, lengths = self._regress(nominees)
         allowed = ROUNDING * (np.abs(found) @ self.norms)
-        null = lengths <= allowed
+        # Through a chain of near-copies, c can grow until any column would pass. Then stop.
+        void = (allowed > self.norms[nominees]) & (len(self.near) > 0)
+        null = (lengths <= allowed) & ~void
         new, noise = self._cleaned(found[null], allowed[null])
         # An earlier vector may lean on a column that has only now been found dependent.
         self.vectors = np.vstack([self.vectors - self.vectors[:, nominees[null]] @ new, new])
@@ -86,7 +88,7 @@ class Factor:
         self.tied, stay = np.append(self.tied, nominees[null]), ~np.isin(self.near, nominees)
         self.near = np.append(self.near[stay], nominees[~null])
         self.residuals = np.vstack([self.residuals[stay], found[~null]])
-        return np.compress(~null, nominees)
+        return np.compress(~null & ~void.any(), nominees)
 
     def _factorise(self, fresh: Indices) -> None:
         """Replace the `near` columns in `gram`, choose the `kept`, and find their `root`."""
@@ -102,7 +104,10 @@ class Factor:
         root = core.cholesky(matrix, self.data.n_threads)
         self.kept = kept = np.flatnonzero(pivots := root.diagonal())
         if self.ordered or (not len(near) and (pivots**2 > SAFE_PIVOT * squares)[kept].all()):
-            self.root = root if pivots.all() else root[kept].take(kept, axis=1)
+            self.root, self.rows = root, kept
+            if 2 * len(kept) < len(root):  # otherwise a copy costs more than it saves in the solves
+                self.root, self.rows = root[np.ix_(kept, kept)], np.arange(len(kept))
+            np.fill_diagonal(root, np.where(pivots, pivots, 1))
         else:
             units = np.sqrt(squares)  # but new residuals compete by their shares of their terms
             units[fresh] = terms[fresh] * (units[fresh] / terms[fresh]).max(initial=0)
@@ -110,7 +115,7 @@ class Factor:
             scaled = np.divide(matrix, units, out=root)
             scaled /= units[:, None]
             root, order, rank, _ = lapack.dpstrf(scaled.T, LEAST_PIVOT, overwrite_a=True)
-            self.kept = order[:rank].astype(np.intp) - 1
+            self.kept, self.rows = order[:rank].astype(np.intp) - 1, np.arange(rank)
             self.root = np.triu(root[:rank, :rank]) * units[self.kept]
         np.fill_diagonal(matrix, squares)
 
@@ -157,7 +162,10 @@ class Factor:
         return vectors
 
     def _solve(self, sides: Floats, trans: str) -> Floats:
-        return np.asarray(solve_triangular(self.root, sides.T, trans, check_finite=False).T)
+        padded = np.zeros((len(sides), len(self.root)))
+        padded[:, self.rows] = sides
+        solved = solve_triangular(self.root, padded.T, trans, overwrite_b=True, check_finite=False)
+        return np.asarray(solved.T[:, self.rows])
 
     def _measure(self, vectors: Floats, crossed: bool = False) -> tuple[Floats, Floats]:
         """With R the matrix M times each vector: R'R or just its diagonal, and R'M."""

@@ -94,10 +94,12 @@ class Programme:
         while len(left):
             step, weights = self._least_distance(matrix, strict[left] - matrix @ start / margin)
             found = start + margin * step
-            if (matrix @ found / margin - noise * np.linalg.norm(step) > strict[left] - 0.5).all():
+            slack = matrix @ found / margin - strict[left] + 0.5
+            cancels = np.linalg.norm(weights @ matrix) < weights @ (NEGLIGIBLE + noise)
+            if (slack > cancels * noise * np.linalg.norm(step)).all():
                 point[used] = found / units
                 break
-            if np.linalg.norm(weights @ matrix) > weights @ (NEGLIGIBLE + noise):
+            if not cancels:
                 if strict[balanced].any():
                     break
                 raise UndecidedError

@@ -19,7 +19,8 @@ from .separation import LIMIT_MARGIN, Separation, recession_cone
 SHORTFALL = 1e-4  # of the objective: huge coefficients' rounding may cost this, but no more
 
 # These only decide speed.
-RIDGE = 1e-5  # on standardised columns: it lets separated margins reach about 10
+RIDGE, WEAK_RIDGE = 1e-5, 1e-9  # on standardised columns: separated margins reach about 10, or 20
+FIRST_WORK = 1.5e10  # of programmes, before a fit with the weak ridge is likely to cost less
 RIDGE_TOL = 1e-4  # a ridge fit only nominates pairs
 
 
@@ -43,12 +44,16 @@ class Search:
         if solution and self._is_final(solution):
             return solution
         self.known = self.known.by_signs()
-        self.guide = guide = solution or self._fit_ridge()
-        self._look(guide)
+        guide = solution or self._fit_ridge(RIDGE, self.data.layout.zeros())
+        first = self.programme if solution else Programme(self.programme.signs, FIRST_WORK)
+        self._look(guide, first)
+        if self.undecided and not solution:  # the margins are thin: a better guide may be cheaper
+            self._look(guide := self._fit_ridge(WEAK_RIDGE, guide.w), self.programme)
+        self.guide = guide
         if self.known.directions or not solution:
             solution = self.fit(guide.w if start is None or self.known.directions else start)
         while not self._is_final(solution):
-            if solution is not guide and self._look(solution):
+            if solution is not guide and self._look(solution, self.programme):
                 solution = self.fit(solution.w)
             elif solution.reason is DRIFTING:  # perhaps towards a finite optimum
                 solution = self.fit(solution.w, follow_recession=True)
@@ -111,7 +116,7 @@ class Search:
             return solution.full_rank or not self.penalty.smooth
         return solution.reason is OUT_OF_ITERATIONS and solution.n_iter >= self.settings.max_iter
 
-    def _look(self, guide: Solution) -> bool:
+    def _look(self, guide: Solution, programme: Programme) -> bool:
         """For separated pairs, among more and more of those that `guide` may have ruled out."""
         self.undecided, before, counts = False, len(self.known.directions), {0}
         for bound in [0, guide.bound] + [np.inf] * (guide.reason is OUT_OF_ITERATIONS):
@@ -120,7 +125,7 @@ class Search:
                 continue
             counts.add(count)
             try:
-                self.known = trial.by_programme(guide.w, self.programme)
+                self.known = trial.by_programme(guide.w, programme)
             except UndecidedError:
                 self.undecided = True
             if len(self.known.directions) > before:
@@ -128,13 +133,13 @@ class Search:
                 return True
         return False
 
-    def _fit_ridge(self) -> Solution:
+    def _fit_ridge(self, strength: float, start: Floats) -> Solution:
         data = self.known.overlap()
         row_weight = data.objective(False).total_weight / data.n_rows
-        ridge = RIDGE * row_weight * data.layout.slopes(data.scales()) ** 2
+        ridge = strength * row_weight * data.layout.slopes(data.scales()) ** 2
         penalty = replace(self.penalty, l2=self.penalty.l2 + ridge)
         settings = replace(self.settings, tol=RIDGE_TOL, follow_recession=True)
-        solution = self._solve(data, penalty, settings, data.layout.zeros())
+        solution = self._solve(data, penalty, settings, start)
         return replace(solution, bound=0.0, reason=DRIFTING)
 
     def _solve(self, data: Data, penalty: Penalty, settings: Settings, w: Floats) -> Solution:

@@ -95,3 +95,15 @@ def test_ridge_shares_the_effect_between_copies():
     model = fit_to_optimum(X[:, [0, 0, 1]], y, l2=1)
     assert model.coef[0] == pytest.approx(model.coef[1], abs=1e-7)
     assert not model.aliased.any()
+
+
+@pytest.mark.parametrize("seed", [2, 4])
+def test_a_chain_of_near_copies_does_not_make_every_later_column_aliased(seed):
+    """Rows that are proportional but for float32's rounding leave many tiny pivots."""
+    rng = np.random.default_rng(seed)
+    words = np.repeat((rng.random((30, 90)) < 0.06) * rng.random((30, 90)), 3, axis=0)
+    X = np.c_[(words * rng.uniform(0.5, 1, (90, 1))).astype(np.float32), np.eye(90)[:, :60]]
+    with pytest.warns(lf.AliasingWarning), pytest.warns(lf.SeparationWarning):
+        model = lf.fit(X, rng.integers(0, 2, 90))
+    ranks = [np.linalg.matrix_rank(np.c_[np.ones(90), A]) for A in (X, X[:, ~model.aliased])]
+    assert ranks[0] == ranks[1]

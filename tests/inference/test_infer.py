@@ -314,7 +314,7 @@ def test_an_unfinished_fit_says_so():
         ({"level": "95%"}, TypeError, "level"),
         ({"firth": "yes"}, TypeError, "firth"),
         ({"groups": GROUPS[1:]}, ValueError, "groups has shape .*200 rows"),
-        ({"groups": pd.Series([[1], [2]] * 100)}, TypeError, "groups must have one label.*list"),
+        ({"groups": pd.Series([[1], [2]] * 100)}, TypeError, "groups must have .* label.*list"),
         ({"groups": np.zeros(200)}, ValueError, "only one cluster"),
         ({"groups": GROUPS, "weights": GROUPS == 1}, ValueError, "only one cluster"),
         ({"groups": np.where(GROUPS == 7, np.nan, GROUPS)}, ValueError, "groups.*missing.*row 7"),
