@@ -4,16 +4,16 @@ from collections.abc import Callable
 from copy import copy, replace
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.types import Floats, Names
+from .._base.types import Array, Floats, Names
 from .._native import core
 from .._problem.data import Combine, Data, LocalData
 from .._problem.layout import Layout
 from .._problem.penalty import Penalty
-from .._problem.response import Response
+from .._problem.response import Response, Signs
 from .._solving.newton import Settings
 from .._solving.presolve import solve
 from .partitions import Partitions
@@ -25,6 +25,24 @@ LEAST_ROWS_PER_PARAMETER = 20  # in a partition whose own fit is worth starting 
 OWN_FIT = Settings(tol=1e-7, max_iter=50, follow_recession=False)
 
 
+class Survey(NamedTuple):
+    """Of one partition, or of several merged. The last four are the heaviest partition's."""
+
+    n_rows: int
+    labels: Array  # with `label_weights`, a few rows that have y's classes and their weights
+    label_weights: Floats
+    signs: Signs
+    log_constant: float
+    has_offset: bool
+    offset_sum: Any  # weighted
+    in_step: set[str]  # the arguments that have X's index
+    extremes: Floats  # each column's least value, and its greatest
+    names: Names
+    weight: float
+    centre: Floats
+    row_costs: core.RowCosts
+
+
 @dataclass
 class DaskData(Data):
     """Each call of `total` is one round, which reads the partitions afresh."""
@@ -32,24 +50,21 @@ class DaskData(Data):
     partitions: Partitions
     read: Callable[..., LocalData]
     summary: Response  # a few rows whose null model is that of the whole
-    n_rows: int
-    names: Names
-    has_offset: bool
-    constant: float
-    extremes: Floats  # each column's least value, and its greatest
-    centre: Floats
-    row_costs: core.RowCosts  # of one linear predictor
+    has_weights: bool
     n_threads: int
+    survey: Survey
     steps: tuple[Step, ...] = ()
 
     def __post_init__(self) -> None:
-        self.family, self.n_columns = self.summary.family, len(self.centre)
+        survey, self.family = self.survey, self.summary.family
+        self.n_rows, self.n_columns, self.names = survey.n_rows, len(survey.centre), survey.names
+        self.has_offset = survey.has_offset
         self.layout = Layout(self.family.n_predictors, self.n_columns)
 
     def objective(self, centred: bool) -> core.Objective:
-        centre = self.centre if centred else np.zeros(self.n_columns)
-        sums = Sums(self, centre, np.abs(self.extremes - centre).max(axis=0))
-        costs = self.row_costs.copy()
+        centre = self.survey.centre if centred else np.zeros(self.n_columns)
+        sums = Sums(self, centre, np.abs(self.survey.extremes - centre).max(axis=0))
+        costs = self.survey.row_costs.copy()
         costs["gram"] = costs["exact_gram"]  # always in float64
         costs["products"] *= self.family.n_predictors
         return core.RemoteObjective(sums, self.summary.compile(), centre, self.n_rows, costs)
@@ -63,7 +78,7 @@ class DaskData(Data):
         return replace(self, steps=(*self.steps, (function, tuple(map(copy, args)))))
 
     def log_constant(self) -> float:
-        return self.constant
+        return self.survey.log_constant
 
     def first_guess(self, penalty: Penalty) -> Floats | None:
         """The mean of the partitions' own fits. It takes a round, and on tall data saves several.

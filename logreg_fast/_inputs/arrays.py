@@ -33,7 +33,7 @@ def _computed(values: Any, name: str) -> Any:
 
 def check_aligned(**row_arguments: Any) -> None:
     """Refuse two arguments whose pandas indexes hold the same labels in different orders."""
-    lazy = is_a(row_arguments.get("X"), "dask.base", "DaskMethodsMixin")  # its partitions check
+    lazy = is_a(row_arguments.get("X"), "dask.base", "DaskMethodsMixin")  # left to `check_indexes`
     indexes = [
         (name, index)
         for name, values in row_arguments.items()

@@ -37,15 +37,15 @@ def as_labels(values: Any, name: str) -> Array:
     return labels
 
 
-def read_groups(groups: Any, n_rows: int, name: str = "groups") -> tuple[Array, Indices]:
+def read_groups(groups: Any, n_rows: int) -> tuple[Array, Indices]:
     """Any hashable label for each row, as `factorise` gives them."""
     listed = isinstance(groups, list | tuple | deque) and not all(type(g) is list for g in groups)
-    labels = np.fromiter(groups, object) if listed else as_labels(groups, name)
+    labels = np.fromiter(groups, object) if listed else as_labels(groups, "groups")
     if labels.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
-            f"{name} has shape {labels.shape}, but needs one label for each of X's {n_rows} rows"
+            f"groups has shape {labels.shape}, but needs one label for each of X's {n_rows} rows"
         )
-    distinct, codes = factorise(labels.ravel(), name)
+    distinct, codes = factorise(labels.ravel(), "groups")
     return narrowed(distinct) if listed else distinct, codes
 
 
@@ -123,10 +123,9 @@ def _declared_orders(y: Any) -> set[Order]:
     """The levels of each pandas categorical, polars enum or ordered Arrow dictionary in y."""
     if isinstance(y, (list, tuple)):  # of labels, or of problems
         return set().union(*map(_declared_orders, y if is_list_of_containers(y) else ()))
-    if is_dask_frame(y):  # it takes a round, since Dask need not know its partitions' categories
-        parts = y.to_delayed() if _declared_orders(y._meta) else []
-        return set().union(*delayed(list(map(delayed(_declared_orders), parts))).compute())
-    y = unwrapped(y)
+    if is_dask_frame(y) and _declared_orders(y._meta):  # Dask need not know all the categories
+        return set().union(*delayed(list(map(delayed(_declared_orders), y.to_delayed()))).compute())
+    y = y._meta if is_dask_frame(y) else unwrapped(y)
     if isinstance(dtype := getattr(y, "dtype", None), np.dtype):
         return set()
     if is_a(dtype, "pandas", "CategoricalDtype"):

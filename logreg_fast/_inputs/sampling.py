@@ -21,7 +21,9 @@ def with_sampling_weights(data: LocalData, sampling_weights: Any) -> LocalData:
 
 
 def read_sampling(data: Data, covariance: str, groups: Any, survey: bool) -> Sampling:
-    fractional, proportions = data.total(_kind_of_weights, combine=np.logical_or)
+    fractional = proportions = False
+    if data.has_weights:
+        fractional, proportions = data.total(_kind_of_weights, combine=np.logical_or)
     frequencies = not (survey or fractional or proportions)
     if groups is None:
         if fractional and not survey:
@@ -41,9 +43,7 @@ def read_sampling(data: Data, covariance: str, groups: Any, survey: bool) -> Sam
 
 def _kind_of_weights(part: LocalData) -> tuple[bool, bool]:
     """Whether any is not whole, and whether any stands for the trials behind a proportion."""
-    response, weights = part.response, part.response.frequencies
-    if weights is None:
-        return False, False
+    response, weights = part.response, np.asarray(part.response.frequencies)
     fractional = (np.abs(weights - np.rint(weights)) > WHOLE * weights).any()
     proportions = response.trials is None and (response.y != np.rint(response.y))[weights > 0].any()
     return bool(fractional), bool(proportions)

@@ -30,6 +30,7 @@ class Data(ABC):
     family: Family
     layout: Layout
     names: Names
+    has_weights: bool
     has_offset: bool  # whether any row has one other than zero
     n_threads: int  # 0 for the default
 
@@ -90,6 +91,7 @@ class LocalData(Data):
         self.design, self.response, self.names, self.n_threads = design, response, names, n_threads
         self.n_rows, self.n_columns, self.family = design.n_rows, design.n_columns, response.family
         self.layout = Layout(self.family.n_predictors, self.n_columns)
+        self.has_weights = response.weights is not None
         self.has_offset = response.offset is not None and bool(response.offset.any())
 
     def objective(self, centred: bool) -> core.LocalObjective:

@@ -53,18 +53,14 @@ class Layout:
         """A name for each place in a row."""
         return np.array([intercept, *columns], object)
 
-    def places(self, columns: Indices) -> Indices:
-        """Those in a row of the intercept and of the slopes of `columns`."""
-        return np.concatenate(([0], columns + 1))
-
     def narrow(self, w: Array, columns: Indices) -> Array:
         """The parameters of the problem that has only `columns`."""
-        return w.take(self.places(columns), axis=-1)
+        return w.take(np.append(0, columns + 1), axis=-1)
 
     def widen(self, w: Floats, columns: Indices) -> Floats:
         """Undo `narrow`, with zeros for the other columns."""
         wide = self.zeros()
-        wide[:, self.places(columns)] = w
+        wide[:, np.append(0, columns + 1)] = w
         return wide
 
     def at_centre(self, w: Floats, centre: Floats) -> Floats:

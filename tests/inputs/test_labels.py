@@ -190,3 +190,28 @@ def test_many_fits_in_a_declared_order(standardize):
         assert_allclose(fits.coef, expected.coef)
     for batch in [y, y], pd.DataFrame({"a": y, "b": y}).T:
         assert_allclose(lf.fit_many(X, batch).coef, lf.fit_many(X, [codes, codes]).coef)
+
+
+@pytest.mark.parametrize("container", [list, pl.Series, pa.array])
+def test_text_that_numpy_would_merge(container):
+    levels = ["a", "a\0", "b"]
+    X, codes = synthetic(200, 2, 3)
+    labels = container([levels[k] for k in codes])
+    assert lf.fit(X, labels).classes.tolist() == levels
+    assert lf.fit_many(X, np.arange(200) % 2, groups=labels).groups.tolist() == levels
+
+
+def test_records_are_groups():
+    X, y = data_b()
+    records = np.array([(0, "a"), (0, "b"), (1, "a")], "i8, U1")
+    assert lf.fit_many(X, y, groups=np.resize(records, 500)).groups.tolist() == records.tolist()
+
+
+def test_nulls_in_a_list_of_arrow_values():
+    X, y = data_b()
+    values = pa.array([None if row == 7 else k for row, k in enumerate(y.tolist())])
+    with pytest.raises(ValueError, match=r"groups must not be missing.*row 7"):
+        lf.fit_many(X, y, groups=list(values))
+    with pytest.warns(lf.ConvergenceWarning, match=r"missing.*row 7"):
+        fits = lf.fit_many(X, [y, pa.chunked_array([values.dictionary_encode()])])
+    assert fits.failed.tolist() == [False, True]

@@ -110,6 +110,7 @@ FRAMES = {
     "batch": pa.record_batch,
     "rows": lambda table: [row for _, row in table.iterrows()],
     "xarray": xarray,
+    "xarray rows": lambda table: list(xarray(table)),
     "patsy": patsy,
     **{f"formulaic {output}": model_matrix(output) for output in ("pandas", "numpy", "sparse")},
 }

@@ -67,3 +67,21 @@ def test_an_offset_may_be_a_dask_frame():
     offset = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)))
     lazy = lf.fit(dd.from_pandas(pd.DataFrame(X), 2), y, offset=dd.from_pandas(offset, 2))
     assert_allclose(lazy.coef, lf.fit(X, y, offset=offset).coef, atol=1e-4)
+
+
+@pytest.mark.parametrize("names", [["column_2", "column_1", "column_0"], [2.0, 1.0, 0.0]], ids=str)
+def test_other_numberings_are_not_matched_by_position(names):
+    tables = pd.DataFrame(X), REVERSED.set_axis(names, axis=1)
+    for fitted, given in tables, tables[::-1]:
+        with pytest.raises(ValueError, match="columns differ from those fitted"):
+            lf.fit(fitted, Y).predict(given)
+
+
+def test_a_list_of_dask_labels_keeps_their_order():
+    y = dd.from_pandas(pd.Series(pd.Categorical.from_codes(Y, ["control", "case"])), 2)
+    assert_array_equal(lf.fit_many(X, [y, y]).coef, lf.fit_many(X, [Y, Y]).coef)
+
+
+def test_a_frame_of_wide_integers_as_y():
+    y = pl.DataFrame({"y": pl.Series(Y, dtype=pl.Int128)})
+    assert_array_equal(lf.fit(X, y).coef, lf.fit(X, Y).coef)

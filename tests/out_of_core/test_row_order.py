@@ -67,7 +67,7 @@ def test_reordered_rows_are_kept_together_or_refused(table, reorder):
 
 
 def test_reordered_rows_on_a_cluster(table):
-    with Client(processes=False, n_workers=1, dashboard_address=None):
+    with Client(processes=False, n_workers=1, dashboard_address="127.0.0.1:0"):
         for name in "shuffle", "merge":
             check_reordered(table, REORDERINGS[name](dd.from_pandas(table, 4)))
 
@@ -123,3 +123,21 @@ def test_dummies_of_a_categorized_frame(table, sparse):
     for y in frame.y, table.y:
         assert_same_fit(lf.fit(X, y), expected)
     assert_array_equal(expected.predict(X).compute(), expected.predict(X.compute()))
+
+
+@pytest.mark.parametrize("n_partitions", [3, 4])
+@pytest.mark.parametrize("label_type", [int, float])
+def test_indexes_are_compared_across_partitions(table, n_partitions, label_type):
+    frame = dd.from_pandas(table.sort_values("a")[COLUMNS], 4, sort=False)
+    stale = dd.from_pandas(table.y.set_axis(table.index.astype(label_type)), n_partitions)
+    with pytest.raises(ValueError, match="y and X have the same index labels in different orders"):
+        lf.fit(frame, stale)
+    with pytest.raises(ValueError, match="offset and X have the same index labels"):
+        lf.fit(table[COLUMNS], table.y).predict(frame, offset=stale)
+
+
+def test_predictions_with_an_offset_from_the_same_frame_stay_lazy(table, rounds):
+    model, frame = lf.fit(table[COLUMNS], table.y), dd.from_pandas(table, 4)
+    lazy = model.decision_function(frame[COLUMNS], offset=frame.key)
+    assert not rounds
+    assert_allclose(lazy.compute(), model.decision_function(table[COLUMNS], offset=table.key))

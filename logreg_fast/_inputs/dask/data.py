@@ -1,17 +1,17 @@
 """The first round: check every value, and learn what no one partition can know."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..._base.libraries import row_index
-from ..._base.types import Array, Floats, Mask, Names
-from ..._dask.data import DaskData
+from ..._base.types import Array, Floats, Mask
+from ..._dask.data import DaskData, Survey
 from ..._native import core
 from ..._problem.data import LocalData, refuse_too_large
 from ..._problem.family import Binomial
-from ..._problem.response import Response, Signs, drop_absent_classes, keep_classes
+from ..._problem.response import Response, drop_absent_classes, keep_classes
 from ..arrays import as_finite
 from ..features import read_features
 from ..labels import Order, joined, read_order
@@ -26,24 +26,6 @@ from ..response import (
 from .alignment import align, check_indexes
 
 SAFE_SIZE = 1e100  # the squares of smaller values cannot overflow in a sum
-
-
-class Survey(NamedTuple):
-    """Of one partition, or of several merged. The last four are the heaviest partition's."""
-
-    n_rows: int
-    labels: Array  # with `label_weights`, a few rows that have y's classes and their weights
-    label_weights: Floats
-    signs: Signs
-    log_constant: float
-    has_offset: bool
-    offset_sum: Any  # weighted
-    in_step: set[str]  # the arguments that have X's index
-    extremes: Floats
-    names: Names
-    weight: float
-    centre: Floats
-    row_costs: core.RowCosts
 
 
 def read_dask(X: Any, classes: Any, n_threads: int, **rows: Any) -> DaskData:
@@ -62,9 +44,9 @@ def read_dask(X: Any, classes: Any, n_threads: int, **rows: Any) -> DaskData:
     if np.size(survey.offset_sum) == summary.family.n_predictors:  # or the next round refuses it
         summary.offset = np.tile(survey.offset_sum / (weights.sum() or 1), (len(labels), 1))
     read = partial(_read, order, labels, summary.class_weights > 0, n_threads or 1)
-    summary = drop_absent_classes(summary, rows["weights"] is not None)
-    whole = survey.n_rows, survey.names, survey.has_offset, survey.log_constant, survey.extremes
-    data = DaskData(partitions, read, summary, *whole, survey.centre, survey.row_costs, n_threads)
+    weighted = rows["weights"] is not None
+    summary = drop_absent_classes(summary, weighted)
+    data = DaskData(partitions, read, summary, weighted, n_threads, survey)
     refuse_too_large(0, data.layout)
     return data
 
