@@ -116,8 +116,7 @@ class Design(ABC):
     def refuse_not_finite(self, names: Names) -> None:
         """Raise for the first NaN or infinity, if there is one."""
         if where := self.find(lambda values: ~np.isfinite(values)):
-            missing = np.isnan(self.column(where[1])[where[0]])
-            kind = "NaN (a missing value)" if missing else "infinity"
+            kind = "NaN (a missing value)" if np.isnan(self.matrix[where]) else "infinity"
             raise ValueError(f"X has {kind}{place(where, names)}")
 
     def refuse_huge(self, names: Names) -> None:
@@ -125,10 +124,8 @@ class Design(ABC):
         self.refuse_not_finite(names)
         largest = np.abs(core.column_extremes(self.compile())).max(initial=0)
         if largest > HUGE and (where := self.find(lambda values: np.abs(values) >= largest)):
-            raise ValueError(
-                f"X has {self.column(where[1])[where[0]]:.3g}{place(where, names)}, which "
-                "overflows float64 in sums: rescale it"
-            )
+            value = f"{self.matrix[where]:.3g}{place(where, names)}"
+            raise ValueError(f"X has {value}, which overflows float64 in sums: rescale it")
 
 
 class Dense(Design):
