@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+lazy from dask.dataframe.utils import UNKNOWN_CATEGORIES
 lazy from dask.delayed import delayed
 
 from .._base.libraries import is_a, is_dask_frame, unwrapped
@@ -123,9 +124,11 @@ def _declared_orders(y: Any) -> set[Order]:
     """The levels of each pandas categorical, polars enum or ordered Arrow dictionary in y."""
     if isinstance(y, (list, tuple)):  # of labels, or of problems
         return set().union(*map(_declared_orders, y if is_list_of_containers(y) else ()))
-    if is_dask_frame(y) and _declared_orders(y._meta):  # Dask need not know all the categories
+    if is_dask_frame(y):  # it takes a round, unless Dask knows its partitions' categories
+        if all(order and UNKNOWN_CATEGORIES not in order for order in _declared_orders(y._meta)):
+            return _declared_orders(y._meta)
         return set().union(*delayed(list(map(delayed(_declared_orders), y.to_delayed()))).compute())
-    y = y._meta if is_dask_frame(y) else unwrapped(y)
+    y = unwrapped(y)
     if isinstance(dtype := getattr(y, "dtype", None), np.dtype):
         return set()
     if is_a(dtype, "pandas", "CategoricalDtype"):

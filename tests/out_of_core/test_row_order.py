@@ -141,3 +141,11 @@ def test_predictions_with_an_offset_from_the_same_frame_stay_lazy(table, rounds)
     lazy = model.decision_function(frame[COLUMNS], offset=frame.key)
     assert not rounds
     assert_allclose(lazy.compute(), model.decision_function(table[COLUMNS], offset=table.key))
+
+
+def test_selections_that_leave_out_a_categorized_column(table):
+    labels = np.where(table.y, "ill", "fit")
+    frame = dd.from_pandas(table.assign(site="north", fate=labels), 4).categorize()
+    assert_same_fit(lf.fit(frame[COLUMNS], frame.y), lf.fit(table[COLUMNS], table.y))
+    model = lf.fit(frame[COLUMNS], frame.fate)
+    assert_same_fit(model, lf.fit(table[COLUMNS], labels, classes=model.classes))

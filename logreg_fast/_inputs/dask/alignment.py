@@ -160,9 +160,9 @@ def _plan(bundles: Any) -> Any:
     """The expression optimised, unless that would give the frames a shuffle each.
 
     Tuning merges small partitions, after which an error could not give the caller's number.
-    Dask raises a ValueError as it optimises two selections from a categorized frame.
+    Dask's optimiser fails on selections from a categorized frame.
     """
-    with dask.config.set({"optimization.tune.active": False}), suppress(ValueError):
+    with dask.config.set({"optimization.tune.active": False}), suppress(KeyError, ValueError):
         plan = bundles.optimize(fuse=False)
         if len(set(map(shuffles_of_frame, plan.dependencies()))) == 1:
             return plan
