@@ -110,7 +110,9 @@ def _positions_of(names: tuple[str, ...], fitted: Names) -> list[int] | None:
 
 
 def _read_pandas(X: Any, names: Names) -> Any:
-    """Asking narwhals would take ten times as long as a small fit."""
+    """Even `dtypes` takes as long as a small fit, and narwhals would take ten times that."""
+    if getattr(X, "_can_fast_transpose", False) and (values := X.values).dtype.kind == "f":
+        return values  # it is one NumPy array
     kinds = set(X.dtypes.values)
     if kinds <= PLAIN_TYPES:
         return X.to_numpy(np.float32 if kinds <= SINGLE_TYPES else np.float64)
