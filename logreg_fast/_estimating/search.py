@@ -4,6 +4,7 @@ are no more: it converges, with a Hessian of full rank. Then go from it to the l
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import starmap
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Search:
         self.known = Separation(data.mapped(Pairs), recession_cone(data, penalty))
         self.programme = Programme(self.known.cone.signs)
         self.last: Solution | None = None  # with the steps and the work of all so far
-        self.guide: Solution | None = None  # the first to nominate pairs
+        self.fallbacks: list[tuple[Separation, Floats]] = []  # what signs showed, and a rough fit
         self.undecided = False  # whether the last search failed
 
     def freeze(self, aliased: Mask) -> None:
@@ -45,11 +46,11 @@ class Search:
             return solution
         self.known = self.known.by_signs()
         guide = solution or self._fit_ridge(RIDGE, self.data.layout.zeros())
+        self.fallbacks.append((self.known, guide.w))
         first = self.programme if solution else Programme(self.programme.signs, FIRST_WORK)
         self._look(guide, first)
         if self.undecided and not solution:  # the margins are thin: a better guide may be cheaper
             self._look(guide := self._fit_ridge(WEAK_RIDGE, guide.w), self.programme)
-        self.guide = guide
         if self.known.directions or not solution:
             solution = self.fit(guide.w if start is None or self.known.directions else start)
         while not self._is_final(solution):
@@ -96,20 +97,19 @@ class Search:
 
     def _ways_to_limit(self, w: Floats, shares: Floats) -> Iterator[Floats]:
         """Each direction multiplies the length of the next, until rounding error moves the overlap.
-        One for all is shorter. If even that is too long, the fit that drifted may be the nearest.
+        One for all is shorter. If even that is too long, the first guide may be the nearest.
         """
 
         def centred(w: Floats) -> Floats:
             return np.asarray(w - (shares * w).sum(axis=0))
 
-        def along(known: Separation) -> Floats:
+        def along(known: Separation, w: Floats) -> Floats:
             ways = replace(known, directions=tuple(map(centred, known.directions)))
             return ways.to_limit(centred(w), LIMIT_MARGIN)
 
-        yield along(self.known)
-        yield along(self.known.in_one_direction())
-        if self.guide:
-            yield centred(self.guide.w)
+        yield along(self.known, w)
+        yield along(self.known.in_one_direction(), w)
+        yield from starmap(along, self.fallbacks)
 
     def _is_final(self, solution: Solution) -> bool:
         if solution.converged:

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import reference
 from checks import fit_to_optimum
-from datasets import data_b, each_layout, synthetic
+from datasets import data_b, each_layout, sparse_text, synthetic
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_iris
 
@@ -122,6 +122,16 @@ def test_a_limit_that_is_not_reached_is_not_claimed(monkeypatch):
     assert [warning.category for warning in caught] == [lf.SeparationWarning, lf.ConvergenceWarning]
     assert "at their limits" not in str(caught[0].message)
     assert not model.converged
+
+
+def test_a_wide_fit_falls_back_on_its_guide_with_what_signs_showed(monkeypatch):
+    X, y = sparse_text(1500, 450, 4)
+    X = X[:, np.unique(X.indices)]
+    expected, ways = fit_separated(X, y), Search._ways_to_limit
+    monkeypatch.setattr(Search, "_ways_to_limit", lambda *args: list(ways(*args))[-1:])
+    with pytest.warns(UserWarning, match="separated|Rounding"):
+        model = lf.fit(X, y)
+    assert model.log_likelihood == pytest.approx(expected.log_likelihood, rel=1e-3)
 
 
 def test_strong_but_finite_effect_is_not_flagged():
