@@ -1,6 +1,6 @@
 """What Python sees of src/_core.pyx. `_native` loads the variant that this CPU runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import Any, Final, Literal, Protocol, TypedDict, final, type_check_only
 
@@ -49,6 +49,19 @@ class CsrDesign(Design):
         self, values: _Reals, indices: _Int32s, starts: _Int64s, n_columns: int
     ) -> None: ...
 
+@final
+class ColumnsDesign(Design):
+    def __init__(self, groups: list[list[NDArray[Any]]]) -> None: ...
+
+@final
+class FactorDesign(Design):
+    def __init__(self, codes: NDArray[Any], n_columns: int, first: int) -> None: ...
+
+@final
+class BlocksDesign(Design):
+    def __init__(self, designs: Iterable[Design]) -> None: ...
+
+def is_convertible(array: NDArray[Any]) -> bool: ...
 def reads_in_place(X: NDArray[Any]) -> bool: ...
 def column_extremes(design: Design) -> _Floats: ...
 def extremes_by_group(design: Design, members: NDArray[np.uint8]) -> _Floats: ...

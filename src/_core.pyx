@@ -10,9 +10,13 @@ from logreg_fast._core.inputs.labels import code_binary
 
 from logreg_fast._core.layout import Layout
 
+from logreg_fast._core.design.blocks import BlocksDesign
+from logreg_fast._core.design.buffers import is_convertible
+from logreg_fast._core.design.columns import ColumnsDesign
 from logreg_fast._core.design.csr import CsrDesign
 from logreg_fast._core.design.dense import DenseDesign, reads_in_place, select_dense_columns
 from logreg_fast._core.design.design import SMALL_SIZE, Design, column_extremes, extremes_by_group
+from logreg_fast._core.design.factor import FactorDesign
 from logreg_fast._core.design.presolve import dominated_singletons, merge_singletons, select_columns
 
 from logreg_fast._core.penalty.elastic_net import ElasticNet
@@ -34,11 +38,12 @@ from logreg_fast._core.solver.loop import Solver
 from logreg_fast._core.solver.stopping import Verdict, is_beneath_audit, verdict_on
 
 __all__ = [
-    "Binomial", "CsrDesign", "DenseDesign", "Design", "ElasticNet", "Family", "FirthObjective",
-    "Layout", "Link", "LocalObjective", "Logit", "MAX_FACTORED", "Multinomial", "Objective",
-    "Output", "Penalty", "RemoteObjective", "SMALL_SIZE", "Softmax", "Solver", "Structure",
-    "Verdict", "cholesky", "code_binary", "column_extremes", "default_threads",
-    "dominated_singletons", "elementwise", "extremes_by_group", "gram", "is_beneath_audit",
-    "log_binomial_coefficients", "merge_singletons", "minimise_each", "note_fork", "predict",
-    "reads_in_place", "select_columns", "select_dense_columns", "survey_indices", "verdict_on",
+    "Binomial", "BlocksDesign", "ColumnsDesign", "CsrDesign", "DenseDesign", "Design", "ElasticNet",
+    "FactorDesign", "Family", "FirthObjective", "Layout", "Link", "LocalObjective", "Logit",
+    "MAX_FACTORED", "Multinomial", "Objective", "Output", "Penalty", "RemoteObjective",
+    "SMALL_SIZE", "Softmax", "Solver", "Structure", "Verdict", "cholesky", "code_binary",
+    "column_extremes", "default_threads", "dominated_singletons", "elementwise",
+    "extremes_by_group", "gram", "is_beneath_audit", "is_convertible", "log_binomial_coefficients",
+    "merge_singletons", "minimise_each", "note_fork", "predict", "reads_in_place", "select_columns",
+    "select_dense_columns", "survey_indices", "verdict_on",
 ]

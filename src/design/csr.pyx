@@ -8,7 +8,10 @@ from ..linalg.sparse cimport sparse_add, sparse_dot
 from ..linalg.vectors cimport MAX_BLOCK, at, clear, number, real
 from ..platform cimport LANES, doubles
 from ..runtime.memory cimport data_of, padded, round_up
-from .design cimport SMALL_SIZE, Block, Column, Ranges, RowCosts, extend_range, median_of_three
+from .design cimport (
+    SMALL_SIZE, Block, Column, Ranges, RowCosts, extend_range, is_member, median_of_three,
+    packed_gram_cost,
+)
 
 # Speed: rough nanoseconds for a row, and for each of its entries or pairs of entries
 cdef const double ROW_COST = 8
@@ -93,7 +96,7 @@ cdef class CsrDesign(Design):
         return PAIRS_ROW_COST + entries * (PAIRS_ENTRY_COST + PAIR_COST * entries)
 
     cdef double packed_cost(self, bint single) noexcept nogil:
-        cdef double products = self.packed_gram_cost() * (1 if single else 2)
+        cdef double products = packed_gram_cost(self.n_columns + 1) * (1 if single else 2)
         return PACKING_COST + self.entries_per_row() + products
 
     cdef RowCosts costs(self, Index n_predictors) noexcept nogil:
@@ -110,8 +113,15 @@ cdef class CsrDesign(Design):
     cdef Index block_workspace(self, Index n_predictors) noexcept nogil:
         return MAX_BLOCK * round_up(n_predictors, LANES) if n_predictors > 1 else 0
 
-    cdef bint interleaves(self) noexcept nogil:
+    cdef bint is_sparse(self) noexcept nogil:
         return True
+
+    cdef Index write_entries(self, Index i, int* columns, double* values) noexcept nogil:
+        cdef Index k, first = self.x.starts[i], count = self.x.starts[i + 1] - first
+        for k in range(count):
+            columns[k] = self.x.indices[first + k]
+            values[k] = self.value(first + k) - self.centres[columns[k]]
+        return count
 
     cdef void add_predictors(self, Block* block, Matrix slopes, Matrix predictors) noexcept nogil:
         if self.x.single:
@@ -181,10 +191,11 @@ cdef class CsrDesign(Design):
         cdef double* lowest
         cdef double* highest
         for group in range(ranges.n_groups):
-            lowest, highest, n_members = ranges.lowest + group * p, ranges.highest + group * p, 0
+            lowest, n_members = ranges.lowest + group * ranges.stride, 0
+            highest = ranges.highest + group * ranges.stride
             clear(n_stored, p)
             for i in range(self.n_rows):
-                if not ranges.members or ranges.members[i * ranges.n_groups + group]:
+                if is_member(&ranges, i, group):
                     n_members += 1
                     for k in range(self.x.starts[i], self.x.starts[i + 1]):
                         j = self.x.indices[k]

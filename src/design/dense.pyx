@@ -14,19 +14,15 @@ from ..runtime.team cimport Team
 from .dense_copies cimport copy_centred_rows, copy_columns, prefetch_row
 from .design cimport (
     MAX_SAMPLE, SMALL_SIZE, Block, Column, Design, Ranges, RowCosts, Sample, extend_range,
-    median_of_three,
+    is_member, median_of_three,
 )
 
 # Speed
 cdef enum:
-    CACHED_BYTES = 8 << 20  # a larger X comes from main memory on every pass
     FETCHED_SIZE = 2_000_000  # entries; with fewer, to fetch the next block only gets in the way
     FIRST_CACHE = 4096  # entries of a block that stay in the first cache
     SECOND_CACHE = 32768
     ROWS_AHEAD = 6  # of the one being packed, that are fetched
-cdef const double MEMORY_SPEED = 14  # bytes in a nanosecond
-cdef const double CACHE_SPEED = 60
-cdef const double PRODUCTS_COST = 0.7  # nanoseconds for a register's two products
 
 
 cpdef bint reads_in_place(cnp.ndarray X):
@@ -95,15 +91,7 @@ cdef class DenseDesign(Design):
         return (self.x.row_stride == 1 or self.by_rows(n_predictors)) and not self.centres_blocks
 
     cdef RowCosts costs(self, Index n_predictors) noexcept nogil:
-        cdef double p = self.n_columns, row_bytes = p * (4 if self.x.single else 8)
-        cdef bint cached = row_bytes * self.n_rows <= CACHED_BYTES
-        cdef double reading = row_bytes / (CACHE_SPEED if cached else MEMORY_SPEED)
-        cdef double packing = 1 + reading + 1.0 * p / LANES
-        cdef double products = self.packed_gram_cost()
-        return RowCosts(
-            reading + PRODUCTS_COST * p * n_predictors / LANES, packing, packing + products,
-            packing + 2 * products, 1, row_bytes,
-        )
+        return self.dense_costs(n_predictors, self.n_columns * (4 if self.x.single else 8))
 
     cdef Index block_rows(self, Index n_predictors) noexcept nogil:
         """As many as stay in cache between the predictors and the gradient."""
@@ -171,8 +159,9 @@ cdef class DenseDesign(Design):
         cdef double* highest
         for i in range(self.n_rows):
             for group in range(ranges.n_groups):
-                if not ranges.members or ranges.members[i * ranges.n_groups + group]:
-                    lowest, highest = ranges.lowest + group * p, ranges.highest + group * p
+                if is_member(&ranges, i, group):
+                    lowest = ranges.lowest + group * ranges.stride
+                    highest = ranges.highest + group * ranges.stride
                     for j in range(p):
                         extend_range(lowest + j, highest + j, self.entry(i, j))
         return 0

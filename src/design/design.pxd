@@ -33,6 +33,7 @@ cdef struct Ranges:  # of each column, within groups of rows
     const unsigned char* members  # for each row, a mark for each group; NULL for one group of all
     double* lowest  # a row for each group
     double* highest
+    Index stride  # between those rows
 
 cdef struct RowCosts:  # rough nanoseconds for one row on one thread; only their ratios matter much
     double products
@@ -56,13 +57,13 @@ cdef class Design(Owner):
     cdef readonly object centre
     cdef double* centres  # of the values as they are stored
     cdef bint shifted  # products must be corrected for the centres
+    cdef Index* gram_places  # where `add_gram` puts the ones and each column; NULL for in order
 
     # Every design defines these.
     cdef RowCosts costs(self, Index n_predictors) noexcept nogil
     cdef void add_predictors(self, Block* block, Matrix slopes, Matrix predictors) noexcept nogil
     cdef void add_gradient(self, Block* block, Matrix residuals, Matrix gradient) noexcept nogil
     cdef void add_moments(self, Sample* sample, double* sums, double* squares) noexcept nogil
-    cdef Matrix pack(self, Sample* sample) noexcept nogil
     cdef double entry(self, Index i, Index j) noexcept nogil
     cdef int find_centre(self, const double* weights) except -1 nogil
     cdef int centre_outright(self) except -1 nogil
@@ -70,13 +71,17 @@ cdef class Design(Owner):
     cdef Column column(self, Index j) noexcept nogil
     cdef int extend_ranges(self, Ranges ranges) except -1 nogil
 
+    # A dense design defines the first of these, and a sparse one the other two.
+    cdef Matrix pack(self, Sample* sample) noexcept nogil
+    cdef bint is_sparse(self) noexcept nogil
+    cdef Index write_entries(self, Index i, int* columns, double* values) noexcept nogil
+
     # A design may replace these, for speed.
     cdef int use_centre(self, object centre) except -1
     cdef int prepare(self, const double* weights, bint find_centre) except -1 nogil
     cdef Index block_rows(self, Index n_predictors) noexcept nogil
     cdef Index block_workspace(self, Index n_predictors) noexcept nogil
     cdef void load_block(self, Block* block, Index n_predictors) noexcept nogil
-    cdef bint interleaves(self) noexcept nogil
     cdef Index sample_workspace(self) noexcept nogil
     cdef int run_bits(self) noexcept nogil
     cdef void add_gram(self, Sample* sample, Matrix out) noexcept nogil
@@ -85,15 +90,21 @@ cdef class Design(Owner):
     cdef int stand_for(self, Design whole, Index first, Index count) except -1 nogil
 
     # These serve them all.
+    cdef RowCosts dense_costs(self, Index n_predictors, double row_bytes) noexcept nogil
     cdef bint has_far_column(self) noexcept nogil
     cdef void typical_rows(self, const double* weights, Index* rows) noexcept nogil
 
     cdef inline double at_centre(self, const double* slopes) noexcept nogil:
         return dot(slopes, self.centres, self.n_columns) if self.shifted else 0
 
-    cdef inline double packed_gram_cost(self) noexcept nogil:
-        """For a row, in float32: half a square of products, and the ragged edge of its tiles."""
-        return 0.1 * (self.n_columns + 1) * (self.n_columns + 1 + 2 * LANES) / LANES
+
+cdef inline double packed_gram_cost(Index width) noexcept nogil:
+    """For a row, in float32: half a square of products, and the ragged edge of its tiles."""
+    return 0.1 * width * (width + 2 * LANES) / LANES
+
+
+cdef inline bint is_member(const Ranges* ranges, Index i, Index group) noexcept nogil:
+    return not ranges.members or ranges.members[i * ranges.n_groups + group]
 
 
 cdef inline double median_of_three(double a, double b, double c) noexcept nogil:

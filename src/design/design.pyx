@@ -7,9 +7,14 @@ from ..linalg.products cimport add_product, row_range, transposed
 from ..runtime.memory cimport data_of, doubles_of, new_array, padded
 from ..runtime.team cimport abstract
 
+# Speed
 cdef enum:
     ROWS_FOR_SPREAD = 32  # that are looked at for a column's spread
     PACKED_ROWS = 160  # a tile of more contiguous rows falls out of the first cache
+    CACHED_BYTES = 8 << 20  # a larger X comes from main memory on every pass
+cdef const double MEMORY_SPEED = 14  # bytes in a nanosecond
+cdef const double CACHE_SPEED = 60
+cdef const double PRODUCTS_COST = 0.7  # nanoseconds for a register's two products
 
 
 cdef class Design(Owner):
@@ -88,9 +93,13 @@ cdef class Design(Owner):
         """Samples are drawn in runs of 2 ** run_bits rows, lest they waste what memory delivers."""
         return 0
 
-    cdef bint interleaves(self) noexcept nogil:
-        """Whether slopes and gradients must hold each column's predictors side by side."""
+    cdef bint is_sparse(self) noexcept nogil:
+        """If so, slopes and gradients must hold each column's predictors side by side."""
         return False
+
+    cdef Index write_entries(self, Index i, int* columns, double* values) noexcept nogil:
+        """Those that row i stores, centred. Return how many."""
+        abstract(self, "write_entries")
 
     cdef void load_block(self, Block* block, Index n_predictors) noexcept nogil:
         """Get a block ready for both of its products."""
@@ -120,6 +129,16 @@ cdef class Design(Owner):
     cdef int stand_for(self, Design whole, Index first, Index count) except -1 nogil:
         """Become a range of the rows of `whole`, which is of the same kind."""
         raise NotImplementedError("this design cannot be fitted in a batch")
+
+    cdef RowCosts dense_costs(self, Index n_predictors, double row_bytes) noexcept nogil:
+        cdef bint cached = row_bytes * self.n_rows <= CACHED_BYTES
+        cdef double reading = row_bytes / (CACHE_SPEED if cached else MEMORY_SPEED)
+        cdef double p = self.n_columns, packing = 1 + reading + p / LANES
+        cdef double products = packed_gram_cost(self.n_columns + 1)
+        return RowCosts(
+            reading + PRODUCTS_COST * p * n_predictors / LANES, packing, packing + products,
+            packing + 2 * products, 1, row_bytes,
+        )
 
     cdef bint has_far_column(self) noexcept nogil:
         """Whether some column's centre is MOST_CANCELLATION times its spread, or more."""
@@ -167,5 +186,5 @@ cdef object find_ranges(Design design, Index n_groups, const unsigned char* memb
     result[0], result[1] = INFINITY, -INFINITY
     cdef double* lowest = doubles_of(result, 2 * size)
     with nogil:
-        design.extend_ranges(Ranges(n_groups, members, lowest, lowest + size))
+        design.extend_ranges(Ranges(n_groups, members, lowest, lowest + size, design.n_columns))
     return result.reshape(2, n_groups, design.n_columns)

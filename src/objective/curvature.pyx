@@ -42,17 +42,17 @@ cdef class CurvaturePass(Task):
                 copy(out + 2 * k * width, sum_term(self, Term(k, k)), 2 * width)
         elif request.structure == SHARED_BLOCK:
             clear(out, width * width)
-            add_block(out, width, 1, gram_of(self, Term(0, 0)), width)
+            add_block(self, out, width, 1, gram_of(self, Term(0, 0)))
             copy(out + width * width, self.totals.data, n_predictors)
         elif request.structure == BLOCKS:
             clear_rows(out, size, width, self.team)
             for k in range(n_predictors):
-                add_block(out + k * width * width, width, 1, gram_of(self, Term(k, k)), width)
+                add_block(self, out + k * width * width, width, 1, gram_of(self, Term(k, k)))
         else:
             clear_rows(out, size, size, self.team)
             for k in range(self.family.n_terms):
                 term = self.family.term(k)
-                add_term(out, size, term, gram_of(self, term), width)
+                add_term(self, out, size, term, gram_of(self, term))
         return 0
 
     cdef void work(self, int chunk) noexcept nogil:
@@ -234,19 +234,24 @@ cdef int clear_rows(double* out, Index n_rows, Index length, Team team) except -
 
 
 cdef void add_block(
-    double* out, Index stride, double sign, const double* gram, Index width
+    CurvaturePass task, double* out, Index stride, double sign, const double* gram
 ) noexcept nogil:
-    cdef Index i
+    cdef const Index* places = task.design.gram_places
+    cdef Index i, j, width = task.width
     for i in range(width):
-        add_scaled(out + i * stride, sign, gram + i * padded(width), width)
+        if places:
+            for j in range(width):
+                out[i * stride + j] += sign * gram[places[i] * padded(width) + places[j]]
+        else:
+            add_scaled(out + i * stride, sign, gram + i * padded(width), width)
 
 
 cdef void add_term(
-    double* hessian, Index size, Term term, const double* gram, Index width
+    CurvaturePass task, double* hessian, Index size, Term term, const double* gram
 ) noexcept nogil:
-    cdef Index a = term.k * width, b = term.other * width
-    add_block(hessian + a * size + a, size, 1, gram, width)
+    cdef Index a = term.k * task.width, b = term.other * task.width
+    add_block(task, hessian + a * size + a, size, 1, gram)
     if a != b:
-        add_block(hessian + b * size + b, size, 1, gram, width)
-        add_block(hessian + a * size + b, size, -1, gram, width)
-        add_block(hessian + b * size + a, size, -1, gram, width)
+        add_block(task, hessian + b * size + b, size, 1, gram)
+        add_block(task, hessian + a * size + b, size, -1, gram)
+        add_block(task, hessian + b * size + a, size, -1, gram)

@@ -99,7 +99,7 @@ cdef class Pass(Task):
 
 
 cdef inline bint interleaves(Pass task, Index count) noexcept nogil:
-    return count > 1 and task.design.interleaves()
+    return count > 1 and task.design.is_sparse()
 
 
 cdef inline Index table_size(Pass task, Index count) noexcept nogil:

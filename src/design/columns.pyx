@@ -1,0 +1,238 @@
+"""Dense columns of any real type, read from their own buffers a block at a time."""
+
+cimport cython
+cimport numpy as cnp
+
+from ..linalg.products cimport Matrix, add_product, matrix, transposed
+from ..linalg.vectors cimport MAX_BLOCK, dot, number
+from ..platform cimport LANES, Index
+from ..runtime.memory cimport count_blocks, new_array, padded
+from ..runtime.team cimport Task, Team
+from .buffers cimport Chunk, chunk_of, convert
+from .design cimport (
+    MAX_SAMPLE, SMALL_SIZE, Block, Column, Design, Ranges, RowCosts, Sample, extend_range,
+    is_member, median_of_three,
+)
+
+# Speed
+cdef enum:
+    FIRST_CACHE = 4096  # entries of a block that stay in the first cache
+    SECOND_CACHE = 32768
+
+
+@cython.final
+cdef class ColumnsDesign(Design):
+    """Each of `groups` is some adjacent columns: a list of matrices, which follow one another down.
+
+    Values are centred as they are converted, so it is never `shifted`.
+    """
+
+    cdef Chunk* chunks
+    cdef Index* starts  # of each column's chunks, and then their end
+    cdef Chunk row  # the first, if X is one matrix with contiguous rows
+    cdef double row_bytes
+    cdef double* one_column
+
+    def __init__(self, list groups not None):
+        cdef Index j, first, count = 0
+        self.keep(groups)
+        self.n_rows = sum([len(piece) for piece in groups[0]])
+        self.starts = <Index*>self.allocate(sum([group[0].shape[1] for group in groups]) + 1)
+        self.chunks = <Chunk*>self.allocate(
+            sum([group[0].shape[1] * len(group) for group in groups]) * sizeof(Chunk) // 8
+        )
+        self.starts[0] = 0
+        for group in groups:
+            for j in range(group[0].shape[1]):
+                first = 0
+                for piece in group:
+                    self.chunks[count] = chunk_of(piece, j, first)
+                    first, count = self.chunks[count].end, count + 1
+                if first != self.n_rows:
+                    raise ValueError("every column must have the same rows")
+                self.n_columns += 1
+                self.starts[self.n_columns] = count
+                self.row_bytes += self.chunks[count - 1].itemsize
+        self.use_centre(None)
+        if len(groups) == len(groups[0]) == 1 and self.n_columns >= 2 * LANES and self.n_rows:
+            if groups[0][0].strides[1] == groups[0][0].itemsize:
+                self.row = chunk_of(groups[0][0].T, 0, 0)
+
+    cdef void read(
+        self, Index j, const Index* rows, Index first, Index count, double centre, double* out
+    ) noexcept nogil:
+        """As `convert`, across the chunks of column j. `rows` must rise."""
+        cdef Chunk* chunk = self.chunk_with(j, rows[0] if rows else first)
+        cdef Index n, done = 0
+        while done < count:
+            n = count - done if rows else min(count - done, chunk.end - first - done)
+            while rows != NULL and n > 0 and rows[done + n - 1] >= chunk.end:
+                n -= 1
+            convert(chunk, rows + done if rows else NULL, first + done, n, centre, out + done)
+            done += n
+            chunk += 1
+
+    cdef inline Chunk* chunk_with(self, Index j, Index i) noexcept nogil:
+        cdef Index middle, low = self.starts[j], high = self.starts[j + 1] - 1
+        while low < high:
+            middle = (low + high) // 2
+            if self.chunks[middle].end > i:
+                high = middle
+            else:
+                low = middle + 1
+        return self.chunks + low
+
+    cdef void read_row(self, Index i, double* out) noexcept nogil:
+        cdef Chunk row = self.row
+        cdef Index j
+        row.data += i * self.chunks.stride * row.itemsize
+        convert(&row, NULL, 0, self.n_columns, 0, out)
+        for j in range(self.n_columns):
+            out[j] -= self.centres[j]
+
+    cdef double entry(self, Index i, Index j) noexcept nogil:
+        cdef double value
+        self.read(j, NULL, i, 1, 0, &value)
+        return value
+
+    cdef int find_centre(self, const double* weights) except -1 nogil:
+        cdef Index j
+        cdef Index[3] rows
+        self.typical_rows(weights, rows)
+        for j in range(self.n_columns):
+            self.centres[j] = median_of_three(
+                self.entry(rows[0], j), self.entry(rows[1], j), self.entry(rows[2], j)
+            )
+        return 0
+
+    cdef int prepare(self, const double* weights, bint find_centre) except -1 nogil:
+        Design.prepare(self, weights, find_centre)
+        return self.centre_outright()
+
+    cdef int centre_outright(self) except -1 nogil:
+        self.shifted = False
+        return 0
+
+    cdef RowCosts costs(self, Index n_predictors) noexcept nogil:
+        return self.dense_costs(n_predictors, self.row_bytes)
+
+    cdef Index block_rows(self, Index n_predictors) noexcept nogil:
+        cdef Index budget = FIRST_CACHE if self.row.data and n_predictors == 1 else SECOND_CACHE
+        cdef Index least = 16 if self.row.data else 64
+        return min(MAX_BLOCK, max(least, budget // (self.n_columns + 1) // 16 * 16))
+
+    cdef Index block_workspace(self, Index n_predictors) noexcept nogil:
+        return padded(self.n_columns) * padded(self.block_rows(n_predictors))
+
+    cdef int run_bits(self) noexcept nogil:
+        """Sixteen rows fill the cache lines of a column."""
+        return 0 if self.row.data or self.n_rows * self.n_columns <= SMALL_SIZE else 4
+
+    cdef void load_block(self, Block* block, Index n_predictors) noexcept nogil:
+        cdef Index i, j, p = self.n_columns, stride = padded(p if self.row.data else block.count)
+        if self.row.data:
+            for i in range(block.count):
+                self.read_row(block.first + i, block.workspace + i * stride)
+            block.values = matrix(block.workspace, block.count, p, stride)
+            return
+        for j in range(p):
+            self.read(
+                j, NULL, block.first, block.count, self.centres[j], block.workspace + j * stride
+            )
+        block.values = transposed(matrix(block.workspace, p, block.count, stride))
+
+    cdef void add_predictors(self, Block* block, Matrix slopes, Matrix predictors) noexcept nogil:
+        add_product(predictors, slopes, transposed(block.values))
+
+    cdef void add_gradient(self, Block* block, Matrix residuals, Matrix gradient) noexcept nogil:
+        add_product(gradient, residuals, block.values)
+
+    cdef inline void read_sample(self, Sample* sample, Index j, double* out) noexcept nogil:
+        cdef Index first = sample.rows[0], count = sample.count
+        cdef bint consecutive = sample.rows[count - 1] - first == count - 1
+        self.read(j, NULL if consecutive else sample.rows, first, count, self.centres[j], out)
+
+    cdef void add_moments(self, Sample* sample, double* sums, double* squares) noexcept nogil:
+        cdef double[MAX_SAMPLE] values
+        cdef double[MAX_SAMPLE] weighted
+        cdef Index i, j
+        for j in range(self.n_columns):
+            self.read_sample(sample, j, values)
+            for i in range(sample.count):
+                weighted[i] = sample.weights[i] * values[i]
+            sums[j] += dot(sample.weights, values, sample.count)
+            squares[j] += dot(weighted, values, sample.count)
+
+    cdef bint packs_rows(self) noexcept nogil:
+        return False
+
+    cdef Matrix pack(self, Sample* sample) noexcept nogil:
+        if sample.single:
+            return pack_columns(self, sample, <float*>sample.workspace)
+        return pack_columns(self, sample, sample.workspace)
+
+    cdef int extend_ranges(self, Ranges ranges) except -1 nogil:
+        cdef double[MAX_BLOCK] values
+        cdef Index block, first, count, group, i, j, place
+        for block in range(count_blocks(self.n_rows, MAX_BLOCK)):
+            first = block * MAX_BLOCK
+            count = min(MAX_BLOCK, self.n_rows - first)
+            for j in range(self.n_columns):
+                self.read(j, NULL, first, count, 0, values)
+                for group in range(ranges.n_groups):
+                    place = group * ranges.stride + j
+                    for i in range(count):
+                        if is_member(&ranges, first + i, group):
+                            extend_range(ranges.lowest + place, ranges.highest + place, values[i])
+        return 0
+
+    cdef object excerpt(self, const Index* rows, Index count, Team team):
+        cdef Excerpt task = Excerpt()
+        result = new_array(self.n_columns, count, cnp.NPY_FLOAT)
+        task.design, task.rows, task.count, task.team = self, rows, count, team
+        task.out = <float*>cnp.PyArray_DATA(result)
+        task.n_chunks = team.chunks_for(<double>count * self.n_columns)
+        with nogil:
+            team.run(task)
+        return result.T
+
+    cdef int index_columns(self) except -1 nogil:
+        if not self.one_column:
+            self.one_column = self.allocate(self.n_rows)
+        return 0
+
+    cdef Column column(self, Index j) noexcept nogil:
+        self.read(j, NULL, 0, self.n_rows, self.centres[j], self.one_column)
+        return Column(self.one_column, NULL, self.n_rows)
+
+
+cdef Matrix pack_columns(ColumnsDesign design, Sample* sample, number* tile) noexcept nogil:
+    cdef double[MAX_SAMPLE] values
+    cdef Index i, j, count = sample.count, stride = padded(count)
+    for i in range(count):
+        tile[i] = <number>sample.weights[i]
+    for j in range(design.n_columns):
+        design.read_sample(sample, j, values)
+        for i in range(count):
+            tile[(1 + j) * stride + i] = <number>(sample.weights[i] * values[i])
+    return Matrix(tile, count, design.n_columns + 1, 1, stride, number is float, 0)
+
+
+@cython.final
+cdef class Excerpt(Task):
+    cdef ColumnsDesign design
+    cdef const Index* rows
+    cdef Index count
+    cdef float* out
+
+    cdef void work(self, int chunk) noexcept nogil:
+        cdef double[MAX_BLOCK] values
+        cdef Index i, j, count, first = self.boundary(chunk, self.count)
+        cdef Index last = self.boundary(chunk + 1, self.count)
+        while first < last:
+            count = min(MAX_BLOCK, last - first)
+            for j in range(self.design.n_columns):
+                self.design.read(j, self.rows + first, 0, count, self.design.centres[j], values)
+                for i in range(count):
+                    self.out[j * self.count + first + i] = <float>values[i]
+            first += count
