@@ -3,33 +3,26 @@
 cimport cython
 cimport numpy as cnp
 
-from ..linalg.products cimport Matrix, add_product, matrix, transposed
+from ..linalg.products cimport Matrix, add_product, matrix, row_of, transposed
 from ..linalg.vectors cimport MAX_BLOCK, dot, number
 from ..platform cimport LANES, Index
 from ..runtime.memory cimport count_blocks, new_array, padded
 from ..runtime.team cimport Task, Team
-from .buffers cimport Chunk, chunk_of, convert
+from .buffers cimport ADD_SCALED, CONVERT, DOT, GROUP, Chunk, Reading, Use, chunk_of, read_chunks
 from .design cimport (
     MAX_SAMPLE, SMALL_SIZE, Block, Column, Design, Ranges, RowCosts, Sample, extend_range,
-    is_member, median_of_three,
+    is_member,
 )
-
-# Speed
-cdef enum:
-    FIRST_CACHE = 4096  # entries of a block that stay in the first cache
-    SECOND_CACHE = 32768
 
 
 @cython.final
 cdef class ColumnsDesign(Design):
-    """Each of `groups` is some adjacent columns: a list of matrices, which follow one another down.
-
-    Values are centred as they are converted, so it is never `shifted`.
-    """
+    """Each of `groups` is some adjacent columns: a list of matrices, which follow one another down."""
 
     cdef Chunk* chunks
     cdef Index* starts  # of each column's chunks, and then their end
-    cdef Chunk row  # the first, if X is one matrix with contiguous rows
+    cdef Chunk whole  # every value, if X is one matrix in C order
+    cdef bint strided, centres_blocks
     cdef double row_bytes
     cdef double* one_column
 
@@ -47,6 +40,7 @@ cdef class ColumnsDesign(Design):
                 first = 0
                 for piece in group:
                     self.chunks[count] = chunk_of(piece, j, first)
+                    self.strided |= self.chunks[count].stride != 1
                     first, count = self.chunks[count].end, count + 1
                 if first != self.n_rows:
                     raise ValueError("every column must have the same rows")
@@ -54,23 +48,23 @@ cdef class ColumnsDesign(Design):
                 self.starts[self.n_columns] = count
                 self.row_bytes += self.chunks[count - 1].itemsize
         self.use_centre(None)
-        if len(groups) == len(groups[0]) == 1 and self.n_columns >= 2 * LANES and self.n_rows:
-            if groups[0][0].strides[1] == groups[0][0].itemsize:
-                self.row = chunk_of(groups[0][0].T, 0, 0)
+        if len(groups) == len(groups[0]) == 1 and groups[0][0].flags.c_contiguous and self.strided:
+            self.whole = chunk_of(groups[0][0].reshape(-1, 1), 0, 0)
 
     cdef void read(
         self, Index j, const Index* rows, Index first, Index count, double centre, double* out
     ) noexcept nogil:
-        """As `convert`, across the chunks of column j. `rows` must rise."""
-        cdef Chunk* chunk = self.chunk_with(j, rows[0] if rows else first)
-        cdef Index n, done = 0
-        while done < count:
-            n = count - done if rows else min(count - done, chunk.end - first - done)
-            while rows != NULL and n > 0 and rows[done + n - 1] >= chunk.end:
+        """Write `count` values of column j less `centre`: from row `first`, or of rising `rows`."""
+        cdef const Chunk* chunk = self.chunk_with(j, rows[0] if rows else first)
+        cdef Index n
+        while count:
+            n = count if rows else min(count, chunk.end - first)
+            while rows != NULL and n > 0 and rows[n - 1] >= chunk.end:
                 n -= 1
-            convert(chunk, rows + done if rows else NULL, first + done, n, centre, out + done)
-            done += n
-            chunk += 1
+            read_chunks(&chunk, Reading(CONVERT, rows, first, n, out, &centre))
+            if rows:
+                rows += n
+            first, count, out, chunk = first + n, count - n, out + n, chunk + 1
 
     cdef inline Chunk* chunk_with(self, Index j, Index i) noexcept nogil:
         cdef Index middle, low = self.starts[j], high = self.starts[j + 1] - 1
@@ -82,70 +76,100 @@ cdef class ColumnsDesign(Design):
                 low = middle + 1
         return self.chunks + low
 
-    cdef void read_row(self, Index i, double* out) noexcept nogil:
-        cdef Chunk row = self.row
-        cdef Index j
-        row.data += i * self.chunks.stride * row.itemsize
-        convert(&row, NULL, 0, self.n_columns, 0, out)
-        for j in range(self.n_columns):
-            out[j] -= self.centres[j]
-
     cdef double entry(self, Index i, Index j) noexcept nogil:
         cdef double value
         self.read(j, NULL, i, 1, 0, &value)
         return value
 
-    cdef int find_centre(self, const double* weights) except -1 nogil:
-        cdef Index j
-        cdef Index[3] rows
-        self.typical_rows(weights, rows)
-        for j in range(self.n_columns):
-            self.centres[j] = median_of_three(
-                self.entry(rows[0], j), self.entry(rows[1], j), self.entry(rows[2], j)
-            )
-        return 0
-
     cdef int prepare(self, const double* weights, bint find_centre) except -1 nogil:
         Design.prepare(self, weights, find_centre)
-        return self.centre_outright()
+        self.centres_blocks = False
+        return self.centre_outright() if self.shifted and self.has_far_column() else 0
 
     cdef int centre_outright(self) except -1 nogil:
-        self.shifted = False
+        self.centres_blocks, self.shifted = True, False
         return 0
+
+    cdef inline bint by_rows(self) noexcept nogil:
+        return self.whole.data != NULL and self.n_columns >= LANES and not self.centres_blocks
 
     cdef RowCosts costs(self, Index n_predictors) noexcept nogil:
         return self.dense_costs(n_predictors, self.row_bytes)
 
     cdef Index block_rows(self, Index n_predictors) noexcept nogil:
-        cdef Index budget = FIRST_CACHE if self.row.data and n_predictors == 1 else SECOND_CACHE
-        cdef Index least = 16 if self.row.data else 64
-        return min(MAX_BLOCK, max(least, budget // (self.n_columns + 1) // 16 * 16))
+        return self.cached_rows(self.by_rows(), n_predictors)
 
     cdef Index block_workspace(self, Index n_predictors) noexcept nogil:
-        return padded(self.n_columns) * padded(self.block_rows(n_predictors))
+        return self.n_columns * padded(self.block_rows(n_predictors))
 
     cdef int run_bits(self) noexcept nogil:
         """Sixteen rows fill the cache lines of a column."""
-        return 0 if self.row.data or self.n_rows * self.n_columns <= SMALL_SIZE else 4
+        return 0 if self.strided or self.n_rows * self.n_columns <= SMALL_SIZE else 4
 
     cdef void load_block(self, Block* block, Index n_predictors) noexcept nogil:
-        cdef Index i, j, p = self.n_columns, stride = padded(p if self.row.data else block.count)
-        if self.row.data:
-            for i in range(block.count):
-                self.read_row(block.first + i, block.workspace + i * stride)
-            block.values = matrix(block.workspace, block.count, p, stride)
-            return
-        for j in range(p):
-            self.read(
-                j, NULL, block.first, block.count, self.centres[j], block.workspace + j * stride
+        """Convert it into `values`, unless it can be multiplied where it is."""
+        cdef Index j, p = self.n_columns, count = block.count, stride = padded(count)
+        cdef const Chunk* whole = &self.whole
+        cdef double zero = 0
+        if self.by_rows():
+            read_chunks(
+                &whole, Reading(CONVERT, NULL, block.first * p, count * p, block.workspace, &zero)
             )
-        block.values = transposed(matrix(block.workspace, p, block.count, stride))
+            block.values = matrix(block.workspace, count, p, p)
+        elif n_predictors == 1 and not self.centres_blocks and self.list_chunks(block):
+            block.values.data = NULL
+        else:
+            for j in range(p):
+                self.read(
+                    j, NULL, block.first, count, self.centres[j] if self.centres_blocks else 0,
+                    block.workspace + j * stride,
+                )
+            block.values = transposed(matrix(block.workspace, p, count, stride))
+
+    cdef bint list_chunks(self, Block* block) noexcept nogil:
+        """Write each column's in the workspace. Return whether each holds the block, unbroken."""
+        cdef Chunk** chunks = <Chunk**>block.workspace
+        cdef Index j
+        for j in range(self.n_columns):
+            chunks[j] = self.chunk_with(j, block.first)
+            if chunks[j].stride != 1 or chunks[j].end < block.first + block.count:
+                return False
+        return True
 
     cdef void add_predictors(self, Block* block, Matrix slopes, Matrix predictors) noexcept nogil:
-        add_product(predictors, slopes, transposed(block.values))
+        if block.values.data:
+            add_product(predictors, slopes, transposed(block.values))
+        else:
+            self.multiply_in_place(block, ADD_SCALED, row_of(predictors, 0), row_of(slopes, 0))
 
     cdef void add_gradient(self, Block* block, Matrix residuals, Matrix gradient) noexcept nogil:
-        add_product(gradient, residuals, block.values)
+        if block.values.data:
+            add_product(gradient, residuals, block.values)
+        else:
+            self.multiply_in_place(block, DOT, row_of(residuals, 0), row_of(gradient, 0))
+
+    cdef void multiply_in_place(
+        self, Block* block, Use use, double* by_row, double* by_column
+    ) noexcept nogil:
+        """A run of columns of one type at a time. A short one repeats its last, times zero."""
+        cdef Chunk** chunks = <Chunk**>block.workspace
+        cdef (const Chunk*)[GROUP] group
+        cdef double[GROUP] numbers
+        cdef Index k, size, j = 0
+        while j < self.n_columns:
+            size = 1
+            while size < min(GROUP, self.n_columns - j) and (
+                chunks[j + size].dtype == chunks[j].dtype
+            ):
+                size += 1
+            for k in range(GROUP):
+                group[k] = chunks[j + min(k, size - 1)]
+                numbers[k] = by_column[j + k] if k < size else 0
+            read_chunks(group, Reading(use, NULL, block.first, block.count, by_row, &numbers[0]))
+            if use == DOT:
+                for k in range(size):
+                    by_column[j + k] += numbers[k]
+            j += size
 
     cdef inline void read_sample(self, Sample* sample, Index j, double* out) noexcept nogil:
         cdef Index first = sample.rows[0], count = sample.count

@@ -7,21 +7,19 @@ from libc.string cimport memset
 from ..linalg.products cimport (
     Matrix, add_product, column_range, copy_by_columns, matrix, row_range, transposed,
 )
-from ..linalg.vectors cimport MAX_BLOCK, at, clear, dot, load, number, real
+from ..linalg.vectors cimport at, clear, dot, load, number, real
 from ..platform cimport LANES, Index, doubles
 from ..runtime.memory cimport Buffer, padded, round_up
 from ..runtime.team cimport Team
 from .dense_copies cimport copy_centred_rows, copy_columns, prefetch_row
 from .design cimport (
     MAX_SAMPLE, SMALL_SIZE, Block, Column, Design, Ranges, RowCosts, Sample, extend_range,
-    is_member, median_of_three,
+    is_member,
 )
 
 # Speed
 cdef enum:
     FETCHED_SIZE = 2_000_000  # entries; with fewer, to fetch the next block only gets in the way
-    FIRST_CACHE = 4096  # entries of a block that stay in the first cache
-    SECOND_CACHE = 32768
     ROWS_AHEAD = 6  # of the one being packed, that are fetched
 
 
@@ -73,16 +71,6 @@ cdef class DenseDesign(Design):
         cdef Index place = i * self.x.row_stride + j * self.x.column_stride
         return (<float*>self.x.data)[place] if self.x.single else (<double*>self.x.data)[place]
 
-    cdef int find_centre(self, const double* weights) except -1 nogil:
-        cdef Index j
-        cdef Index[3] rows
-        self.typical_rows(weights, rows)
-        for j in range(self.n_columns):
-            self.centres[j] = median_of_three(
-                self.entry(rows[0], j), self.entry(rows[1], j), self.entry(rows[2], j)
-            )
-        return 0
-
     cdef inline bint by_rows(self, Index n_predictors) noexcept nogil:
         """Whether rows are contiguous, and long enough to fill registers between their sums."""
         return self.x.column_stride == 1 and self.n_columns >= min(LANES * n_predictors, 8 * LANES)
@@ -94,10 +82,7 @@ cdef class DenseDesign(Design):
         return self.dense_costs(n_predictors, self.n_columns * (4 if self.x.single else 8))
 
     cdef Index block_rows(self, Index n_predictors) noexcept nogil:
-        """As many as stay in cache between the predictors and the gradient."""
-        cdef Index budget = FIRST_CACHE if self.by_rows(1) and n_predictors == 1 else SECOND_CACHE
-        cdef Index least = 16 if self.by_rows(n_predictors) else 128
-        return min(MAX_BLOCK, max(least, budget // (self.n_columns + 1) // 16 * 16))
+        return self.cached_rows(self.by_rows(n_predictors), n_predictors)
 
     cdef Index block_workspace(self, Index n_predictors) noexcept nogil:
         if self.in_place(n_predictors):

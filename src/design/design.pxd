@@ -65,7 +65,6 @@ cdef class Design(Owner):
     cdef void add_gradient(self, Block* block, Matrix residuals, Matrix gradient) noexcept nogil
     cdef void add_moments(self, Sample* sample, double* sums, double* squares) noexcept nogil
     cdef double entry(self, Index i, Index j) noexcept nogil
-    cdef int find_centre(self, const double* weights) except -1 nogil
     cdef int centre_outright(self) except -1 nogil
     cdef int index_columns(self) except -1 nogil
     cdef Column column(self, Index j) noexcept nogil
@@ -77,6 +76,7 @@ cdef class Design(Owner):
     cdef Index write_entries(self, Index i, int* columns, double* values) noexcept nogil
 
     # A design may replace these, for speed.
+    cdef int find_centre(self, const double* weights) except -1 nogil
     cdef int use_centre(self, object centre) except -1
     cdef int prepare(self, const double* weights, bint find_centre) except -1 nogil
     cdef Index block_rows(self, Index n_predictors) noexcept nogil
@@ -91,6 +91,7 @@ cdef class Design(Owner):
 
     # These serve them all.
     cdef RowCosts dense_costs(self, Index n_predictors, double row_bytes) noexcept nogil
+    cdef Index cached_rows(self, bint by_rows, Index n_predictors) noexcept nogil
     cdef bint has_far_column(self) noexcept nogil
     cdef void typical_rows(self, const double* weights, Index* rows) noexcept nogil
 

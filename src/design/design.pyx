@@ -11,6 +11,8 @@ from ..runtime.team cimport abstract
 cdef enum:
     ROWS_FOR_SPREAD = 32  # that are looked at for a column's spread
     PACKED_ROWS = 160  # a tile of more contiguous rows falls out of the first cache
+    FIRST_CACHE = 4096  # entries of a block that stay in the first cache
+    SECOND_CACHE = 32768
     CACHED_BYTES = 8 << 20  # a larger X comes from main memory on every pass
 cdef const double MEMORY_SPEED = 14  # bytes in a nanosecond
 cdef const double CACHE_SPEED = 60
@@ -44,7 +46,14 @@ cdef class Design(Owner):
 
     cdef int find_centre(self, const double* weights) except -1 nogil:
         """Put each column's centre among its values: robustly, and exactly if it is constant."""
-        raise NotImplementedError("a design must define find_centre")
+        cdef Index j
+        cdef Index[3] rows
+        self.typical_rows(weights, rows)
+        for j in range(self.n_columns):
+            self.centres[j] = median_of_three(
+                self.entry(rows[0], j), self.entry(rows[1], j), self.entry(rows[2], j)
+            )
+        return 0
 
     cdef int centre_outright(self) except -1 nogil:
         """Stop being `shifted`."""
@@ -139,6 +148,11 @@ cdef class Design(Owner):
             reading + PRODUCTS_COST * p * n_predictors / LANES, packing, packing + products,
             packing + 2 * products, 1, row_bytes,
         )
+
+    cdef Index cached_rows(self, bint by_rows, Index n_predictors) noexcept nogil:
+        """As many dense rows as stay in cache between the predictors and the gradient."""
+        cdef Index budget = FIRST_CACHE if by_rows and n_predictors == 1 else SECOND_CACHE
+        return min(MAX_BLOCK, max(16 if by_rows else 128, budget // (self.n_columns + 1) // 16 * 16))
 
     cdef bint has_far_column(self) noexcept nogil:
         """Whether some column's centre is MOST_CANCELLATION times its spread, or more."""

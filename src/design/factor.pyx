@@ -7,8 +7,8 @@ from libc.string cimport memset
 
 from ..linalg.products cimport Matrix, row_of
 from ..linalg.vectors cimport MAX_BLOCK, clear, fill
-from ..platform cimport Index
-from ..runtime.memory cimport data_of
+from ..platform cimport Index, prefetch
+from ..runtime.memory cimport CACHE_LINE, data_of
 from .design cimport Block, Column, Design, Ranges, RowCosts, Sample, extend_range, is_member
 
 ctypedef fused code:
@@ -65,32 +65,40 @@ cdef class FactorDesign(Design):
         return True
 
     cdef Index block_workspace(self, Index n_predictors) noexcept nogil:
-        return MAX_BLOCK * sizeof(int) // sizeof(double)
+        return 2 * MAX_BLOCK
 
     cdef void load_block(self, Block* block, Index n_predictors) noexcept nogil:
-        write_columns(self, block.first, block.count, <int*>block.workspace)
+        """Each row's value, 1 or 0, and then its column, so that no product has a branch."""
+        cdef double* marks = block.workspace
+        cdef int* columns = <int*>(marks + MAX_BLOCK)
+        cdef Index i, count = block.count
+        write_columns(self, block.first, count, columns)
+        for i in range(count * self.itemsize // CACHE_LINE):
+            prefetch(<char*>self.codes + (block.first + count) * self.itemsize + i * CACHE_LINE)
+        for i in range(count):
+            marks[i], columns[i] = columns[i] >= 0, max(columns[i], 0)
 
     cdef void add_predictors(self, Block* block, Matrix slopes, Matrix predictors) noexcept nogil:
-        cdef const int* columns = <int*>block.workspace
-        cdef Index i, k, step = slopes.column_stride
+        cdef const double* marks = block.workspace
+        cdef const int* columns = <int*>(marks + MAX_BLOCK)
+        cdef Index i, k, count = block.count, step = slopes.column_stride
         cdef const double* own
         cdef double* out
-        cdef double slope
         for k in range(predictors.rows):
             own, out = row_of(slopes, k), row_of(predictors, k)
-            for i in range(block.count):
-                slope = own[max(columns[i], 0) * step]
-                out[i] += slope * (columns[i] >= 0)
+            for i in range(count):
+                out[i] += own[columns[i] * step] * marks[i]
 
     cdef void add_gradient(self, Block* block, Matrix residuals, Matrix gradient) noexcept nogil:
-        cdef const int* columns = <int*>block.workspace
-        cdef Index i, k, step = gradient.column_stride
+        cdef const double* marks = block.workspace
+        cdef const int* columns = <int*>(marks + MAX_BLOCK)
+        cdef Index i, k, count = block.count, step = gradient.column_stride
         cdef const double* own
         cdef double* out
         for k in range(residuals.rows):
             own, out = row_of(residuals, k), row_of(gradient, k)
-            for i in range(block.count):
-                out[max(columns[i], 0) * step] += own[i] * (columns[i] >= 0)
+            for i in range(count):
+                out[columns[i] * step] += own[i] * marks[i]
 
     cdef void add_moments(self, Sample* sample, double* sums, double* squares) noexcept nogil:
         cdef Index i

@@ -1,5 +1,8 @@
 from ..platform cimport Index
 
+cdef enum:
+    CACHE_LINE = 64  # bytes
+
 
 cdef inline Index count_blocks(Index count, Index block) noexcept nogil:
     return (count + block - 1) // block

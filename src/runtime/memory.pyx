@@ -4,7 +4,6 @@ cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 
 cdef enum:
-    CACHE_LINE = 64  # bytes
     FEW_DOUBLES = 1 << 15  # fewer are quicker made as bytes; NumPy backs more with huge pages
 
 

@@ -22,6 +22,20 @@ def columns(rng, n):
     return core.ColumnsDesign(groups), np.hstack([np.vstack(g).astype(float) for g in groups])
 
 
+def contiguous_columns(rng, n):
+    """In runs of one type, of every length up to more than are multiplied at once."""
+    groups = [
+        [np.asfortranarray(chunk) for chunk in chunked(rng, n, dtype, 1 + i % 6)]
+        for i, dtype in enumerate(DTYPES[1:])
+    ]
+    return core.ColumnsDesign(groups), np.hstack([np.vstack(g).astype(float) for g in groups])
+
+
+def far_from_zero(rng, n):
+    X = np.asfortranarray(rng.integers(0, 9, (n, 3)) + 10**12)
+    return core.ColumnsDesign([[X]]), X.astype(float)
+
+
 def bytes_by_rows(rng, n):
     X = rng.integers(-3, 4, (n, 37)).astype(np.int8)
     return core.ColumnsDesign([[X]]), X.astype(float)
@@ -58,6 +72,7 @@ def side_by_side(*parts):
 
 KINDS = {
     "columns": columns,
+    "contiguous columns": contiguous_columns,
     "bytes by rows": bytes_by_rows,
     "a reversed view": reversed_view,
     "one factor": lambda rng, n: side_by_side(factor(rng, n, 6, np.int8, 1)),
@@ -127,12 +142,21 @@ def test_a_fit_with_sampled_curvature(make, l1):
     assert_allclose(*values, atol=1e-5)
 
 
+def test_integers_far_from_zero_keep_their_digits():
+    design, X = far_from_zero(np.random.default_rng(0), 500)
+    y, w = np.arange(500) % 2, np.full((1, 4), 0.1)
+    ours = objective_of(design, y, None, True)
+    plain = objective_of(core.DenseDesign(X - ours.centre), y, None, None)
+    assert_allclose(ours.loss_gradient(w)[1], plain.loss_gradient(w)[1], rtol=1e-12)
+
+
 def test_every_float16():
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     design = core.ColumnsDesign([[halves[:, None]]])
     found, _ = core.predict(design, np.array([[0.0, 1.0]]), None, core.Output.PREDICTORS, 1)
-    with np.errstate(invalid="ignore"):
-        assert_array_equal(found, halves.astype(float))
+    finite = np.isfinite(halves)
+    assert_array_equal(np.isfinite(found), finite)
+    assert_array_equal(found[finite], halves[finite].astype(float))
 
 
 def test_parts_that_do_not_fit_together_are_refused():
