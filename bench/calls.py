@@ -215,7 +215,9 @@ def _dask(lf: Any) -> Duel:
 
     problem = synthetic(1_000_000, 20, rho=0.5, l2=0.0)
     judge = _judge(problem)
-    client = Client(host="127.0.0.1", n_workers=CORES, threads_per_worker=1, dashboard_address=None)
+    client = Client(
+        host="127.0.0.1", n_workers=CORES, threads_per_worker=1, dashboard_address="127.0.0.1:0"
+    )
     arrays = da.from_array(problem.X, (125_000, -1)), da.from_array(problem.y, 125_000)
     X, y = client.persist(arrays)
     wait([X, y])

@@ -8,13 +8,15 @@ import numpy as np
 
 from .types import Names
 
+LISTED = 12  # the most items that a message names
+
 
 def column_label(names: Names, column: int) -> str:
     name = str(column) if names is None else names[column]
     return f"column {name}" if name == str(column) else f"column {name!r}"
 
 
-def listing(labels: Sequence[str], most: int = 12) -> str:
+def listing(labels: Sequence[str], most: int = LISTED) -> str:
     rest = len(labels) - most
     return ", ".join(labels[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 

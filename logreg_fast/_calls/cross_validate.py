@@ -23,6 +23,7 @@ from .._solving.continuation import Grid
 from .._solving.jobs import Job, run_jobs
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 from .path import REMEDIES, Tick, fit_path, warn_of_failures
+lazy from .._inputs.table.arguments import read_arguments
 
 
 @public
@@ -44,6 +45,7 @@ def cross_validate(
     offset: Any = None,
     classes: Any = None,
     intercept: bool = True,
+    missing: str = "raise",
     tol: float = DEFAULT_TOL,
     max_iter: int = DEFAULT_MAX_ITER,
     n_threads: int | None = None,
@@ -68,17 +70,22 @@ def cross_validate(
     """
     settings = read_settings(tol, max_iter)
     keywords = check_scoring(scoring, weighted=weights is not None or trials is not None)
-    data = read_data(X, y, weights, trials, offset, n_threads, classes)
+    kept = None
+    if type(X) is str or missing != "raise":
+        given = read_arguments(X, y, missing, weights=weights, trials=trials, offset=offset)
+        X, y, weights, trials, offset = given.X, given.y, *given.others
+        intercept, kept = given.intercept and intercept, given.kept
+    data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, penalty_factor)
     data = require_local(data, "cross_validate")
     scorer, higher_is_better = read_scoring(scoring, keywords, data.response)
     name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
-    splits = read_folds(folds, data, y, X)
+    splits = read_folds(folds, data, y, X, kept)
     refuse_missing_classes(splits, data.response)
     sizes = [data.response.row_weights[fold.test].sum() for fold in splits]
     unit = read_penalty(data, intercept, penalty_factor, standardize, bounds)
     grid = read_grid(data, unit, l1_ratio, strengths, n_strengths, min_ratio)
-    given = strengths is not None or min_ratio is not None or len(grid.strengths) == 1
-    extension = None if given else Extension(data, unit, grid)
+    is_fixed = strengths is not None or min_ratio is not None or len(grid.strengths) == 1
+    extension = None if is_fixed else Extension(data, unit, grid)
 
     def try_fold(fold: Fold, grid: Grid, tick: Tick, rows: LocalData, limits: Settings) -> Any:
         """The fold's score at each strength, and whether each fit converged."""

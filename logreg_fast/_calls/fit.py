@@ -12,6 +12,7 @@ from .._inputs.options import flag, non_negative, read_settings, read_start
 from .._inputs.penalty import read_penalty
 from .._results.model import Model, model_of
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL
+lazy from .._inputs.table.arguments import read_arguments
 
 WITH_FIRTH, WITHOUT_FIRTH = Remedies(firth=True), Remedies()
 
@@ -32,6 +33,7 @@ def fit(
     offset: Any = None,
     classes: ArrayLike | None = None,
     intercept: bool = True,
+    missing: str = "raise",
     start: Model | ArrayLike | None = None,
     tol: float = DEFAULT_TOL,
     max_iter: int = DEFAULT_MAX_ITER,
@@ -72,7 +74,12 @@ def fit(
     """
     l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
     settings = read_settings(tol, max_iter)
-    data = read_data(X, y, weights, trials, offset, n_threads, classes)
+    if type(X) is str or missing != "raise":
+        given = read_arguments(X, y, missing, weights=weights, trials=trials, offset=offset)
+        X, y, weights, trials, offset = given.X, given.y, *given.others
+        intercept = given.intercept and intercept
+    factor = penalty_factor if l1 or l2 else 0
+    data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, factor)
     penalty = read_penalty(data, intercept, penalty_factor, standardize, bounds, l1, l2)
     if flag(firth, "firth") and (l2 or not penalty.smooth):
         raise ValueError("firth=True cannot be combined with l1, l2 or bounds")

@@ -25,6 +25,7 @@ from .._problem.penalty import ElasticNet
 from .._results.inference import Inference
 from .._results.model import model_of
 from .._solving.newton import DEFAULT_MAX_ITER, LEAST_TOL
+lazy from .._inputs.table.arguments import read_arguments
 
 CHOICES = {"covariance": ("model", "HC0", "HC1", "cluster"), "intervals": ("wald", "profile")}
 
@@ -45,6 +46,7 @@ def infer(
     offset: Any = None,
     classes: Any = None,
     intercept: bool = True,
+    missing: str = "raise",
     max_iter: int = DEFAULT_MAX_ITER,
     n_threads: int | None = None,
 ) -> Inference:
@@ -79,9 +81,16 @@ def infer(
     if sampled:
         _refuse_beside_sampling(weights, covariance, intervals, firth)
     rows = {"weights": weights, "trials": trials, "offset": offset, "groups": groups}
-    check_aligned(X=X, y=y, **rows, sampling_weights=sampling_weights)
+    rows, n_dropped = rows | {"sampling_weights": sampling_weights}, 0
+    if type(X) is str or missing != "raise":
+        given = read_arguments(X, y, missing, **rows)
+        X, y, weights, trials, offset, groups, sampling_weights = given.X, given.y, *given.others
+        intercept &= given.intercept
+        n_dropped = 0 if given.kept is None else int(np.count_nonzero(~given.kept))
+    else:
+        check_aligned(X=X, y=y, **rows)
     weights = sampling_weights if sampled and is_dask(X) else weights
-    data = read_data(X, y, weights, trials, offset, n_threads, classes)
+    data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept)
     if sampled and isinstance(data, LocalData):
         data = with_sampling_weights(data, sampling_weights)
     sampling = read_sampling(data, covariance, groups, sampled)
@@ -104,6 +113,7 @@ def infer(
             covariance_type=sampling.name,
             intervals=intervals,
             penalised_log_likelihood=float(penalised) if firth else None,
+            n_dropped=n_dropped,
             _df=df,
             _loss=optimum.loss,
             _null_loss=null_loss(data, constant),

@@ -45,7 +45,7 @@ class Objective:
     ) -> None:
         l2, intercept = non_negative(l2, "l2"), flag(intercept, "intercept")
         self._options = {"l2": l2, "intercept": intercept, "n_threads": n_threads}
-        data = read_data(X, y, weights, trials, offset, n_threads, classes)
+        data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, l2)
         data = require_local(data, "Objective")
         self._data = data.with_response(deepcopy(data.response))  # only X stays the caller's
         is_slope = data.layout.mask(False, True).ravel()

@@ -20,6 +20,7 @@ from .._problem.penalty import Penalty
 from .._results.stacks import Fits, Path
 from .._solving.continuation import Grid
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
+lazy from .._inputs.table.arguments import read_arguments
 
 type Tick = Callable[[], object]
 REMEDIES = Remedies("strengths above 0")
@@ -42,6 +43,7 @@ def path(
     offset: Any = None,
     classes: Any = None,
     intercept: bool = True,
+    missing: str = "raise",
     tol: float = DEFAULT_TOL,
     max_iter: int = DEFAULT_MAX_ITER,
     n_threads: int | None = None,
@@ -59,7 +61,11 @@ def path(
             times that. The default is 1e-4, or 1e-2 if there are fewer rows than columns.
     """
     settings = read_settings(tol, max_iter)
-    data = read_data(X, y, weights, trials, offset, n_threads, classes)
+    if type(X) is str or missing != "raise":
+        given = read_arguments(X, y, missing, weights=weights, trials=trials, offset=offset)
+        X, y, weights, trials, offset = given.X, given.y, *given.others
+        intercept = given.intercept and intercept
+    data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, penalty_factor)
     unit = read_penalty(data, intercept, penalty_factor, standardize, bounds)
     grid = read_grid(data, unit, l1_ratio, strengths, n_strengths, min_ratio)
     with progress_bar(len(grid.strengths), "path", progress) as tick:
@@ -83,7 +89,9 @@ def fit_path(
         fits.put(i, solution.w, log_constant - solution.loss, solution.n_iter, solution.converged)
         tick()
     warn_of_failures(fits.converged, "path")
-    return Path(data.family, data.names, data.has_offset, *fits, *grid, masks)
+    return Path(
+        data.family, data.names, data.has_offset, *fits, *grid, masks, _encoding=data.encoding
+    )
 
 
 def warn_of_failures(converged: Mask, where: str) -> None:

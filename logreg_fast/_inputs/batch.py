@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from .._base.libraries import is_dask, is_sparse, row_index
 from .._base.messages import counted
 from .._base.types import Array, Indices, Names
+from .._problem.blocks import Buffers, exact_float
 from .._problem.data import LocalData, refuse_too_large
-from .._problem.design import Design
+from .._problem.design import Dense, Design
 from .._problem.layout import Layout
 from .._problem.response import Response, drop_absent_classes
 from .arrays import as_finite, as_real, check_aligned
@@ -62,6 +63,8 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Ba
     columns: Columns = {k: as_real(v, k) for k, v in optional.items() if v is not None}
     columns["y"] = as_labels(y, "y")
     design, names, stack = _read_stack(X)
+    if isinstance(design, Buffers):  # the core slides along only a dense design
+        design = Dense(design.matrix.astype(exact_float(design.matrix.dtype)))
     if stack and groups is not None:
         shape = (*stack, design.n_columns)
         raise ValueError(f"with groups, X must have 2 dimensions, but has shape {shape}")

@@ -7,7 +7,7 @@ import numpy as np
 from .._base.libraries import is_dask
 from .._problem.data import Data, LocalData, refuse_too_large
 from .arrays import check_aligned
-from .features import read_features
+from .features import read_new
 from .options import thread_count
 from .response import read_response
 lazy from .dask.data import read_dask
@@ -21,17 +21,22 @@ def read_data(
     offset: Any = None,
     n_threads: int | None = None,
     classes: Any = None,
+    intercept: bool = True,
+    penalty_factor: Any = 0,
 ) -> Data:
-    """Check the data arguments that every entry point shares."""
+    """Check the data arguments that every entry point shares.
+
+    The last two decide which factors have a reference level: see `read_new`.
+    """
     threads = thread_count(n_threads)
     if not (type(X) is type(y) is np.ndarray and weights is trials is None):
         check_aligned(X=X, y=y, weights=weights, trials=trials, offset=offset)
     if type(X) is not np.ndarray and is_dask(X):
         return read_dask(X, classes, threads, y=y, weights=weights, trials=trials, offset=offset)
-    design, names = read_features(X)
+    design, names, encoding = read_new(X, intercept, penalty_factor)
     if design.n_rows == 0:
         raise ValueError("X has no rows")
     response = read_response(y, design.n_rows, weights, trials, offset, classes)
-    data = LocalData(design, response, names, threads)
+    data = LocalData(design, response, names, threads, encoding)
     refuse_too_large(data.n_rows, data.layout)
     return data

@@ -1,5 +1,6 @@
-"""X, from any container, as a float array or a CSR matrix that the core can read in place."""
+"""X, from any container, as a design that the core can read in place."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,25 +11,64 @@ from .._base.messages import counted
 from .._base.types import Names
 from .._native import core
 from .._problem.design import MAX_INDEX, Dense, Design, Matrix, Sparse
-from .arrays import as_real
+from .arrays import as_non_negative, as_real
+from .options import flag
+lazy from .._problem.blocks import FEW_ROWS, Buffers, exact_float
+lazy from .._problem.terms import Encoding
 lazy from .frames import are_misnumbered, read_frame
+lazy from .table.encoding import encode_any, read_numbers
+lazy from .table.learning import Formula, learn, plain_formula
+lazy from .table.table import Table
 
 
 def read_features(X: Any, fitted: Names = None) -> tuple[Design, Names]:
-    """X and its column names. The core finds values that are not finite, in its first pass.
+    """Numeric X and its names. The core finds values that are not finite, in its first pass.
 
     Of named columns, only those in `fitted` are read, and in its order.
     """
+    values, names = _read(X, fitted)
+    return values if isinstance(values, Design) else read_numbers(values), names
+
+
+def read_new(X: Any, intercept: bool, penalty_factor: Any) -> tuple[Design, Names, Encoding | None]:
+    """X for a fit, with its encoding if it has factors, vectors or a formula.
+
+    A term is penalised unless its `penalty_factor` is 0.
+    """
+    if type(X) is np.ndarray or not isinstance(X, Formula):
+        values, names = _read(X, None)
+        if isinstance(values, Design):
+            return values, names, None
+        X = plain_formula(values)
+    unit = "term" if X.text else "column"
+    factors = as_non_negative(
+        1 if penalty_factor is None else penalty_factor, "penalty_factor", len(X.terms), unit
+    )
+    design, names, encoding = learn(X, flag(intercept, "intercept"), factors > 0)
+    is_plain = X.text is None and names == tuple(X.terms)
+    return design, names or None, None if is_plain else encoding
+
+
+def _read(X: Any, fitted: Names) -> tuple[Design | Table, Names]:
     if type(X) is np.ndarray:
-        return Dense(X if core.reads_in_place(X) else _read_dense(X)), None
+        return Dense(X) if core.reads_in_place(X) else _read_dense(X), None
     if hasattr(type(X), "to_scipy_sparse"):  # from the package `sparse`
         X = X.to_scipy_sparse()
     values, names = (X, None) if is_sparse(X) else read_frame(X, fitted)
-    return Sparse(_read_sparse(values)) if is_sparse(values) else Dense(_read_dense(values)), names
+    if is_sparse(values):
+        return Sparse(_read_sparse(values)), names
+    return values if isinstance(values, Table) else _read_dense(values), names
 
 
-def read_fitted(X: Any, n_fitted: int, fitted: Names) -> tuple[Design, Names]:
+def read_fitted(
+    X: Any, n_fitted: int, fitted: Names, encoding: Encoding | None = None
+) -> tuple[Design, Names]:
     """X as a model fitted on `n_fitted` columns takes it: by name if both have names."""
+    if encoding:
+        return encode_any(encoding, X), fitted
+    if type(X) is not np.ndarray and isinstance(X, Mapping) and not is_sparse(X):
+        row = [X.get(name) for name in fitted or ()]
+        X = np.array([row], float) if row and set(map(type, row)) <= {int, float} else [X]
     design, names = read_features(X, fitted)
     if names and not fitted and len(names) == n_fitted and are_misnumbered(names):
         raise ValueError(
@@ -44,18 +84,17 @@ def read_fitted(X: Any, n_fitted: int, fitted: Names) -> tuple[Design, Names]:
     return design, names
 
 
-def _exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
-    """The smaller float type, if it holds every value of `dtype`."""
-    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
-
-
-def _read_dense(X: object) -> Matrix:
+def _read_dense(X: object) -> Design:
     array = as_real(X, "X")
     if array.ndim < 2:
         array = array.reshape(-1, 1)
     elif array.ndim > 2:
         raise ValueError(f"X must have 1 or 2 dimensions, but has shape {array.shape}")
-    return array if core.reads_in_place(array) else array.astype(_exact_float(array.dtype))
+    if core.reads_in_place(array):
+        return Dense(array)
+    if len(array) >= FEW_ROWS and array.size > core.SMALL_SIZE and core.is_convertible(array):
+        return Buffers([array])
+    return Dense(array.astype(exact_float(array.dtype)))
 
 
 def _read_sparse(X: Any) -> Matrix:
@@ -78,7 +117,7 @@ def _read_sparse(X: Any) -> Matrix:
         X = layout((X.data[:count], indices[:count], starts), shape=X.shape, copy=True)
         X.sum_duplicates()
         return _read_sparse(X)
-    values = np.require(X.data, _exact_float(X.dtype), ["C", "A"])
+    values = np.require(X.data, exact_float(X.dtype), ["C", "A"])
     untouched = values is X.data and indices is X.indices and X.indptr.dtype.kind == "i"
     if by_rows and untouched and index_type is np.int32 and len(values) == len(indices) == count:
         return X

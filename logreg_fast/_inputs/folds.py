@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.messages import quoted, refuse
-from .._base.types import Indices
+from .._base.types import Indices, Mask
 from .._problem.data import LocalData
 from .._problem.response import Response
 from .arrays import as_array, check_aligned
@@ -20,6 +20,12 @@ class Fold(NamedTuple):
     train: Indices | None  # None for every row that is not in `test`
     test: Indices
 
+    def within(self, kept: Mask) -> Fold:
+        """With only those rows, numbered anew."""
+        numbers = np.cumsum(kept) - 1
+        train = None if self.train is None else numbers[self.train[kept[self.train]]]
+        return Fold(self.number, train, numbers[self.test[kept[self.test]]])
+
     def training(self, response: Response) -> Response:
         """The response with no weight on the rows left out, so that X needs no copy."""
         if self.train is not None:
@@ -29,21 +35,27 @@ class Fold(NamedTuple):
         return response.reweighted(kept)
 
 
-def read_folds(folds: Any, data: LocalData, y: Any, X: Any = None) -> list[Fold]:
-    """From a count, a scikit-learn splitter or pairs of rows. `y` and `X` are the caller's."""
+def read_folds(
+    folds: Any, data: LocalData, y: Any, X: Any = None, kept: Mask | None = None
+) -> list[Fold]:
+    """From a count, a scikit-learn splitter or pairs of rows. `y` and `X` are the caller's.
+
+    Given pairs number the rows as they were before any but those `kept` were dropped.
+    """
     if isinstance(folds, Integral):
         return _stratified(data.response, whole_number(folds, "folds", 2))
     if hasattr(folds, "get_n_splits"):
-        folds = _split(folds, data, y)
+        folds, kept = _split(folds, data, y), None
     if isinstance(folds, str) or not isinstance(folds, Iterable):
         raise TypeError(
             "folds must be a whole number, a scikit-learn splitter or (train, test) pairs, "
             f"but is {folds!r}"
         )
-    result = [_read_pair(pair, number, data.n_rows, X=X, y=y) for number, pair in enumerate(folds)]
+    n_rows = data.n_rows if kept is None else len(kept)
+    result = [_read_pair(pair, number, n_rows, X=X, y=y) for number, pair in enumerate(folds)]
     if not result:
         raise ValueError("folds has no (train, test) pairs: is it a generator that was used up?")
-    return result
+    return result if kept is None else [fold.within(kept) for fold in result]
 
 
 def refuse_missing_classes(folds: list[Fold], response: Response) -> None:
@@ -60,7 +72,9 @@ def _split(splitter: Any, data: LocalData, y: Any) -> list[Any]:
         labels = narrowed(data.classes)
         y = data.response.y if labels.dtype.kind == "O" else labels[data.response.y]
     try:
-        return list(splitter.split(data.design.matrix, y))
+        return list(
+            splitter.split(np.empty((len(y), 0)) if data.encoding else data.design.matrix, y)
+        )
     except ValueError as error:
         if "'groups'" not in str(error):
             raise

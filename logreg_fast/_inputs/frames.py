@@ -1,29 +1,31 @@
 """The numbers and the column names of a frame from any library."""
 
 import re
-from collections import Counter
-from contextlib import suppress
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 lazy import narwhals as nw
 lazy import pandas as pd
-lazy from scipy.sparse import csc_array
 
 from .._base.libraries import is_a, is_sparse, row_index, unwrapped
-from .._base.messages import column_label, quoted
+from .._base.messages import quoted
 from .._base.types import Array, Names
-from .arrays import as_real
+from .table.table import Table, refuse_repeats, table_of
 
+FEW_ROWS = 8192  # with fewer, to fetch a column takes longer than to copy it
 NUMBERED = re.compile(r"(?:column_)?(\d+)(?:\.0)?")  # a name that only numbers its column
 SINGLE_TYPES = frozenset(map(np.dtype, "?bBhHef"))  # float32 holds their every value
 PLAIN_TYPES = SINGLE_TYPES | frozenset(map(np.dtype, "iIlLd"))
 
 
 def read_frame(X: Any, fitted: Names) -> tuple[Any, Names]:
-    """X's fitted columns, and their names. What is not a frame is left as it is."""
-    table = unwrapped(X)
-    if isinstance(X, (list, tuple)) and X and row_index(X[0]) is not None:
+    """X's fitted columns, as a matrix or a `Table`, and their names. Other X is left as it is."""
+    table, first = unwrapped(X), X[0] if isinstance(X, (list, tuple)) and X else X
+    if is_table := isinstance(first, Mapping):
+        X = table = table_of(X)
+    elif isinstance(X, (list, tuple)) and X and row_index(X[0]) is not None:
         X = table = pd.DataFrame([pd.Series(np.asarray(row), row_index(row)) for row in X])
     elif getattr(table, "ndim", 1) == 1 and (series := _as_series(table)) is not None:
         unnamed = series.name is None or str(series.name) == ""
@@ -31,30 +33,27 @@ def read_frame(X: Any, fitted: Names) -> tuple[Any, Names]:
         return values, None if unnamed else names
     if (names := column_names(X)) is None:
         return table, None
-    if len(set(names)) < len(names):
-        repeated = quoted(name for name, count in Counter(names).items() if count > 1)
-        raise ValueError(f"X repeats column names: {repeated}. Rename or drop the copies")
+    refuse_repeats(names)
     positions = _positions_of(names, fitted)
     names = (names or None) if positions is None else fitted
-    if is_a(table, "pandas", "DataFrame"):
-        return _read_pandas(table if positions is None else table.iloc[:, positions], names), names
     if isinstance(table, (list, tuple)) or is_a(table, "xarray", "DataArray"):
         table = np.asarray(table, getattr(table, "dtype", object))
     if isinstance(table, np.ndarray) or is_sparse(table):
         return table if positions is None else table[:, positions], names
-    if is_a(table, "polars", "DataFrame"):
-        table, positions = table if positions is None else table[:, positions], None
-        if table.width and all(kind.is_float() for kind in table.dtypes):
-            return table.to_numpy(), names  # narwhals would take longer than a small fit
-    if isinstance(frame := nw.from_native(table), nw.LazyFrame):
-        raise TypeError("X is a lazy frame: collect it first")
-    return _read_columns(frame if positions is None else frame[:, positions], names), names
+    if (matrix := _as_matrix(table, positions)) is not None:
+        return matrix, names
+    whole: Any = table if is_table else table_of(table)
+    keys = list(whole.positions.values())
+    chosen = keys if positions is None else [keys[j] for j in positions]
+    return replace(whole, positions=dict(zip(names or (), chosen, strict=True))), names
 
 
 def column_names(values: Any) -> Names:
     """Those of a frame, even a lazy one, of a labelled array, or of named tuples."""
-    labels = None
-    if is_a(values, "pandas", "DataFrame") or is_a(values, "dask.dataframe", "DataFrame"):
+    labels: Any = None
+    if isinstance(values, Table):
+        labels = values.positions
+    elif is_a(values, "pandas", "DataFrame") or is_a(values, "dask.dataframe", "DataFrame"):
         labels = values.columns.tolist()
     elif is_a(values, "formulaic", "ModelMatrix") and values.model_spec is not None:
         labels = values.model_spec.column_names
@@ -109,52 +108,17 @@ def _positions_of(names: tuple[str, ...], fitted: Names) -> list[int] | None:
     return [known[name] for name in fitted]
 
 
-def _read_pandas(X: Any, names: Names) -> Any:
-    """Even `dtypes` takes as long as a small fit, and narwhals would take ten times that."""
-    if getattr(X, "_can_fast_transpose", False) and (values := X.values).dtype.kind == "f":
-        return values  # it is one NumPy array
-    kinds = set(X.dtypes.values)
-    if kinds <= PLAIN_TYPES:
-        return X.to_numpy(np.float32 if kinds <= SINGLE_TYPES else np.float64)
-    if not any(isinstance(kind, pd.SparseDtype) for kind in kinds):
-        return _read_columns(nw.from_native(X), names)
-    entries = [_entries(column, (str(name),)) for name, column in X.items()]
-    values, rows = zip(*entries, strict=True)
-    starts = np.cumsum([0, *map(len, rows)])
-    return csc_array((np.concatenate(values), np.concatenate(rows), starts), shape=X.shape)
-
-
-def _entries(column: Any, name: Names) -> tuple[Array, Array]:
-    """The values that a pandas column has besides zeros, and their rows."""
-    if isinstance(kind := column.dtype, pd.SparseDtype):
-        if kind.subtype.kind in "biuf" and np.equal(kind.fill_value, 0) is np.True_:
-            return column.array.sp_values, column.array.sp_index.indices
-        column = column.sparse.to_dense()
-    dense = _read_pandas(column.to_frame(), name)[:, 0]
-    return dense[dense != 0], np.flatnonzero(dense)
-
-
-def _read_columns(frame: Any, names: Names) -> Any:
-    single = set(frame.schema.dtypes()) == {nw.Float32}
-    matrix = np.empty(frame.shape, np.float32 if single else np.float64, "F")
-    for column, series in enumerate(frame.iter_columns()):
-        matrix[:, column] = _read_column(series, column_label(names, column))
-    return matrix
-
-
-def _read_column(series: Any, label: str) -> Array:
-    """Its numbers, with NaN for any that is missing."""
-    # Arrow will not round a large integer, and an unknown type may be one that is new to narwhals.
-    if series.dtype in (nw.Int64, nw.UInt64, nw.Object, nw.Unknown):
-        with suppress(TypeError):
-            if not series.null_count():
-                return as_real(series.to_numpy(), "X")
-            values = np.full(len(series), np.nan)
-            values[~series.is_null().to_numpy()] = as_real(series.drop_nulls().to_numpy(), "X")
-            return values
-    elif series.dtype.is_numeric() or series.dtype == nw.Boolean:
-        return np.asarray(series.cast(nw.Float64).to_numpy())
-    raise TypeError(
-        f"X must be numeric, but {label} has type {series.dtype}. Encode text or categories "
-        "first, with pandas.get_dummies, polars' to_dummies or scikit-learn's OneHotEncoder"
-    )
+def _as_matrix(frame: Any, positions: list[int] | None) -> Array | None:
+    """Plain numbers, if they are one matrix already, or so few that a copy is the quickest way."""
+    if is_a(frame, "polars", "DataFrame") and len(frame) < FEW_ROWS:
+        frame = frame if positions is None else frame[:, positions]
+        return frame.to_numpy() if frame.width and all(t.is_float() for t in frame.dtypes) else None
+    if not is_a(frame, "pandas", "DataFrame"):
+        return None
+    frame = frame if positions is None else frame.iloc[:, positions]
+    if not (kinds := set(frame.dtypes.values)) <= PLAIN_TYPES:
+        return None
+    if len(frame) < FEW_ROWS:
+        return np.asarray(frame.to_numpy(np.float32 if kinds <= SINGLE_TYPES else np.float64))
+    head = frame.iloc[:1]
+    return frame.to_numpy() if np.may_share_memory(head.to_numpy(), head.to_numpy()) else None

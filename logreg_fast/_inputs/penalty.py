@@ -1,5 +1,6 @@
 """Penalty factors and bounds, resolved to a value for each column; and a path's strengths."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,15 +30,23 @@ def read_penalty(
     l1_factor: PerColumn = 1.0
     l2_factor: PerColumn = 1.0
     if penalty_factor is not None:
-        _check_index(penalty_factor, "penalty_factor", data.names)
-        factor = as_non_negative(penalty_factor, "penalty_factor", data.n_columns, "column")
-        l1_factor = l2_factor = factor
+        l1_factor = l2_factor = _by_column(penalty_factor, "penalty_factor", data, as_non_negative)
     if flag(standardize, "standardize"):
         deviations = data.layout.slopes(data.scales())
         l1_factor, l2_factor = l1_factor * deviations, l2_factor * deviations**2
     lower, upper = (None, None) if bounds is None else _read_bounds(bounds, data)
     ridge, lasso = l2 * l2_factor if l2 else 0.0, l1 * l1_factor if l1 else None
     return ElasticNet(intercept, ridge, lasso, lower, upper)
+
+
+def _by_column(values: Any, name: str, data: Data, read: Callable[..., Floats]) -> Floats:
+    """From one number, or one for each column of X or term of a formula, which its levels share."""
+    if not (encoding := data.encoding):
+        _check_index(values, name, data.names)
+        return read(values, name, data.n_columns, "column")
+    _check_index(values, name, tuple(encoding.positions))
+    unit = "term" if encoding.formula else "column"
+    return np.repeat(read(values, name, len(encoding.terms), unit), encoding.widths)
 
 
 def _check_index(values: Any, name: str, columns: Names) -> None:
@@ -53,7 +62,8 @@ def _check_index(values: Any, name: str, columns: Names) -> None:
 
 
 def _read_bounds(bounds: Any, data: Data) -> tuple[Floats, Floats] | tuple[None, None]:
-    if type(bounds) is list and _is_pair_for_each_column(bounds, data.n_columns):
+    n_columns = len(data.encoding.terms) if data.encoding else data.n_columns
+    if type(bounds) is list and _is_pair_for_each_column(bounds, n_columns):
         raise ValueError(
             "bounds is (lower, upper), not a list of pairs as in SciPy. For [(a, b), (c, d)] write "
             "bounds=([a, c], [b, d]), with -np.inf or np.inf where there is no limit"
@@ -82,12 +92,14 @@ def _is_pair_for_each_column(bounds: list[Any], n_columns: int) -> bool:
 
 
 def _read_side(side: Any, name: str, no_limit: float, data: Data) -> Floats:
-    _check_index(side, name, data.names)
-    try:
-        return as_floats(no_limit if side is None else side, name, (data.n_columns,), "column")
-    except ValueError as error:
-        remedy = f"Give {'-' * (no_limit < 0)}np.inf for a column with no limit"
-        raise ValueError(f"{error}. {remedy}") from None
+    def read(values: Any, name: str, size: int, unit: str) -> Floats:
+        try:
+            return as_floats(values, name, (size,), unit)
+        except ValueError as error:
+            remedy = f"Give {'-' * (no_limit < 0)}np.inf for a {unit} with no limit"
+            raise ValueError(f"{error}. {remedy}") from None
+
+    return _by_column(no_limit if side is None else side, name, data, read)
 
 
 def read_grid(

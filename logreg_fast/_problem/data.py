@@ -14,6 +14,7 @@ from .family import Family
 from .layout import Layout
 from .penalty import Penalty
 from .response import Response
+lazy from .terms import Encoding
 
 type Combine = Callable[[Any, Any], Any]
 
@@ -31,6 +32,7 @@ class Data(ABC):
     layout: Layout
     names: Names
     has_weights: bool
+    encoding: Encoding | None = None  # that made X from a table
     has_offset: bool  # whether any row has one other than zero
     n_threads: int  # 0 for the default
 
@@ -86,8 +88,14 @@ class LocalData(Data):
     """Rows in this process."""
 
     def __init__(
-        self, design: Design, response: Response, names: Names = None, n_threads: int = 0
+        self,
+        design: Design,
+        response: Response,
+        names: Names = None,
+        n_threads: int = 0,
+        encoding: Encoding | None = None,
     ) -> None:
+        self.encoding = encoding
         self.design, self.response, self.names, self.n_threads = design, response, names, n_threads
         self.n_rows, self.n_columns, self.family = design.n_rows, design.n_columns, response.family
         self.layout = Layout(self.family.n_predictors, self.n_columns)
@@ -118,7 +126,7 @@ class LocalData(Data):
         return self.response.log_constant()
 
     def with_response(self, response: Response) -> LocalData:
-        return LocalData(self.design, response, self.names, self.n_threads)
+        return LocalData(self.design, response, self.names, self.n_threads, self.encoding)
 
     def with_design(self, design: Design) -> LocalData:
         """The same rows, with other columns."""
@@ -126,7 +134,9 @@ class LocalData(Data):
 
     def take_rows(self, rows: Indices | slice) -> LocalData:
         design = self.design.take_rows(rows)
-        return LocalData(design, self.response.take(rows), self.names, self.n_threads)
+        return LocalData(
+            design, self.response.take(rows), self.names, self.n_threads, self.encoding
+        )
 
     def take_columns(self, columns: Indices) -> LocalData:
         """`columns` must rise."""

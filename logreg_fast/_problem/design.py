@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 lazy from scipy.sparse import csr_array
 
-from .._base.messages import first_true, place
+from .._base.messages import LISTED, column_label, first_true, listing, place
 from .._base.types import Array, Floats, Indices, Mask, Names
 from .._native import core
 
@@ -115,16 +115,23 @@ class Design(ABC):
 
     def refuse_not_finite(self, names: Names) -> None:
         """Raise for the first NaN or infinity, if there is one."""
-        if where := self.find(lambda values: ~np.isfinite(values)):
-            kind = "NaN (a missing value)" if np.isnan(self.matrix[where]) else "infinity"
-            raise ValueError(f"X has {kind}{place(where, names)}")
+        if not (where := self.find(lambda values: ~np.isfinite(values))):
+            return
+        if not np.isnan(self.column(where[1])[where[0]]):
+            raise ValueError(f"X has infinity{place(where, names)}")
+        counts = [
+            f"{np.isnan(self.column(j)).sum():,} in {column_label(names, j)}" if k < LISTED else ""
+            for k, j in enumerate(np.flatnonzero(self.columns_with(np.isnan)).tolist())
+        ]
+        where_first = place(where, names)
+        raise ValueError(f"X has NaN (a missing value){where_first}. In all: {listing(counts)}")
 
     def refuse_huge(self, names: Names) -> None:
         """Raise for a value that would explain why sums over the rows were not finite."""
         self.refuse_not_finite(names)
         largest = np.abs(core.column_extremes(self.compile())).max(initial=0)
         if largest > HUGE and (where := self.find(lambda values: np.abs(values) >= largest)):
-            value = f"{self.matrix[where]:.3g}{place(where, names)}"
+            value = f"{self.column(where[1])[where[0]]:.3g}{place(where, names)}"
             raise ValueError(f"X has {value}, which overflows float64 in sums: rescale it")
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc, logit
 
 from .._base.libraries import is_dask
-from .._base.messages import quoted, refuse
+from .._base.messages import counted, quoted, refuse
 from .._base.public import public
 from .._base.threads import blas_threads
 from .._base.types import Floats, Mask
@@ -25,6 +25,7 @@ from .._inference.uncertainty import Uncertainty, critical_value, wald
 from .._inputs.arrays import as_non_negative, as_real, check_aligned
 from .._inputs.features import read_fitted
 from .._inputs.options import flag
+from .._inputs.response import read_offset
 from .._problem.family import LINEAR_PREDICTORS
 from .migration import upgraded
 from .model import Model
@@ -67,6 +68,7 @@ class Inference(Table):
     covariance_type: str
     intervals: str
     penalised_log_likelihood: float | None
+    n_dropped: int
     _loss: float
     _null_loss: float
     _totals: Totals
@@ -242,9 +244,12 @@ class Inference(Table):
         if is_dask(X):
             raise TypeError(f"{method} needs X in memory, so does not take Dask collections")
         model, n_threads = self.model, self._n_threads
-        design, names = read_fitted(X, model._layout.n_columns, model.feature_names)
+        design, names = read_fitted(
+            X, model._layout.n_columns, model.feature_names, model._encoding
+        )
         design.refuse_not_finite(names)
-        eta = model._predict(design.matrix, offset, LINEAR_PREDICTORS, n_threads)
+        offset = read_offset(model._offset(offset), design.n_rows, model._family)
+        eta = model._family.predict(design, model._w, offset, LINEAR_PREDICTORS, n_threads, names)
         eta = eta.reshape(-1, model._layout.n_predictors)
         return Predictions(model._family, model._w, design, eta, n_threads)
 
@@ -260,6 +265,8 @@ class Inference(Table):
             f"{'each class' if more else repr(second)} against {first!r}",
             f"{self.n_observations:,.12g} observations; {self.covariance_type} covariance; "
             f"{intervals} intervals; {tests} p-values",
+            *[f"{counted(self.n_dropped, 'row')} dropped for missing values"]
+            * bool(self.n_dropped),
             *self._summary(),
             *["The fit did not converge"] * (not self.model.converged),
         ]

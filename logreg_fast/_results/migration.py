@@ -34,9 +34,9 @@ def upgraded(state: State) -> State:
     """A saved record or a pickled state as this release has it. Its keys tell what it is."""
     match state:
         case {"version": 1}:
-            return state | {"version": 2, "has_offset": False}
-        case {"_masks": _}:
-            return {"has_offset": False} | state
+            return state | {"version": 2, "has_offset": False, "encoding": None}
+        case {"_masks": _, "classes": _}:
+            return {"has_offset": False, "encoding": None} | state
         case {"scoring": _}:
             return {"higher_is_better": False} | state
         case {"_known": _Uncertainty()}:
@@ -71,14 +71,14 @@ def _inference(old: State) -> State:
     root, unidentified = (np.pad(stack, ((0, 0), (int(first), 0), (0, 0))) for stack in stacks)
     known = {"root": root, "noise": root[:0], "unidentified": unidentified, "relations": root[:0]}
     known |= {"tolerances": np.zeros(0), "indicators": np.zeros(w.shape[1] - 1, bool)}
-    options = {"_constant": len(old["names"]) == w.shape[1], "_n_threads": 0}
+    options = {"_constant": len(old["names"]) == w.shape[1], "_n_threads": 0, "n_dropped": 0}
     return old | options | {"_known": known, "_totals": old["_totals"]._asdict()}
 
 
 def _many_fits(old: State) -> State:
     kept = {k: old[k] for k in ("classes", "feature_names", "groups", "_w", "_models", "_errors")}
     renamed = {k: old[f"_{k}"] for k in ("log_likelihood", "n_iter", "converged")}
-    return kept | renamed | {"has_offset": False}
+    return kept | renamed | {"has_offset": False, "encoding": None}
 
 
 def _objective(old: State) -> State:

@@ -1,7 +1,7 @@
 """A fitted model and its predictions."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -21,6 +21,7 @@ from .._problem.family import Family, family_for
 from .._problem.layout import Layout
 from .migration import upgraded
 lazy from .._inputs.dask.predict import predict_lazily
+lazy from .._problem.terms import Encoding
 lazy from .storage import from_record, read_record, to_record, write_record
 
 
@@ -46,6 +47,7 @@ class Fitted[Real, Count, Flag]:
     log_likelihood: Real
     n_iter: Count
     converged: Flag
+    _encoding: Encoding | None = field(default=None, kw_only=True)
 
     @property
     def classes(self) -> Array:
@@ -62,6 +64,14 @@ class Fitted[Real, Count, Flag]:
         """For each fit, a number or, for K > 2 classes, shape (K,)."""
         shown = self._family.shown(self._layout.intercepts(self._w), -1)
         return read_only(shown) if shown.ndim else float(shown)
+
+    @property
+    def terms(self) -> dict[str, list[int]]:
+        """The positions in `coef` of each term of the formula, or of each column of X."""
+        if self._encoding:
+            return {label: list(own) for label, own in self._encoding.positions.items()}
+        names = self.feature_names or [f"column {j}" for j in range(self._layout.n_columns)]
+        return {name: [j] for j, name in enumerate(names)}
 
     @cached_property
     def _layout(self) -> Layout:
@@ -149,7 +159,7 @@ class Model(Fitted[float, int, bool]):
             check_aligned(X=X, offset=self._offset(offset))
         if type(X) is not np.ndarray and is_dask(X):
             return predict_lazily(self, X, offset, output)
-        design, names = read_fitted(X, self._layout.n_columns, self.feature_names)
+        design, names = read_fitted(X, self._layout.n_columns, self.feature_names, self._encoding)
         if offset is not None:
             offset = read_offset(offset, design.n_rows, self._family)
         return self._family.predict(design, self._w, offset, output, n_threads, names)
@@ -189,7 +199,15 @@ def load(path: str | os.PathLike[str]) -> Model:
 def model_of(data: Data, result: Estimate) -> Model:
     solution, marks = result.solution, (result.aliased, result.separated)
     summary = data.log_constant() - solution.loss, solution.n_iter, solution.converged
-    return Model(data.family, data.names, data.has_offset, solution.w, *summary, *marks)
+    return Model(
+        data.family,
+        data.names,
+        data.has_offset,
+        solution.w,
+        *summary,
+        *marks,
+        _encoding=data.encoding,
+    )
 
 
 def read_attributes(estimator: Any) -> tuple[Family, Names, Layout, Floats]:

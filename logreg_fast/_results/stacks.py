@@ -16,6 +16,7 @@ from .._problem.family import family_for
 from .._problem.layout import Layout
 from .migration import upgraded
 from .model import Fitted, Model, ReadOnly, read_only
+from .saved_terms import encoding_record, read_encoding
 
 
 class Fits(NamedTuple):
@@ -41,16 +42,26 @@ class Stack(Fitted[Floats, Array, Mask], ReadOnly):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {"classes": state.pop("_family").classes, **state}
+        encoding = encoding_record(state.pop("_encoding"))
+        return {"classes": state.pop("_family").classes, "encoding": encoding, **state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = upgraded(state)
-        super().__setstate__({"_family": family_for(state.pop("classes")), **state})
+        family, encoding = family_for(state.pop("classes")), read_encoding(state.pop("encoding"))
+        super().__setstate__({"_family": family, "_encoding": encoding, **state})
 
     def _model(self, i: int, *marks: Mask | None) -> Model:
         summary = float(self.log_likelihood[i]), int(self.n_iter[i]), bool(self.converged[i])
         w = self._w[i].copy()
-        return Model(self._family, self.feature_names, self.has_offset, w, *summary, *marks)
+        return Model(
+            self._family,
+            self.feature_names,
+            self.has_offset,
+            w,
+            *summary,
+            *marks,
+            _encoding=self._encoding,
+        )
 
 
 @public

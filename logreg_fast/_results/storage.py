@@ -12,9 +12,11 @@ import numpy as np
 from .._problem.family import family_for
 from .._problem.layout import Layout
 from .migration import State, upgraded
+from .saved_terms import encoding_record, read_encoding, refuse_unsaved
 
 FORMAT, VERSION = "logreg_fast.Model", 2
 PLAIN = {"has_offset": bool, "log_likelihood": float, "n_iter": int, "converged": bool}
+UNCOMPARED = "classes_dtype", "encoding"  # a type has several names; terms have their own check
 MARKS = "aliased", "separated"
 LABEL_TYPES: dict[str, Any] = {"M": str, "m": np.int64}  # for dates and time spans
 
@@ -28,6 +30,7 @@ def to_record(fields: State) -> State:
         "classes": [label.decode("latin-1") for label in labels] if kind == "S" else labels,
         "classes_dtype": "T" if kind == "T" else classes.dtype.str,
         "feature_names": None if names is None else list(map(str, names)),
+        "encoding": encoding_record(fields["_encoding"]),
         "intercept": Layout.of(w).intercepts(w).tolist(),
         "coef": Layout.of(w).slopes(w).tolist(),
         **{name: np.argwhere(fields[f"_{name}"]).tolist() for name in MARKS},
@@ -53,6 +56,7 @@ def from_record(record: Any) -> State:
     if w.shape != layout.shape or not np.isfinite(w).all():
         raise ValueError("its parameters are not finite numbers that match its classes and names")
     fields = {"_family": family, "_w": w, "feature_names": None if names is None else tuple(names)}
+    fields["_encoding"] = read_encoding(record["encoding"], layout.n_columns)
     fields |= {name: kind(record[name]) for name, kind in PLAIN.items()}
     for name in MARKS:
         mask = fields[f"_{name}"] = layout.zeros(dtype=bool)
@@ -60,7 +64,7 @@ def from_record(record: Any) -> State:
             mask[row, place] = True
     record = record | {name: sorted(record[name]) for name in MARKS}
     for name, value in to_record(fields).items():
-        if value != record[name] and name != "classes_dtype":  # a type has several names
+        if name not in UNCOMPARED and value != record[name]:
             raise ValueError(f"its field {name!r} is damaged")
     return fields
 
@@ -76,6 +80,7 @@ def read_record(path: str | os.PathLike[str]) -> State:
 
 
 def write_record(record: State, path: str | os.PathLike[str]) -> None:
+    refuse_unsaved(record["encoding"])
     labels = list(map(_as_json, record["classes"]))
     content = json.dumps(record | {"classes": labels}, allow_nan=False) + "\n"
     try:

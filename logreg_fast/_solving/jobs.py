@@ -48,7 +48,7 @@ def run_jobs[T](jobs: Sequence[Job[T]], data: LocalData, settings: Settings) -> 
 
     def run(number: int) -> T:
         share = n_threads // n_workers + (number < n_threads % n_workers)
-        limited = LocalData(data.design, data.response, data.names, share)
+        limited = LocalData(data.design, data.response, data.names, share, data.encoding)
         return jobs[number](limited, replace(settings, on_step=on_step))
 
     try:

@@ -26,5 +26,5 @@ cdef struct Reading:
     double* numbers
 
 
-cdef Chunk chunk_of(object array, Index column, Index first) except *
+cdef Chunk chunk_of(object array, Index first) except *
 cdef void read_chunks(const Chunk** chunks, Reading reading) noexcept nogil

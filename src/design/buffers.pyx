@@ -38,15 +38,15 @@ cpdef bint is_convertible(cnp.ndarray array):
     return cnp.PyArray_ISBEHAVED_RO(array) and (array.dtype.kind, array.itemsize) in DTYPES
 
 
-cdef Chunk chunk_of(object array, Index column, Index first) except *:
-    """One column of a matrix, whose first row is row `first` of the design."""
+cdef Chunk chunk_of(object array, Index first) except *:
+    """The first column of a matrix, whose first row is row `first` of the design."""
     cdef cnp.ndarray matrix = <cnp.ndarray?>array
-    if matrix.ndim != 2 or column >= matrix.shape[1] or not is_convertible(matrix):
-        raise ValueError("expected aligned matrices of real numbers, all of one width")
+    if matrix.ndim != 2 or not is_convertible(matrix):
+        raise ValueError("expected aligned matrices of real numbers")
     cdef int itemsize = matrix.itemsize
     return Chunk(
-        matrix.data + column * matrix.strides[1], matrix.strides[0] // itemsize, first,
-        first + matrix.shape[0], DTYPES[matrix.dtype.kind, itemsize], itemsize,
+        matrix.data, matrix.strides[0] // itemsize, first, first + matrix.shape[0],
+        DTYPES[matrix.dtype.kind, itemsize], itemsize,
     )
 
 

@@ -17,7 +17,7 @@ from .design cimport (
 
 @cython.final
 cdef class ColumnsDesign(Design):
-    """Each of `groups` is some adjacent columns: a list of matrices, which follow one another down."""
+    """Each of `groups` is some adjacent columns, as a list of matrices from the top down."""
 
     cdef Chunk* chunks
     cdef Index* starts  # of each column's chunks, and then their end
@@ -27,7 +27,6 @@ cdef class ColumnsDesign(Design):
     cdef double* one_column
 
     def __init__(self, list groups not None):
-        cdef Index j, first, count = 0
         self.keep(groups)
         self.n_rows = sum([len(piece) for piece in groups[0]])
         self.starts = <Index*>self.allocate(sum([group[0].shape[1] for group in groups]) + 1)
@@ -36,20 +35,31 @@ cdef class ColumnsDesign(Design):
         )
         self.starts[0] = 0
         for group in groups:
-            for j in range(group[0].shape[1]):
-                first = 0
-                for piece in group:
-                    self.chunks[count] = chunk_of(piece, j, first)
-                    self.strided |= self.chunks[count].stride != 1
-                    first, count = self.chunks[count].end, count + 1
-                if first != self.n_rows:
-                    raise ValueError("every column must have the same rows")
-                self.n_columns += 1
-                self.starts[self.n_columns] = count
-                self.row_bytes += self.chunks[count - 1].itemsize
+            self.add_group(group)
         self.use_centre(None)
         if len(groups) == len(groups[0]) == 1 and groups[0][0].flags.c_contiguous and self.strided:
-            self.whole = chunk_of(groups[0][0].reshape(-1, 1), 0, 0)
+            self.whole = chunk_of(groups[0][0].reshape(-1, 1), 0)
+
+    cdef int add_group(self, list pieces) except -1:
+        cdef Index j, k, step, width = pieces[0].shape[1], count = len(pieces)
+        cdef Chunk* chunks = self.chunks + self.starts[self.n_columns]
+        cdef Chunk chunk
+        chunk.end = 0
+        for k in range(count):
+            chunk, step = chunk_of(pieces[k], chunk.end), pieces[k].strides[1]
+            if pieces[k].shape[1] != width:
+                raise ValueError("a group's matrices must have the same columns")
+            self.strided |= chunk.stride != 1
+            for j in range(width):
+                chunks[j * count + k] = chunk
+                chunk.data += step
+        if chunk.end != self.n_rows:
+            raise ValueError("every column must have the same rows")
+        for j in range(self.n_columns, self.n_columns + width):
+            self.starts[j + 1] = self.starts[j] + count
+        self.n_columns += width
+        self.row_bytes += width * chunk.itemsize
+        return 0
 
     cdef void read(
         self, Index j, const Index* rows, Index first, Index count, double centre, double* out

@@ -152,7 +152,8 @@ cdef class Design(Owner):
     cdef Index cached_rows(self, bint by_rows, Index n_predictors) noexcept nogil:
         """As many dense rows as stay in cache between the predictors and the gradient."""
         cdef Index budget = FIRST_CACHE if by_rows and n_predictors == 1 else SECOND_CACHE
-        return min(MAX_BLOCK, max(16 if by_rows else 128, budget // (self.n_columns + 1) // 16 * 16))
+        cdef Index least = 16 if by_rows else 128
+        return min(MAX_BLOCK, max(least, budget // (self.n_columns + 1) // 16 * 16))
 
     cdef bint has_far_column(self) noexcept nogil:
         """Whether some column's centre is MOST_CANCELLATION times its spread, or more."""

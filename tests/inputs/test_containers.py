@@ -117,25 +117,6 @@ def test_predicting_without_a_fitted_column_is_refused(library):
             model.predict(other)
 
 
-@pytest.mark.parametrize(
-    "column",
-    [
-        pd.Series(["a", "b"] * 250),
-        pd.Series(["1", "2"] * 250, dtype=object),
-        pd.Series([1, 2] * 250, dtype="category"),
-        pd.Series([np.ones(2)] * 500),
-        pl.Series(["a", "b"] * 250),
-        pl.Series(["a", "b"] * 250, dtype=pl.Categorical),
-    ],
-    ids=lambda column: str(column.dtype),
-)
-def test_text_and_categorical_columns_are_refused_by_name(column):
-    X, y = data_b()
-    table = (pd if isinstance(column, pd.Series) else pl).DataFrame({"a": X[:, 0], "city": column})
-    with pytest.raises((ValueError, TypeError), match=r"(?si)city.*(encod|dummies)"):
-        lf.fit(table, y)
-
-
 @each_library
 def test_a_missing_value_in_a_frame_is_located(library):
     X, y = data_b()

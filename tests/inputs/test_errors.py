@@ -146,7 +146,7 @@ def test_bad_options(name, value):
         ({"l2": "1"}, "l2 must be numeric, but is the text '1'$"),
         ({"l2": None}, "l2 must be numeric, but is None$"),
         ({"X": None}, "X must be numeric, but is None$"),
-        ({"X": FRAME.to_dict("list")}, "X must be numeric, but is an object of type dict$"),
+        ({"X": {1.0, 2.0}}, "X must be numeric, but is an object of type set$"),
         ({"penalty_factor": [1, "a", 1]}, "has the text 'a' at column 1$"),
         ({"y": "a"}, "y must be an array .* but is the text 'a'$"),
         ({"y": None}, "y must be an array .* but is None$"),

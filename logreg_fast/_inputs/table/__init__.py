@@ -1,0 +1,1 @@
+"""Frames with factors, and formulas."""
