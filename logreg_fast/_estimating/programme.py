@@ -8,6 +8,7 @@ least squares, yields whichever holds (Lawson and Hanson, Solving Least Squares 
 
 import zlib
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 lazy from scipy.optimize import nnls
@@ -20,12 +21,16 @@ from .pairs import CANDIDATE, OVERLAPPING, Pairs
 NEGLIGIBLE = 1e-9  # a combination of unit rows that is this short counts as zero
 LEAST_MULTIPLIER = 1e-6  # of the largest: a row with less is not shown to be in that combination
 LEAST_REMAINDER = 1e-3  # of a projected row; with less, its error would grow too much
-MAX_WORK = 1e11  # rows^2 * columns, summed over the programmes: about a minute
 LEAST_WORK = 1e7  # what the smallest programme is charged
 
 # These only decide speed.
 FIRST_PAIRS = 100  # the most that a programme starts with; it may then double each time
 LEAST_MARGIN = 0.01  # asked of each pair, as a share of what the guess typically gives one
+
+
+class Budget(NamedTuple):
+    work: float = 1e11  # rows^2 * columns, summed over the programmes: about a minute
+    pivots: int = 30  # in one programme, for each row; thin margins need many
 
 
 class UndecidedError(Exception):
@@ -51,8 +56,8 @@ class Failures:
 class Programme:
     """`signs` is the only way that each parameter may move, or 0. Its calls share one budget."""
 
-    def __init__(self, signs: Floats, budget: float = MAX_WORK) -> None:
-        self.signs, self.budget = signs, budget
+    def __init__(self, signs: Floats, budget: Budget) -> None:
+        self.signs, (self.work_left, self.pivots) = signs, budget
 
     def separate(self, pairs: Data, space: NullSpace, guess: Floats) -> Direction | Data:
         """A direction near `guess`; or else the pairs, with some candidates shown to overlap."""
@@ -117,12 +122,13 @@ class Programme:
 
     def _least_distance(self, matrix: Floats, least: Floats) -> tuple[Floats, Floats]:
         """The shortest u with matrix @ u >= least, if there is one, and the rows' multipliers."""
-        self.budget -= LEAST_WORK + len(matrix) * matrix.size
-        if self.budget < 0:
+        self.work_left -= LEAST_WORK + len(matrix) * matrix.size
+        if self.work_left < 0:
             raise UndecidedError
         system = np.vstack([matrix.T, least])
+        last = np.eye(1, len(system), len(system) - 1)[0]
         try:
-            weights = nnls(system, np.eye(1, len(system), len(system) - 1)[0])[0]
+            weights = nnls(system, last, maxiter=self.pivots * len(matrix))[0]
         except RuntimeError:
             raise UndecidedError from None
         # The textbook takes u from the residual, which loses twice the digits that this does.

@@ -14,14 +14,15 @@ from .._problem.penalty import Penalty
 from .._solving.newton import DRIFTING, LEAST_TOL, OUT_OF_ITERATIONS, STALLED, Settings, Solution
 from .._solving.presolve import solve
 from .pairs import CANDIDATE, Pairs
-from .programme import Programme, UndecidedError
+from .programme import Budget, Programme, UndecidedError
 from .separation import LIMIT_MARGIN, Separation, recession_cone
 
 SHORTFALL = 1e-4  # of the objective: huge coefficients' rounding may cost this, but no more
 
 # These only decide speed.
 RIDGE, WEAK_RIDGE = 1e-5, 1e-9  # on standardised columns: separated margins reach about 10, or 20
-FIRST_WORK = 1.5e10  # of programmes, before a fit with the weak ridge is likely to cost less
+FIRST_BUDGET = Budget(1.5e10, 3)  # past it, a better guide than the ridge's is likely to cost less
+MOST_UNGUIDED = 2000  # parameters; with fewer, that guide is the plain fit, which takes Hessians
 RIDGE_TOL = 1e-4  # a ridge fit only nominates pairs
 
 
@@ -31,7 +32,7 @@ class Search:
     def __init__(self, data: Data, penalty: Penalty, settings: Settings, patience: int) -> None:
         self.data, self.penalty, self.settings, self.patience = data, penalty, settings, patience
         self.known = Separation(data.mapped(Pairs), recession_cone(data, penalty))
-        self.programme = Programme(self.known.cone.signs)
+        self.programme = Programme(self.known.cone.signs, Budget())
         self.last: Solution | None = None  # with the steps and the work of all so far
         self.fallbacks: list[tuple[Separation, Floats]] = []  # what signs showed, and a rough fit
         self.undecided = False  # whether the last search failed
@@ -47,9 +48,9 @@ class Search:
         self.known = self.known.by_signs()
         guide = solution or self._fit_ridge(RIDGE, self.data.layout.zeros())
         self.fallbacks.append((self.known, guide.w))
-        first = self.programme if solution else Programme(self.programme.signs, FIRST_WORK)
+        first = self.programme if solution else Programme(self.programme.signs, FIRST_BUDGET)
         self._look(guide, first)
-        if self.undecided and not solution:  # the margins are thin: a better guide may be cheaper
+        if self.undecided and not solution and self.data.layout.size > MOST_UNGUIDED:
             self._look(guide := self._fit_ridge(WEAK_RIDGE, guide.w), self.programme)
         if self.known.directions or not solution:
             solution = self.fit(guide.w if start is None or self.known.directions else start)

@@ -20,7 +20,7 @@ from .._problem.data import Data
 from .._problem.penalty import Penalty
 from .null_space import Direction, NullSpace, find_null_space, ranges
 from .pairs import CANDIDATE, OVERLAPPING, OWN, Pairs
-from .programme import Programme, UndecidedError
+from .programme import Budget, Programme, UndecidedError
 
 LIMIT_MARGIN = 40.0  # beyond which a probability rounds to 1
 OVERSHOOT = 1.01  # so that rounding error in huge linear predictors leaves their margins whole
@@ -28,7 +28,7 @@ OVERSHOOT = 1.01  # so that rounding error in huge linear predictors leaves thei
 # These only decide how soon a pair is found: a fit that still drifts is searched again.
 CANDIDATE_MARGIN = 6.0  # a pair with odds below 1 in 400 is worth a look
 LIGHT = 100  # so is one whose loss is under this many times the fit's suboptimality
-SHORTENING_WORK = 2e9  # of a programme that only makes directions shorter: about a second
+SHORTENING = Budget(2e9, 30)  # of a programme that only makes directions shorter: about a second
 MAX_SIGN_TESTS = 30  # in a row; each may need a hundred times the coefficients of the next
 
 
@@ -135,7 +135,7 @@ class Separation:
 
     def in_one_direction(self) -> Separation:
         """With the shortest single direction that does the work of them all, if it can be found."""
-        pairs, programme = self.pairs.mapped(_reopen), Programme(self.cone.signs, SHORTENING_WORK)
+        pairs, programme = self.pairs.mapped(_reopen), Programme(self.cone.signs, SHORTENING)
         with suppress(UndecidedError):
             answer = programme.separate(pairs, self.space, pairs.layout.zeros())
             if isinstance(answer, Direction):
