@@ -65,7 +65,8 @@ def _fastest_peer(
     """Time each finalist on all threads and on one, and return the fastest that is accurate."""
     winner, best = "none gets there now: run with --search", math.inf
     for setting in finalists:
-        peer = PEERS[setting.peer]
+        if not (peer := PEERS[setting.peer]).takes(problem):  # it was installed for the search
+            continue
         peer.load(problem)
         for threads in sorted({1, (problem.threads or CORES) if peer.threaded else 1}):
             job = partial(_time_peer, problem, setting, threads, hopeless=1.3 * best + COLD_START)

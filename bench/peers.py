@@ -1,6 +1,6 @@
 """How to ask each other library for the same optimum.
 
-Every peer gets the arrays that logreg_fast gets, so a change of format that it needs is timed.
+Every peer gets the array or frame that logreg_fast gets, so a conversion that it needs is timed.
 A column of ones, for those that fit no intercept themselves, is made beforehand and is not.
 """
 
@@ -18,6 +18,7 @@ from .problem import Problem, Solution
 
 MAX_ITER = 100_000  # the tolerance or the time limit stops a peer, never the count
 MAX_HESSIAN = 8000  # columns of a dense Hessian
+TABLE_DECADES = range(5, 13)  # each trial from a frame takes seconds, so skip the loosest
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,27 @@ class Fit:
     read: Callable[[Any], Solution] = lambda model: (model.coef_, model.intercept_)
 
 
+def factors_of(table: Any) -> list[str]:
+    """Return the names of a pandas frame's text and categorical columns."""
+    return [name for name, dtype in table.dtypes.items() if dtype.kind == "O"]
+
+
+def encoder(table: Any) -> Any:
+    """Return scikit-learn's transformer from a frame to its numbers, then its indicators."""
+    from sklearn.compose import make_column_transformer
+    from sklearn.preprocessing import OneHotEncoder
+
+    factors = factors_of(table)
+    numbers = [name for name in table if name not in factors]
+    return make_column_transformer(("passthrough", numbers), (OneHotEncoder(), factors))
+
+
 def _sklearn(library: Any, problem: Problem, tol: float, **options: Any) -> Fit:
     total = problem.l1 + problem.l2
     options |= {"alpha": total, "l1_ratio": problem.l1 / total if total else 0.0}
     make = partial(library.LogisticRegression, tol=tol, max_iter=MAX_ITER, random_state=0)
+    if problem.table is not None:
+        return Fit(lambda X: make(**options).fit(encoder(X).fit_transform(X), problem.y))
     return Fit(lambda X: make(**options).fit(X, problem.y))
 
 
@@ -47,6 +65,9 @@ def _mean_scale(problem: Problem) -> dict[str, float]:
 def _glum(library: Any, problem: Problem, tol: float, solver: str) -> Fit:
     options = {"family": "binomial", "solver": solver, "gradient_tol": tol, "max_iter": MAX_ITER}
     make = partial(library.GeneralizedLinearRegressor, **options, **_mean_scale(problem))
+    if problem.table is not None:  # it takes categoricals, but no text
+        types = dict.fromkeys(factors_of(problem.table), "category")
+        return Fit(lambda X: make().fit(X.astype(types), problem.y))
     return Fit(lambda X: make().fit(X, problem.y))
 
 
@@ -126,6 +147,8 @@ class Peer:
         Its tolerances, as negative powers of ten.
     jit : bool
         Whether it compiles code on its first call.
+    tables : bool
+        Whether it races from a frame with factors.
     """
 
     module: str
@@ -134,11 +157,18 @@ class Peer:
     decades: range = range(1, 13)
     threaded: bool = True
     jit: bool = False
+    tables: bool = False
+
+    @property
+    def package(self) -> str:
+        """The name under which its library is imported."""
+        return self.module.partition(".")[0]
 
     def takes(self, problem: Problem) -> bool:
         """Return whether the peer is installed and solves this kind of problem."""
-        installed = importlib.util.find_spec(self.module.partition(".")[0]) is not None
-        return installed and all(_TRAITS[trait](problem) for trait in self.needs.split())
+        if self.package in absent() or not (self.tables or problem.table is None):
+            return False
+        return all(_TRAITS[trait](problem) for trait in self.needs.split())
 
     def fit(self, problem: Problem, tol: float) -> Fit:
         """Return the peer's call for this problem."""
@@ -153,9 +183,13 @@ class Peer:
             self.fit(corner, 1e-2).run(corner.X)
 
 
-def _sklearn_peer(solver: str, needs: str, *, threaded: bool = True, **options: Any) -> Peer:
-    adapter = partial(_sklearn, solver=solver, **options)
-    return Peer("sklearn.linear_model", adapter, f"single {needs}", threaded=threaded)
+def _sklearn_peer(solver: str, needs: str, **traits: Any) -> Peer:
+    adapter = partial(_sklearn, solver=solver)
+    return Peer("sklearn.linear_model", adapter, f"single {needs}", **traits)
+
+
+def _glum_peer(solver: str, needs: str) -> Peer:
+    return Peer("glum", partial(_glum, solver=solver), f"single binary {needs}", tables=True)
 
 
 _GLMNET = Peer("glmnet.paths", _glmnet, "", range(5, 17), threaded=False)
@@ -165,19 +199,19 @@ _PLAIN = "single binary dense narrow unpenalised"
 PEERS: dict[str, Peer] = {
     "fastlr": Peer("fastlr", _fastlr, _PLAIN, range(0, 11)),
     "intelex lbfgs": Peer("sklearnex.linear_model", _intelex, "single dense smooth", range(-2, 13)),
-    "sklearn newton-cholesky": _sklearn_peer("newton-cholesky", "smooth narrow"),
+    "sklearn newton-cholesky": _sklearn_peer("newton-cholesky", "smooth narrow", tables=True),
     "liblinear": Peer(
         "liblinear.liblinearutil", _liblinear, "single binary unmixed", threaded=False, jit=True
     ),
-    "sklearn newton-cg": _sklearn_peer("newton-cg", "smooth"),
-    "sklearn lbfgs": _sklearn_peer("lbfgs", "smooth"),
+    "sklearn newton-cg": _sklearn_peer("newton-cg", "smooth", tables=True),
+    "sklearn lbfgs": _sklearn_peer("lbfgs", "smooth", tables=True),
     "glmnet": _GLMNET,
     "glmnet warm-started": replace(
         _GLMNET, adapter=partial(_glmnet, warm_starts=4), needs="single lasso"
     ),
-    "glum irls-ls": Peer("glum", partial(_glum, solver="irls-ls"), "single binary smooth narrow"),
-    "glum irls-cd": Peer("glum", partial(_glum, solver="irls-cd"), "single binary lasso"),
-    "glum lbfgs": Peer("glum", partial(_glum, solver="lbfgs"), "single binary smooth"),
+    "glum irls-ls": _glum_peer("irls-ls", "smooth narrow"),
+    "glum irls-cd": _glum_peer("irls-cd", "lasso"),
+    "glum lbfgs": _glum_peer("lbfgs", "smooth"),
     "skglm": Peer("skglm", _skglm, "single binary lasso", threaded=False, jit=True),
     "statsmodels": Peer("statsmodels.api", _statsmodels, _PLAIN, range(0, 11)),
     "sklearn newton-cd-gram": _sklearn_peer("newton-cd-gram", "lasso narrow"),
@@ -185,3 +219,9 @@ PEERS: dict[str, Peer] = {
     "sklearn sag": _sklearn_peer("sag", "smooth", threaded=False),
     "sklearn saga": _sklearn_peer("saga", "", threaded=False),
 }
+
+
+def absent() -> list[str]:
+    """Return the peers' libraries that are not installed."""
+    packages = {peer.package for peer in PEERS.values()}
+    return sorted(name for name in packages if importlib.util.find_spec(name) is None)

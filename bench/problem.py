@@ -22,6 +22,8 @@ class Problem:
         Decreasing values of ``l1``, which make the problem a lasso path.
     frame : {"pandas", "polars"}, optional
         The kind of data frame in which contenders get ``X``.
+    table : pandas.DataFrame, optional
+        The frame with factors that contenders get. ``X`` is then its one-hot matrix.
     threads : int, optional
         The most threads that a contender may use.
     """
@@ -32,6 +34,7 @@ class Problem:
     l1: float = 0.0
     strengths: np.ndarray | None = None
     frame: str | None = None
+    table: Any = None
     threads: int | None = None
 
     @cached_property
@@ -60,7 +63,7 @@ class Problem:
     def features(self) -> Any:
         """Return ``X`` in the container that contenders get."""
         if self.frame is None:
-            return self.X
+            return self.X if self.table is None else self.table
         return __import__(self.frame).DataFrame({f"x{j}": x for j, x in enumerate(self.X.T)})
 
     def objective(self, solution: Solution) -> np.ndarray:

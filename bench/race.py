@@ -16,19 +16,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from . import cache, memory, report
+from . import cache, frames, memory, report
 from .calls import CALLS, race_call
 from .fits import race_fit
+from .peers import absent
 from .report import Row
 from .timing import CORES
 from .workloads import PATHS, WORKLOADS
 
-MAIN_GROUPS = ["small", "dense", "wide", "multinomial", "lasso"]
+MAIN_GROUPS = ["small", "dense", "wide", "multinomial", "lasso", "frames"]
 
 RACES: dict[str, dict[str, Callable[[bool], Row]]] = {
     group: {name: partial(race_fit, name, make) for name, make in workloads.items()}
     for group, workloads in WORKLOADS.items()
 }
+RACES |= frames.RACES
 RACES["calls"] = {name: partial(race_call, name) for name in CALLS}
 RACES["calls"] |= {name: partial(race_fit, name, make) for name, make in PATHS.items()}
 NAMES = {group: list(races) for group, races in RACES.items()} | {"memory": list(memory.LAYOUTS)}
@@ -83,6 +85,8 @@ def main() -> None:
         if not select([word]):
             parser.error(f"no group or workload matches {word!r}")
     warnings.simplefilter("ignore")
+    if absent() and not options.ours:
+        print(f"Not installed, so left out: {', '.join(absent())}.")
     results: dict[str, list[dict[str, Any]]] = {}
     for group, names in select(options.words).items():
         results[group] = _weigh(names) if group == "memory" else _race(group, names, options)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from .peers import PEERS
+from .peers import PEERS, TABLE_DECADES
 from .problem import Problem, Solution, excess
 from .timing import COLD_START, CORES, DidNotFinishError, isolated
 
@@ -99,7 +99,7 @@ def _tune(
         return reached
 
     try:
-        tol = loosest(PEERS[name].decades, accurate)
+        tol = loosest(PEERS[name].decades if problem.table is None else TABLE_DECADES, accurate)
         outcome = "never gets there" if tol is None else f"{times[tol] * 1e3:.2f} ms at {tol:.0e}"
     except DidNotFinishError as error:
         tol, outcome = None, str(error)

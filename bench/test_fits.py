@@ -5,6 +5,7 @@ import pytest
 
 import logreg_fast as lf
 
+from .frames import as_text, synthetic_frame
 from .workloads import synthetic
 
 FITS = {
@@ -37,6 +38,14 @@ def test_fit(benchmark, name):
     benchmark.group = f"fit, {name.partition('-')[0]}"
     problem = FITS[name]()
     assert benchmark(lf.fit, problem.X, problem.y, l2=problem.l2, l1=problem.l1).converged
+
+
+@pytest.mark.benchmark(group="fit, frame")
+@pytest.mark.parametrize("factors", ["categorical", "text"])
+def test_frame(benchmark, factors):
+    problem = synthetic_frame(100_000, 8, [5, 50, 2000])
+    table = (as_text(problem) if factors == "text" else problem).table
+    assert benchmark(lf.fit, table, problem.y, l2=1.0).converged
 
 
 @pytest.mark.benchmark(group="path")

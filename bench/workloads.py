@@ -13,8 +13,8 @@ from .problem import Problem
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
-def _draw_labels(
-    X: Any, rng: np.random.Generator, classes: int, signal: float, intercept: float
+def draw_labels(
+    X: Any, rng: np.random.Generator, classes: int = 2, signal: float = 2.0, intercept: float = 0.0
 ) -> np.ndarray:
     """Draw from a logistic model whose true scores have standard deviation `signal`."""
     scores = X @ rng.standard_normal((X.shape[1], 1 if classes == 2 else classes))
@@ -52,7 +52,7 @@ def synthetic(
     else:
         layout = {"C": "csr", "F": "csc"}[order]
         X = scipy.sparse.random(n, p, density, layout, dtype, rng, rng.standard_normal)
-    return Problem(X, _draw_labels(X, rng, classes, signal, intercept), **options)
+    return Problem(X, draw_labels(X, rng, classes, signal, intercept), **options)
 
 
 def real(name: str, **options: Any) -> Problem:
