@@ -6,7 +6,7 @@
 
 from .case import Case
 from .entries import fits
-from .generator import generate
+from .kinds import generate
 from .verdict import failures, fault
 
 __all__ = ["Case", "failures", "fault", "fits", "generate"]

@@ -4,6 +4,8 @@ Each returns its models, each with the strengths, if not the case's own, at whic
 """
 
 import warnings
+from dataclasses import replace
+from importlib import import_module
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,14 +14,14 @@ import logreg_fast as lf
 
 
 def fit(case):
-    return [(lf.fit(case.stored, case.y, **case.options), {})]
+    return [(case.put_to(lf.fit), {})]
 
 
 def warm_start(case, l2, clip):
     """Start from a fit at another strength, to columns that may have lost their extremes."""
     X = np.clip(case.X, *np.quantile(case.X, [clip, 1 - clip], axis=0)) if case.X.size else case.X
     start = lf.fit(X, case.y, **case.options | {"l2": l2, "standardize": False})
-    return [(lf.fit(case.stored, case.y, start=start, **case.options), {})]
+    return [(case.put_to(lf.fit, start=start), {})]
 
 
 def points_of(path):
@@ -30,20 +32,20 @@ def points_of(path):
 
 
 def path(case, **grid):
-    return points_of(lf.path(case.stored, case.y, **grid, **case.options))
+    return points_of(case.put_to(lf.path, **grid))
 
 
 def cross_validate(case, **grid):
-    return points_of(lf.cross_validate(case.stored, case.y, folds=2, **grid, **case.options).path)
+    return points_of(case.put_to(lf.cross_validate, folds=2, **grid).path)
 
 
 def infer(case):
-    return [(lf.infer(case.stored, case.y, **case.options).model, {})]
+    return [(case.put_to(lf.infer).model, {})]
 
 
 def fit_many(case):
     groups = np.zeros(len(case.y), int)
-    return [(lf.fit_many(case.stored, case.y, groups=groups, **case.options)[0], {})]
+    return [(case.put_to(lf.fit_many, groups=groups)[0], {})]
 
 
 def estimator(case):
@@ -63,10 +65,13 @@ def estimator(case):
 def dask(case, n_partitions):
     import dask.array
 
-    X = dask.array.from_array(case.stored, chunks=(-(-len(case.X) // n_partitions), -1))
+    if case.storage == "pandas":
+        X = import_module("dask.dataframe").from_pandas(case.stored, n_partitions)
+    else:
+        X = dask.array.from_array(case.stored, chunks=(-(-len(case.X) // n_partitions), -1))
     with dask.config.set(scheduler="synchronous"):
         try:
-            return [(lf.fit(X, case.y, **case.options), {})]
+            return [(replace(case, container=X).put_to(lf.fit), {})]
         except TypeError as error:
             if "separation" in str(error):  # a documented limit: some cases need X in memory
                 return []

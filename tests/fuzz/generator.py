@@ -1,4 +1,4 @@
-"""Draw a problem from a seed."""
+"""Draw the parts of a problem."""
 
 import numpy as np
 from datasets import STORAGES, draw_labels
@@ -6,7 +6,6 @@ from scipy.special import expit
 
 from .case import Case
 from .columns import add_codes, draw_columns
-from .dice import Dice
 
 #: The chance of each range of rows and columns: (least n, most n, least p, most p).
 SHAPES = {
@@ -151,8 +150,8 @@ def draw_penalty(dice, case):
         options["bounds"] = lower, np.maximum(lower, upper)
 
 
-def draw_entry(dice, case):
-    """Choose among the entry points that take this problem."""
+def draw_entry(dice, case, among=None, suits_dask=False):
+    """Choose among the entry points that take this problem, or `among` only some."""
     keys, (n, p) = case.options.keys(), case.X.shape
     penalised = bool(keys & {"l1", "l2"})
     labelled = not {"trials", "proportions"} & set(dice.traits)
@@ -160,18 +159,17 @@ def draw_entry(dice, case):
     common = np.count_nonzero(case.counts, axis=0).min() >= 30  # so every fold has every class
     n_parameters = (p + 1) * (case.counts.shape[1] - 1)
     most_strengths = min(6 * MOST_WORK // n, 4 * MOST_PARAMETERS) // n_parameters
-    case.entry = dice.pick(
-        {
-            "fit": 60,
-            "warm start": 10,
-            "path": 18 * (penalised and most_strengths >= 3),
-            "cross_validate": 5 * (penalised and most_strengths >= 9 and common),
-            "infer": 20 * (not keys & {"l1", "l2", "bounds", "weights"}),
-            "fit_many": 4,
-            "estimator": 12 * (penalised and plain and case.X.dtype == float),
-            "dask": 3 * (case.storage in "CF" and p > 0),
-        }
-    )
+    chances = {
+        "fit": 60,
+        "warm start": 10,
+        "path": 18 * (penalised and most_strengths >= 3),
+        "cross_validate": 5 * (penalised and most_strengths >= 9 and common),
+        "infer": 20 * (not keys & {"l1", "l2", "bounds", "weights"}),
+        "fit_many": 4,
+        "estimator": 12 * (penalised and plain and case.X.dtype == float),
+        "dask": 3 * ((suits_dask or case.storage in "CF") and p > 0),
+    }
+    case.entry = dice.pick({name: chances[name] for name in among or chances})
     if case.entry in ("path", "cross_validate"):
         l1, l2 = case.options.pop("l1", 0), case.options.pop("l2", 0)
         case.entry_options = {
@@ -187,9 +185,7 @@ def draw_entry(dice, case):
         case.options["n_threads"] = dice.pick({1: 2, 2: 1, 3: 1})
 
 
-def generate(size, seed):
-    """The problem with this seed, of the size "small" or "medium"."""
-    dice = Dice([seed, list(SHAPES).index(size)], DIRT[size])
+def float_array(dice, size):
     n, p, n_classes = draw_shape(dice, size)
     X, signal = draw_columns(dice, n, p)
     case = Case(X, draw_y(dice, signal, n_classes), traits=dice.traits)

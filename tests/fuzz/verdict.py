@@ -4,8 +4,8 @@ import numpy as np
 
 from .aliasing import aliasing_fault
 from .entries import fits
-from .generator import generate
-from .optimum import Point, Problem, optimum_fault
+from .kinds import generate
+from .optimum import EPS, Point, Problem, optimum_fault
 from .separation import separation_fault
 
 MOST_STEPS = 150  # a hard problem takes tens
@@ -51,10 +51,24 @@ def model_fault(problem, model):
     return message or (f"took {model.n_iter} steps" if model.n_iter > MOST_STEPS else None)
 
 
+def container_fault(case, model):
+    """Check that a model names a frame's columns as X has them, and predicts from it as from X."""
+    if case.container is None or not hasattr(model, "feature_names"):
+        return None
+    if model.feature_names != case.names:
+        return f"the columns are named {model.feature_names}, not {case.names}"
+    scores = model.decision_function(case.container, offset=0)
+    error = np.abs(scores - (case.X @ model.coef.T + model.intercept))
+    terms = np.abs(case.X) @ np.abs(model.coef.T) + np.abs(model.intercept)
+    return "a prediction is wrong" if np.any(error > (case.X.shape[1] + 2) * EPS * terms) else None
+
+
 def fault(case):
     """What is wrong with the library's answer, or None."""
     try:
         answers = fits(case)
+        if answers and (message := container_fault(case, answers[-1][0])):
+            return message
     except Exception as error:
         return f"raised {error!r}"
     problem = Problem(case)
@@ -66,8 +80,8 @@ def fault(case):
     return None
 
 
-def failures(size, seeds):
+def failures(size, seeds, kind="floats"):
     for seed in seeds:
-        case = generate(size, seed)
+        case = generate(size, seed, kind)
         if message := fault(case):
-            yield f"{size} {seed}: {message} [{case}]"
+            yield f"{kind}, {size} {seed}: {message} [{case}]"

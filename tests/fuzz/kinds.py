@@ -1,0 +1,13 @@
+"""The problem of a kind, a size and a seed."""
+
+from .containers import frame, short_array
+from .dice import Dice
+from .generator import DIRT, SHAPES, float_array
+
+KINDS = {"floats": float_array, "short": short_array, "frame": frame}
+
+
+def generate(size, seed, kind="floats"):
+    """`size` is "small" or "medium". Each kind has its own dice, so a new one changes no other."""
+    entropy = [seed, list(SHAPES).index(size), list(KINDS).index(kind)]
+    return KINDS[kind](Dice(entropy, DIRT[size]), size)
