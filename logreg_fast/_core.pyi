@@ -61,6 +61,7 @@ class FactorDesign(Design):
 class BlocksDesign(Design):
     def __init__(self, designs: Iterable[Design]) -> None: ...
 
+def used_levels(codes: NDArray[Any], n_levels: int) -> _Flags: ...
 def is_convertible(array: NDArray[Any]) -> bool: ...
 def reads_in_place(X: NDArray[Any]) -> bool: ...
 def column_extremes(design: Design) -> _Floats: ...
@@ -116,7 +117,8 @@ class Structure(IntEnum):
     DIAGONAL = 0
     SHARED_BLOCK = 1
     BLOCKS = 2
-    FULL = 3
+    SCHUR = 3
+    FULL = 4
 
 class Output(IntEnum):
     PREDICTORS = 0

@@ -16,7 +16,7 @@ from logreg_fast._core.design.columns import ColumnsDesign
 from logreg_fast._core.design.csr import CsrDesign
 from logreg_fast._core.design.dense import DenseDesign, reads_in_place, select_dense_columns
 from logreg_fast._core.design.design import SMALL_SIZE, Design, column_extremes, extremes_by_group
-from logreg_fast._core.design.factor import FactorDesign
+from logreg_fast._core.design.factor import FactorDesign, used_levels
 from logreg_fast._core.design.presolve import dominated_singletons, merge_singletons, select_columns
 
 from logreg_fast._core.penalty.elastic_net import ElasticNet
@@ -45,5 +45,5 @@ __all__ = [
     "column_extremes", "default_threads", "dominated_singletons", "elementwise",
     "extremes_by_group", "gram", "is_beneath_audit", "is_convertible", "log_binomial_coefficients",
     "merge_singletons", "minimise_each", "note_fork", "predict", "reads_in_place", "select_columns",
-    "select_dense_columns", "survey_indices", "verdict_on",
+    "select_dense_columns", "survey_indices", "used_levels", "verdict_on",
 ]

@@ -1,6 +1,7 @@
 """Several designs side by side, dense and sparse.
 
-Its Gram matrix has the dense columns first, so that a sparse entry adds to a run of them at once.
+Its Gram matrix has the dense columns first, so that a sparse entry adds to a run of them at once,
+and the largest factor last.
 """
 
 cimport cython
@@ -39,7 +40,7 @@ cdef class BlocksDesign(Design):
 
     def __init__(self, designs):
         cdef Design design
-        cdef Index j, k, place
+        cdef Index j, k, place, largest = -1
         cdef Part* part
         designs = self.keep(tuple(designs))
         self.n_parts, self.n_rows, self.n_dense = len(designs), designs[0].n_rows, 1
@@ -51,6 +52,8 @@ cdef class BlocksDesign(Design):
                 <void*>design, self.n_columns, design.n_columns, self.n_dense, design.is_sparse()
             )
             self.n_columns += design.n_columns
+            if design.n_levels > self.n_levels:
+                largest, self.n_levels = k, design.n_levels
             if not design.is_sparse():
                 self.n_dense += design.n_columns
                 self.widest = max(self.widest, design.n_columns)
@@ -60,7 +63,9 @@ cdef class BlocksDesign(Design):
         self.gram_places[0] = 0
         for k in range(self.n_parts):
             part = self.parts + k
-            if part.sparse:
+            if k == largest:
+                part.place = self.n_columns + 1 - self.n_levels
+            elif part.sparse:
                 part.place, place = place, place + part.n_columns
             for j in range(part.n_columns):
                 self.owners[part.first + j] = k
@@ -245,7 +250,15 @@ cdef class BlocksDesign(Design):
                     at(row + j * LANES)[0] += at(row_of(tile, i) + j * LANES)[0] * scaled
                 for b in range(a + 1):
                     row = row_of(out, max(places[a], places[b]))
-                    row[min(places[a], places[b])] += scaled * values[b]
+                    row[min(places[a], places[b], out.columns - 1)] += scaled * values[b]
+
+    cdef list partitions(self):
+        cdef Part part
+        found = []
+        for part in self.parts[:self.n_parts]:
+            for own in (<Design>part.design).partitions():
+                found.append(range(part.first + own.start, part.first + own.stop))
+        return found
 
     cdef int extend_ranges(self, Ranges ranges) except -1 nogil:
         cdef Part part

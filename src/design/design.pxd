@@ -58,6 +58,7 @@ cdef class Design(Owner):
     cdef double* centres  # of the values as they are stored
     cdef bint shifted  # products must be corrected for the centres
     cdef Index* gram_places  # where `add_gram` puts the ones and each column; NULL for in order
+    cdef Index n_levels  # this many of the columns that it puts last never share a row
 
     # Every design defines these.
     cdef RowCosts costs(self, Index n_predictors) noexcept nogil
@@ -86,6 +87,7 @@ cdef class Design(Owner):
     cdef int run_bits(self) noexcept nogil
     cdef void add_gram(self, Sample* sample, Matrix out) noexcept nogil
     cdef bint packs_rows(self) noexcept nogil
+    cdef list partitions(self)
     cdef object excerpt(self, const Index* rows, Index count, Team team)
     cdef int stand_for(self, Design whole, Index first, Index count) except -1 nogil
 

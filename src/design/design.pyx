@@ -114,7 +114,10 @@ cdef class Design(Owner):
         """Get a block ready for both of its products."""
 
     cdef void add_gram(self, Sample* sample, Matrix out) noexcept nogil:
-        """Add to the lower triangle of the Gram matrix of a column of ones and X."""
+        """Add to the lower triangle of the Gram matrix of a column of ones and X.
+
+        If `out` lacks columns for the `n_levels`, their diagonal goes in its last.
+        """
         cdef Index i, done = 0
         cdef Sample piece = sample[0]
         cdef Matrix tile
@@ -131,6 +134,10 @@ cdef class Design(Owner):
     cdef bint packs_rows(self) noexcept nogil:
         """Whether `pack` keeps rows contiguous, rather than columns."""
         return True
+
+    cdef list partitions(self):
+        """Ranges of columns that add up to one in every row, as all the levels of a factor do."""
+        return []
 
     cdef object excerpt(self, const Index* rows, Index count, Team team):
         """The rows less the centre, as a float32 array; None if they are better left as stored."""

@@ -8,7 +8,7 @@ from libc.string cimport memset
 from ..linalg.products cimport Matrix, row_of
 from ..linalg.vectors cimport MAX_BLOCK, clear, fill
 from ..platform cimport Index, prefetch
-from ..runtime.memory cimport CACHE_LINE, data_of
+from ..runtime.memory cimport CACHE_LINE, count_blocks, data_of, new_array
 from .design cimport Block, Column, Design, Ranges, RowCosts, Sample, extend_range, is_member
 
 ctypedef fused code:
@@ -36,7 +36,7 @@ cdef class FactorDesign(Design):
 
     def __init__(self, cnp.ndarray codes not None, int n_columns, int first):
         self.n_rows, self.n_columns, self.first = codes.size, n_columns, first
-        self.itemsize = codes.itemsize
+        self.itemsize, self.n_levels = codes.itemsize, n_columns
         dtype = {1: cnp.NPY_INT8, 2: cnp.NPY_INT16}.get(self.itemsize, cnp.NPY_INT32)
         self.codes = data_of(self.keep(codes), self.n_rows, dtype)
 
@@ -113,6 +113,17 @@ cdef class FactorDesign(Design):
         columns[0], values[0] = self.column_of(i), 1
         return columns[0] >= 0
 
+    cdef list partitions(self):
+        cdef int[MAX_BLOCK] columns
+        cdef Index i, block, count
+        cdef int least = 0
+        for block in range(count_blocks(self.n_rows, MAX_BLOCK)):
+            count = min(MAX_BLOCK, self.n_rows - block * MAX_BLOCK)
+            write_columns(self, block * MAX_BLOCK, count, columns)
+            for i in range(count):
+                least = min(least, columns[i])
+        return [range(self.n_columns)] if least == 0 else []
+
     cdef int extend_ranges(self, Ranges ranges) except -1 nogil:
         cdef double* counts = self.allocate(self.n_columns + 1)  # the first is of unmarked rows
         cdef Index i, j, group, place, n_members
@@ -152,6 +163,25 @@ cdef class FactorDesign(Design):
 
     cdef Column column(self, Index j) noexcept nogil:
         return Column(self.ones, self.rows + self.starts[j], self.starts[j + 1] - self.starts[j])
+
+
+def used_levels(cnp.ndarray codes not None, int n_levels):
+    """Mark the codes that occur. It stops once it has seen them all, which is usually soon."""
+    cdef FactorDesign design = FactorDesign(codes, n_levels, 0)
+    cdef int[MAX_BLOCK] columns
+    cdef Index i, count, first = 0, unseen = n_levels
+    cdef cnp.ndarray marks = new_array(n_levels + 1, -1, cnp.NPY_BOOL)
+    cdef char* seen = marks.data + 1  # and before it, the mark of no level
+    memset(seen, 0, n_levels)
+    seen[-1] = True
+    while unseen and first < design.n_rows:
+        count = min(MAX_BLOCK, design.n_rows - first)
+        write_columns(design, first, count, columns)
+        for i in range(count):
+            unseen -= not seen[columns[i]]
+            seen[columns[i]] = True
+        first += count
+    return marks[1:]
 
 
 cdef inline void write_columns(

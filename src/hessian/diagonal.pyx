@@ -1,11 +1,17 @@
-"""Each column's variance, once the intercept has been eliminated: a Jacobi preconditioner."""
+"""Each column's variance, once the intercept has been eliminated: a Jacobi preconditioner.
+
+To add the same to every level of a factor, and take it from the intercept, changes only the ridge.
+A diagonal cannot see how flat that move n is, so it is solved for exactly, by balancing (Mandel
+1993): with P = I - n (l2 n)' / (n' l2 n), the inverse is P D^-1 P' + n n' / (n' l2 n).
+"""
 
 from libc.math cimport sqrt
 
-from ..linalg.vectors cimport MAX_BLOCK, dot
+from ..linalg.vectors cimport MAX_BLOCK, add_scaled, block_sum, copy, dot
 from ..objective.objective cimport MAX_OVERSTATEMENT, Request
 from ..objective.problem cimport Problem
 from ..platform cimport Index
+from ..runtime.memory cimport count_blocks
 from .hessian cimport DIAGONAL_DISTRUST, INTERCEPT_DISTRUST, LEAST_VARIANCE, SOUND, random_sign
 
 # Speed. With few rows for each column most eigenvalues are about l2, and to scale by the true
@@ -18,6 +24,30 @@ cdef class DiagonalHessian(Hessian):
         self.means, self.variances = self.allocate(problem.size), self.allocate(problem.size)
         self.inverses = self.allocate(problem.size)
         self.inverse_floors = self.allocate(problem.size)
+        if problem.penalty.smooth and problem.objective.n_levels:
+            self.list_partitions()
+
+    cdef int list_partitions(self) except -1:
+        """Those whose levels all have a ridge, and are free, as their intercept is."""
+        cdef const double* free = self.problem.penalty.free
+        cdef const double* l2 = self.problem.penalty.l2
+        cdef Index j, k, first, end, intercept
+        cdef Partition own
+        found = self.problem.objective.partitions()
+        cdef Index most = len(found) * self.problem.layout.n_predictors
+        self.partitions = <Partition*>self.allocate(most * sizeof(Partition) // sizeof(double))
+        self.deflated = self.allocate(self.problem.size)
+        for columns in found:
+            for k in range(self.problem.layout.n_predictors):
+                first = j = self.problem.layout.slope(k, columns.start)
+                end, intercept = first + len(columns), self.problem.layout.intercept(k)
+                while j < end and free[j] * l2[j] > 0:
+                    j += 1
+                if j == end and free[intercept]:
+                    own = Partition(first, end - first, intercept, 0, 0)
+                    self.partitions[self.n_partitions] = own
+                    self.n_partitions += 1
+        return 0
 
     cdef int update(self, Request request, double scale) except -1 nogil:
         cdef Index j, k, first, width = self.problem.layout.width
@@ -59,12 +89,15 @@ cdef class DiagonalHessian(Hessian):
         cdef const double* inverses = self.inverses
         cdef Index j, k, first, width = self.problem.layout.width
         cdef double intercept_slope
+        if self.n_partitions:
+            gradient = deflate(self, gradient)
         for k in range(self.problem.layout.n_predictors):
             first = self.problem.layout.intercept(k)
             intercept_slope = gradient[first]
             for j in range(first, first + width):
                 out[j] = (gradient[j] - intercept_slope * means[j]) * inverses[j]
             out[first] -= dot(means + first, out + first, width)
+        inflate(self, out)
         self.problem.symmetry.least_ridge(out)
         return False
 
@@ -88,3 +121,38 @@ cdef class DiagonalHessian(Hessian):
         cdef Index j
         for j in range(self.problem.size):
             out[j] = random_sign(j) * sqrt(self.inverses[j])
+
+
+cdef double* deflate(DiagonalHessian hessian, const double* gradient) noexcept nogil:
+    """P' times it."""
+    cdef const double* l2 = hessian.problem.penalty.l2
+    cdef Partition* own
+    cdef Index i
+    copy(hessian.deflated, gradient, hessian.problem.size)
+    for i in range(hessian.n_partitions):
+        own = hessian.partitions + i
+        own.ridge = total_of(l2 + own.first, own.count)
+        own.move = (total_of(gradient + own.first, own.count) - gradient[own.intercept]) / own.ridge
+        add_scaled(hessian.deflated + own.first, -own.move, l2 + own.first, own.count)
+    return hessian.deflated
+
+
+cdef void inflate(DiagonalHessian hessian, double* step) noexcept nogil:
+    """P times it, plus the exact move along each n."""
+    cdef const double* l2 = hessian.problem.penalty.l2
+    cdef Partition own
+    cdef double move
+    cdef Index j
+    for own in hessian.partitions[:hessian.n_partitions]:
+        move = own.move - dot(l2 + own.first, step + own.first, own.count) / own.ridge
+        for j in range(own.first, own.first + own.count):
+            step[j] += move
+        step[own.intercept] -= move
+
+
+cdef double total_of(const double* values, Index count) noexcept nogil:
+    cdef double total = 0
+    cdef Index block
+    for block in range(count_blocks(count, MAX_BLOCK)):
+        total += block_sum(values + block * MAX_BLOCK, min(MAX_BLOCK, count - block * MAX_BLOCK))
+    return total

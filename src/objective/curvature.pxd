@@ -11,6 +11,7 @@ cdef class CurvaturePass(Task):
     cdef Family family
     cdef Request request
     cdef Term term  # in hand; short of the full Hessian, only its first predictor counts
+    cdef Index n_stored  # of a Gram matrix's columns
     cdef Index width, sums_size, workspace_each
     cdef double certain  # see Sampling; 0 for every row
     cdef double n_drawn  # about; only chunk 0 counts

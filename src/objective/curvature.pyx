@@ -12,7 +12,7 @@ from ..linalg.products cimport Matrix, matrix, row_of
 from ..linalg.vectors cimport MAX_BLOCK, add_scaled, block_sum, clear, copy
 from ..runtime.memory cimport count_blocks, doubles_of, new_array, padded, round_up
 from ..runtime.team cimport Team
-from .objective cimport BLOCKS, DIAGONAL, FULL, SHARED_BLOCK, count_terms
+from .objective cimport BLOCKS, DIAGONAL, FULL, SCHUR, SHARED_BLOCK, count_terms
 from .sampling cimport Sampling, draw
 
 cdef const double MAX_SUM_BYTES = 2e9  # fewer threads are used rather than more memory than this
@@ -48,6 +48,9 @@ cdef class CurvaturePass(Task):
             clear_rows(out, size, width, self.team)
             for k in range(n_predictors):
                 add_block(self, out + k * width * width, width, 1, gram_of(self, Term(k, k)))
+        elif request.structure == SCHUR:
+            for k in range(n_predictors):
+                copy(out + k * self.sums_size, sum_term(self, Term(k, k)), self.sums_size)
         else:
             clear_rows(out, size, size, self.team)
             for k in range(self.family.n_terms):
@@ -123,7 +126,8 @@ cdef int prepare(CurvaturePass task, Request request, RowCosts costs) except -1 
         task.workspace_each = task.sums_size = round_up(2 * width, 16)
         row_cost = costs.moments
     else:
-        task.sums_size = width * padded(width)
+        task.n_stored = width - task.design.n_levels + 1 if request.structure == SCHUR else width
+        task.sums_size = width * padded(task.n_stored)
         task.workspace_each = task.sums_size + round_up(task.design.sample_workspace(), 16)
     cdef double most_chunks = MAX_SUM_BYTES / sizeof(double) / task.workspace_each
     task.n_chunks = <int>max(1.0, min(most_chunks, task.team.chunks_for(n + rows * row_cost)))
@@ -214,7 +218,7 @@ cdef void weigh(CurvaturePass task, Index first, Index count, double* out) noexc
 cdef void add_sample(CurvaturePass task, Sample* sample, double* sums) noexcept nogil:
     cdef Index i, width = task.width
     if task.request.structure != DIAGONAL:
-        task.design.add_gram(sample, matrix(sums, width, width, padded(width)))
+        task.design.add_gram(sample, matrix(sums, width, task.n_stored, padded(task.n_stored)))
         return
     for i in range(sample.count):
         sums[0] += sample.weights[i]

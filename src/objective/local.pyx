@@ -83,6 +83,7 @@ cdef class LocalObjective(Objective):
         design.use_centre(None if self.finds_centre else centre)
         family.least_curvature = 0 if exact else LEAST_CURVATURE
         self.layout = Layout(family.n_predictors, design.centre)
+        self.n_levels, self.gram_places = design.n_levels, design.gram_places
         self.derivatives = DerivativePass(design, self.team)
         self.grams = CurvaturePass(design, family, self.team)
         self.audits = AuditPass(design, self.team)
@@ -145,6 +146,9 @@ cdef class LocalObjective(Objective):
         cdef double n_uncertain = self.leverages.collect(self.reserve(&self.leverage_sums, size))
         add_scaled(out, 1, self.leverage_sums.data, size)
         return n_uncertain
+
+    cdef list partitions(self):
+        return self.design.partitions()
 
     cdef bint has_columns(self) noexcept nogil:
         return True

@@ -19,6 +19,7 @@ cpdef enum Structure:  # how much of the Hessian, from the least to the most
     DIAGONAL  # for each predictor, its intercept's row and then its diagonal
     SHARED_BLOCK  # the sum of the predictors' diagonal blocks, and then each one's first entry
     BLOCKS  # for each predictor, its diagonal block
+    SCHUR  # the same, as the design's Gram matrix with only the diagonal among its last levels
     FULL
 
 cdef struct Request:
@@ -57,6 +58,8 @@ cdef class Objective(Owner):
     cdef Team team
     cdef Costs costs
     cdef Work work
+    cdef Index n_levels  # see Design, as for these
+    cdef const Index* gram_places
     cdef public Tails tails  # from the next evaluation on
 
     # Every objective defines these.
@@ -73,5 +76,6 @@ cdef class Objective(Owner):
     cdef int index_columns(self) except -1 nogil
     cdef Column column(self, Index j) noexcept nogil
 
+    cdef list partitions(self)
     cdef Index curvature_size(self, Structure structure) noexcept nogil
     cdef void write_null_model(self, double* w) noexcept nogil

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 
 from ..linalg.vectors cimport clear
-from ..runtime.memory cimport doubles_of, new_array
+from ..runtime.memory cimport doubles_of, new_array, padded
 from ..runtime.team cimport abstract
 
 
@@ -52,12 +52,18 @@ cdef class Objective(Owner):
         abstract(self, "column")
         return Column(NULL, NULL, 0)
 
+    cdef list partitions(self):
+        """See Design."""
+        return []
+
     cdef Index curvature_size(self, Structure structure) noexcept nogil:
         cdef Index width = self.layout.width, size = self.layout.size
         if structure == DIAGONAL:
             return 2 * size
         if structure == SHARED_BLOCK:
             return width * width + self.layout.n_predictors
+        if structure == SCHUR:
+            return size * padded(width - self.n_levels + 1)
         return size * (width if structure == BLOCKS else size)
 
     cdef void write_null_model(self, double* w) noexcept nogil:

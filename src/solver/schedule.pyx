@@ -6,12 +6,12 @@ and never much more than has been spent already, as in ski rental (Karlin et al.
 
 from libc.math cimport INFINITY, log
 
-from ..design.design cimport RowCosts
+from ..design.design cimport RowCosts, packed_gram_cost
 from ..hessian.hessian cimport MISSING, SOUND
 from ..linalg.cholesky cimport cholesky_cost
 from ..objective.objective cimport (
-    BLOCKS, DIAGONAL, FULL, MAX_FACTORED, MAX_OVERSTATEMENT, SHARED_BLOCK, Structure, Work,
-    count_terms,
+    BLOCKS, DIAGONAL, FULL, MAX_FACTORED, MAX_OVERSTATEMENT, SCHUR, SHARED_BLOCK, Structure,
+    Work, count_terms,
 )
 
 # The memory that curvature may take, where every column is penalised and so none is essential
@@ -36,6 +36,7 @@ cdef const double LEAST_DIAGONAL_ENTRIES = 1000  # for each parameter
 cdef const double MOST_SAMPLED = 0.6  # beyond this share, it is quicker to take every row
 cdef const int MANY_PREDICTORS = 4  # most terms are then negligible, so a threshold always pays
 cdef const double SINGLE_CHECK_COST = 150  # nanoseconds a parameter, to vet float32's eigenvalues
+cdef const double ENTRY_COST = 2  # nanoseconds to clear, add up, copy and scale a level's sum
 cdef const double HISTORY_COST = 20  # nanoseconds a parameter, for a step of L-BFGS
 
 # The forecast of progress, which is the fall in log(decrement)
@@ -185,6 +186,7 @@ cdef Request affordable(Schedule s, double remaining) noexcept nogil:
         SAMPLE_PASSES * one_pass(s), min(SAMPLE_OF_SPENT * spent, SAMPLE_OF_REMAINING * remaining)
     )
     cdef bint uses_blocks = s.habits.uses_blocks and s.objective.layout.n_predictors > 1
+    cdef Structure blocks = SCHUR if s.habits.uses_blocks and has_large_factor(s) else BLOCKS
     cdef Request request
     if s.cheap:
         return sized(s, FULL, INFINITY)
@@ -194,9 +196,9 @@ cdef Request affordable(Schedule s, double remaining) noexcept nogil:
             at_once, earned - s.habits.refactorings * factor_cost(s, FULL)
         ):
             return request
-    if uses_blocks and can_factor(s, BLOCKS):
-        request = sized(s, BLOCKS, budget)
-        if s.request.structure == BLOCKS or s.cost(request) <= max(
+    if (uses_blocks or blocks == SCHUR) and can_factor(s, blocks):
+        request = sized(s, blocks, budget)
+        if s.request.structure == blocks or s.cost(request) <= max(
             at_once, min(earned, BLOCKS_OF_REMAINING * remaining)
         ):
             return request
@@ -206,6 +208,11 @@ cdef Request affordable(Schedule s, double remaining) noexcept nogil:
             return request
     budget = DIAGONAL_PASSES * one_pass(s) if s.habits.samples_diagonal else INFINITY
     return sized(s, DIAGONAL, budget)
+
+
+cdef bint has_large_factor(Schedule s) noexcept nogil:
+    """Whether to eliminate it would save most of a factorisation, and a ridge can end the fit."""
+    return 2 * s.objective.n_levels > s.objective.layout.width and not s.penalty.has_unpenalised
 
 
 cdef Request sized(Schedule s, Structure structure, double budget) noexcept nogil:
@@ -236,7 +243,7 @@ cdef double least_age(Schedule s, Request request) noexcept nogil:
         return 0
     if request.structure == FULL:
         return s.cost(request) / RENEWALS_PER_COST
-    if request.structure == BLOCKS:
+    if request.structure == BLOCKS or request.structure == SCHUR:
         return 2 * s.cost(request)
     return 2 * s.cost(request) + s.habits.refresh_interval * one_pass(s)
 
@@ -252,7 +259,8 @@ cdef double time_after(Schedule s, Request request, double distance, double step
 cdef bint can_factor(Schedule s, Structure structure) noexcept nogil:
     """The curvature and its factor, and two threads' sums, must fit in memory."""
     cdef double entries = s.objective.curvature_size(structure), width = s.objective.layout.width
-    cdef double memory = 2 * sizeof(double) * (entries + width * width)
+    cdef double sums = entries / s.objective.layout.n_predictors if structure == SCHUR else width**2
+    cdef double memory = 2 * sizeof(double) * (entries + sums)
     return entries <= <double>MAX_FACTORED * MAX_FACTORED and (
         s.penalty.has_unpenalised or s.in_float64 and s.exact_newton
         or memory <= SPARE_BYTES + COPIES_OF_X * s.objective.costs.bytes
@@ -270,6 +278,11 @@ cdef bint affords_exact_newton(Schedule s) noexcept nogil:
 
 cdef double factor_cost(Schedule s, Structure structure) noexcept nogil:
     cdef double order = s.objective.layout.size if structure == FULL else s.objective.layout.width
+    cdef double each, n_levels = s.objective.n_levels
+    if structure == SCHUR:
+        order -= n_levels
+        each = order * ENTRY_COST + 2 * packed_gram_cost(<Index>order)
+        return s.objective.layout.n_predictors * (cholesky_cost(order) + n_levels * each)
     return s.objective.curvature_size(structure) / (order * order) * cholesky_cost(order)
 
 

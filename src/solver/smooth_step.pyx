@@ -1,16 +1,18 @@
 """What the steps for a smooth penalty share: a preconditioner, of the kind that is scheduled."""
 
 from ..linalg.vectors cimport dot
-from ..objective.objective cimport BLOCKS, DIAGONAL, FULL, SHARED_BLOCK, Request
+from ..objective.objective cimport BLOCKS, DIAGONAL, FULL, SCHUR, SHARED_BLOCK, Request
 
 from ..hessian.cholesky import CholeskyHessian
 from ..hessian.diagonal import DiagonalHessian
+from ..hessian.schur import SchurHessian
 from ..hessian.shared_block import SharedBlockHessian
 
 cdef dict KINDS = {
     <int>DIAGONAL: DiagonalHessian,
     <int>SHARED_BLOCK: SharedBlockHessian,
     <int>BLOCKS: CholeskyHessian,
+    <int>SCHUR: SchurHessian,
     <int>FULL: CholeskyHessian,
 }
 

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from logreg_fast._native import core
 
+STRUCTURES = [kind for kind in core.Structure if kind is not core.Structure.SCHUR]
 DTYPES = [bool, "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 
 
@@ -111,7 +112,7 @@ def test_derivatives(make, n, n_threads, n_classes):
     plain = objective_of(core.DenseDesign(X), y, weights, ours.centre.copy())
     w, v = rng.normal(scale=0.05, size=(2, n_classes if n_classes > 2 else 1, X.shape[1] + 1))
     results = [
-        [*o.loss_gradient(w), o.hessian_product(v), *map(o.hessian, core.Structure)]
+        [*o.loss_gradient(w), o.hessian_product(v), *map(o.hessian, STRUCTURES)]
         for o in (ours, plain)
     ]
     for found, expected in zip(*results, strict=True):
@@ -166,3 +167,8 @@ def test_parts_that_do_not_fit_together_are_refused():
         core.ColumnsDesign([[np.zeros((3, 1), complex)]])
     with pytest.raises(ValueError, match="same rows"):
         core.BlocksDesign([core.DenseDesign(np.zeros((n, 1))) for n in (3, 4)])
+
+
+def test_used_levels():
+    codes = np.r_[np.zeros(1000), -1, 3, 9].astype(np.int8)
+    assert core.used_levels(codes, 5).tolist() == [True, False, False, True, False]

@@ -1,6 +1,7 @@
 """The optimum at default settings, on the kinds of column that hide curvature."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 from checks import TOL
@@ -8,6 +9,7 @@ from datasets import binary_and_multinomial, draw_labels, synthetic
 from fuzz import fault
 from fuzz.case import Case
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import logreg_fast as lf
 
@@ -90,3 +92,25 @@ def test_a_start_that_is_worse_than_the_null_model_is_not_used(n_classes, option
     model, cold = lf.fit(X, y, start=bad, **options), lf.fit(X, y, **options)
     assert model.n_iter <= cold.n_iter + 1
     assert_allclose(model.coef, cold.coef, atol=1e-6)
+
+
+@binary_and_multinomial
+@pytest.mark.parametrize("levels", [(6, 20, 1500), (6, 900, 1500)])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_factors_with_many_levels(n_classes, levels, intercept):
+    """The largest is eliminated, or each has its flat move deflated: neither changes the answer."""
+    X, y = synthetic(8000, 2, n_classes)
+    rng = np.random.default_rng(0)
+    codes = [(size ** rng.random(len(y))).astype(int) for size in levels]
+    codes[0] = codes[2] % levels[0]
+    frame = pd.DataFrame(X * [1, 1000]).assign(
+        **dict(zip("abc", map(pd.Categorical, codes), strict=True))
+    )
+    indicators = [sparse.csr_array(pd.get_dummies(own).to_numpy(float)) for own in codes]
+    matrix = sparse.hstack([X * [1, 1000], *indicators], "csr")
+    options = {"l2": 0.5, "weights": rng.integers(0, 3, len(y)), "intercept": intercept}
+    models = [lf.fit(data, y, **options) for data in (frame, matrix)]
+    del options["intercept"]
+    assert_allclose(
+        *(reference.penalised_objective(m, matrix, y, **options) for m in models), 2 * TOL
+    )

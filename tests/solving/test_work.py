@@ -5,6 +5,7 @@ smaller problem counts by its share of the whole.
 """
 
 import numpy as np
+import pandas as pd
 import pytest
 from datasets import sparse_text, synthetic
 
@@ -89,7 +90,20 @@ def test_each_strategy_saves_reads_of_x(name, solutions, monkeypatch):
     assert with_it.passes + with_it.products <= most_reads < without.passes + without.products
 
 
+def with_factors(levels, n_classes=2, nested=False):
+    """The k-th level has a share of 1/k. If `nested`, the first factor groups the last's levels."""
+    X, y = synthetic(30_000, 3, n_classes)
+    rng = np.random.default_rng(0)
+    codes = [(size ** rng.random(len(y))).astype(int) for size in levels]
+    if nested:
+        codes[0], X[:, 0] = codes[-1] % levels[0], 1000 * codes[1] + X[:, 0]
+    factors = {f"f{k}": pd.Categorical(own) for k, own in enumerate(codes)}
+    return pd.DataFrame(X).assign(**factors), y
+
+
 KINDS = {
+    "a deflated diagonal": (lambda: with_factors([20, 2000, 3000]), {"l2": 1}, Work(20, 0, 0)),
+    "a Schur complement": (lambda: with_factors([9, 30, 3000], 2, True), {"l2": 1}, Work(25, 0, 4)),
     "Newton": (lambda: synthetic(500, 5), {}, Work(10, 0, 4)),
     "a sampled Hessian": (lambda: synthetic(20_000, 100, rho=0.9), {"l2": 1}, Work(9, 0, 2.5)),
     "a diagonal": (lambda: sparse_text(5000, 3000, 30), {"l2": 1}, Work(26, 0, 0)),
