@@ -171,15 +171,15 @@ def used_levels(cnp.ndarray codes not None, int n_levels):
     cdef int[MAX_BLOCK] columns
     cdef Index i, count, first = 0, unseen = n_levels
     cdef cnp.ndarray marks = new_array(n_levels + 1, -1, cnp.NPY_BOOL)
-    cdef char* seen = marks.data + 1  # and before it, the mark of no level
-    memset(seen, 0, n_levels)
-    seen[-1] = True
+    cdef char* seen = marks.data  # the first is for a row with no level
+    memset(seen + 1, 0, n_levels)
+    seen[0] = True
     while unseen and first < design.n_rows:
         count = min(MAX_BLOCK, design.n_rows - first)
         write_columns(design, first, count, columns)
         for i in range(count):
-            unseen -= not seen[columns[i]]
-            seen[columns[i]] = True
+            unseen -= not seen[1 + columns[i]]
+            seen[1 + columns[i]] = True
         first += count
     return marks[1:]
 

@@ -102,8 +102,8 @@ def with_factors(levels, n_classes=2, nested=False):
 
 
 KINDS = {
-    "a deflated diagonal": (lambda: with_factors([20, 2000, 3000]), {"l2": 1}, Work(20, 0, 0)),
-    "a Schur complement": (lambda: with_factors([9, 30, 3000], 2, True), {"l2": 1}, Work(25, 0, 4)),
+    "a deflated diagonal": (lambda: with_factors([20, 2000, 3000]), {"l2": 1}, Work(14, 0, 0)),
+    "a Schur complement": (lambda: with_factors([9, 30, 3000], 2, True), {"l2": 1}, Work(20, 0, 3)),
     "Newton": (lambda: synthetic(500, 5), {}, Work(10, 0, 4)),
     "a sampled Hessian": (lambda: synthetic(20_000, 100, rho=0.9), {"l2": 1}, Work(9, 0, 2.5)),
     "a diagonal": (lambda: sparse_text(5000, 3000, 30), {"l2": 1}, Work(26, 0, 0)),
