@@ -20,7 +20,7 @@ class Case:
     traits: list = field(default_factory=list)
     container: object = None  # a frame, or an array of a short type, that stands for X
     formula: str | None = None  # then the frame holds y too
-    names: tuple | None = None  # of X's columns, if it stands for a frame
+    names: tuple = ()  # of X's columns, if it stands for a frame
     by_term: dict = field(default_factory=dict)  # the options that a frame takes for each term
 
     @property

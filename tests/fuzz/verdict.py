@@ -55,7 +55,7 @@ def container_fault(case, model):
     """Check that a model names a frame's columns as X has them, and predicts from it as from X."""
     if case.container is None or not hasattr(model, "feature_names"):
         return None
-    if model.feature_names != case.names:
+    if (model.feature_names or ()) != case.names:
         return f"the columns are named {model.feature_names}, not {case.names}"
     scores = model.decision_function(case.container, offset=0)
     error = np.abs(scores - (case.X @ model.coef.T + model.intercept))
