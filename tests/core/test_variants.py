@@ -7,6 +7,7 @@ import pytest
 from logreg_fast import _native
 
 KERNEL_TESTS = [
+    "core/test_designs.py",
     "core/test_elementwise.py",
     "core/test_objective.py",
     "core/test_storage.py",
