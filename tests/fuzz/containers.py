@@ -6,7 +6,15 @@ from .case import Case
 from .columns import draw_columns
 from .generator import draw_entry, draw_penalty, draw_response, draw_shape, draw_units, draw_y
 from .libraries import frame_of
-from .tables import Column, design, draw_interactions, draw_table, narrowed
+from .tables import (
+    Column,
+    design,
+    draw_interactions,
+    draw_table,
+    even_factor,
+    narrowed,
+    zipf_factor,
+)
 
 TAKE_FORMULAS = "fit", "path", "cross_validate", "infer"
 
@@ -65,6 +73,9 @@ def draw_term_penalty(dice, case, columns, terms):
 def frame(dice, size):
     n, p, n_classes = draw_shape(dice, size)
     columns = draw_table(dice, n, p or 1)
+    if size == "medium" and n * n_classes < 30_000 and dice.has("many levels", 0.3):
+        kind = dice.pick({zipf_factor: 2, even_factor: 1})
+        columns["many"] = kind(dice, n, dice.count(200, 1200) // n_classes)[0]
     has_formula = dice.random() < 0.3
     terms = [(name,) for name in columns] + (
         draw_interactions(dice, columns) if has_formula else []
