@@ -22,7 +22,7 @@ from .._problem.family import Family
 from .._problem.layout import Layout
 from .._problem.penalty import Penalty
 from .._results.model import model_of
-from .._results.stacks import Fits, ManyFits
+from .._results.stacks import Fits, ManyFits, columns_among
 from .._solving.jobs import run_in_threads, run_jobs
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
@@ -58,6 +58,7 @@ def fit_many(
     Args:
         X, y, weights, trials, offset: Any may have a leading batch axis of length B: X is then
             (B, n, p) and y (B, n). Those without one are shared, as are all the other arguments.
+            X may be a frame with factors, or a list of them. Their levels are pooled.
         groups: In place of a batch axis, a hashable label for each row. Each names one problem.
 
     >>> fits = fit_many([1, 2, 3, 4], [[0, 1, 0, 1], [1, 0, 1, 0]])
@@ -66,14 +67,15 @@ def fit_many(
     """
     l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
     settings, threads = read_settings(tol, max_iter), thread_count(n_threads)
-    batch = read_batch(X, y, groups, classes, weights=weights, trials=trials, offset=offset)
-    whole = LocalData(batch.design, batch.response, batch.names)
+    coding = intercept, penalty_factor if l1 or l2 else 0
+    batch = read_batch(X, y, groups, classes, coding, weights=weights, trials=trials, offset=offset)
+    whole = LocalData(batch.design, batch.response, batch.names, encoding=batch.encoding)
 
     def penalty_of(data: LocalData, standardize: bool = standardize) -> Penalty:
         return read_penalty(data, intercept, penalty_factor, standardize, bounds, l1, l2)
 
     penalty, fits = penalty_of(whole, False), Fits.empty(len(batch.ranges), whole.layout)
-    if not flag(standardize, "standardize") and batch.design.has_row_windows:
+    if not flag(standardize, "standardize"):
         _fit_small(batch, penalty, settings, threads, fits)
     models, errors = {}, dict(batch.errors)
 
@@ -85,6 +87,8 @@ def fit_many(
             errors[i] = str(error)
         else:
             w = _with_classes(model._w, data.family, whole.family)
+            if data.n_columns < whole.n_columns:
+                w = whole.layout.widen(w, columns_among(data.names, whole.names))
             fits.put(i, w, model.log_likelihood, model.n_iter, model.converged)
 
     if len(left := np.flatnonzero(~fits.converged & (batch.counts > 0))):
@@ -92,7 +96,9 @@ def fit_many(
         run_jobs(jobs, batch.room_for(left, threads), settings)
     fits.w[list(errors)] = np.nan
     own = batch.groups, models, errors
-    result = ManyFits(whole.family, whole.names, whole.has_offset, *fits, *own)
+    result = ManyFits(
+        whole.family, whole.names, whole.has_offset, *fits, *own, _encoding=whole.encoding
+    )
     if models or errors:
         _report(result, settings.max_iter, penalty_factor is None or bool(np.all(penalty_factor)))
     return result
@@ -102,6 +108,9 @@ def _fit_small(batch: Batch, penalty: Penalty, limits: Settings, threads: int, f
     """Share the small problems among threads, and keep the answers that the core calls settled."""
     entries = batch.counts * fits.w[0].size
     small = np.flatnonzero((entries > 0) & (entries <= MOST_ENTRIES))
+    if not (len(small) and (design := batch.design.with_row_windows()).has_row_windows):
+        return
+    batch = batch._replace(design=design)
     n_shares = min(len(small), 1 + int(entries[small].sum()) // ENTRIES_PER_SHARE)
 
     def fit_share(i: int) -> None:

@@ -14,6 +14,7 @@ from .._problem.data import Combine, Data, LocalData
 from .._problem.layout import Layout
 from .._problem.penalty import Penalty
 from .._problem.response import Response, Signs
+from .._problem.terms import Encoding
 from .._solving.newton import Settings
 from .._solving.presolve import solve
 from .partitions import Partitions
@@ -53,6 +54,7 @@ class DaskData(Data):
     has_weights: bool
     n_threads: int
     survey: Survey
+    encoding: Encoding | None = None
     steps: tuple[Step, ...] = ()
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.libraries import is_a, is_dask_frame, row_index, unwrapped
+from .._base.libraries import is_a, is_dask, is_dask_frame, row_index, unwrapped
 from .._base.messages import counted, described, first_true, place, refuse
 from .._base.types import Array, Floats
 lazy from .._dask.shuffles import compute_in_order
@@ -25,7 +25,7 @@ def is_missing(value: Any) -> bool:
     return value is None or not (isinstance(equal, (bool, np.bool_)) and equal)
 
 
-def _computed(values: Any, name: str) -> Any:
+def computed(values: Any, name: str) -> Any:
     """A Dask collection brought into memory, to go beside an X that is there."""
     is_lazy = is_a(values, "dask.array", "Array") or is_dask_frame(values)
     return compute_in_order(values, name) if is_lazy else values
@@ -33,12 +33,12 @@ def _computed(values: Any, name: str) -> Any:
 
 def check_aligned(**row_arguments: Any) -> None:
     """Refuse two arguments whose pandas indexes hold the same labels in different orders."""
-    lazy = is_a(row_arguments.get("X"), "dask.base", "DaskMethodsMixin")  # left to `check_indexes`
+    lazy = is_dask(row_arguments.get("X"))  # left to `check_indexes`
     indexes = [
         (name, index)
         for name, values in row_arguments.items()
         if values is not None and type(values) not in (np.ndarray, list)
-        if (index := row_index(values if lazy else _computed(values, name))) is not None
+        if (index := row_index(values if lazy else computed(values, name))) is not None
     ]
     for (first, a), (second, b) in combinations(indexes, 2):
         if _is_reordering(a, b):
@@ -68,7 +68,7 @@ def as_array(values: Any, name: str) -> Array:
     if is_list_of_containers(values):
         values = [as_array(part, name) for part in values]
     elif type(values) is not list:
-        values = _readable(unwrapped(_computed(values, name)), name)
+        values = _readable(unwrapped(computed(values, name)), name)
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -8,24 +8,27 @@ from numpy.typing import NDArray
 from .._base.libraries import is_dask, is_sparse, row_index
 from .._base.messages import counted
 from .._base.types import Array, Indices, Names
-from .._problem.blocks import Buffers, exact_float
 from .._problem.data import LocalData, refuse_too_large
-from .._problem.design import Dense, Design
+from .._problem.design import Design
 from .._problem.layout import Layout
 from .._problem.response import Response, drop_absent_classes
+from .._problem.terms import Encoding
 from .arrays import as_finite, as_real, check_aligned
-from .features import read_features, read_fitted
+from .features import read_features, read_fitted, read_new
 from .frames import column_names
 from .labels import Order, as_labels, read_groups, read_order
 from .response import check_offset_columns, encode_response, read_offset, refuse_implausible
+lazy from .pooling import agree_on_frames, with_own_levels
 
 Columns = dict[str, Any]  # y, weights, trials and offset, where given: each a number or an array
+Coding = tuple[bool, Any]  # intercept and penalty_factor, which decide on reference levels
 Ranges = NDArray[np.int64]  # for each problem: its first row in X, its first in y, and its count
 
 
 class Batch(NamedTuple):
     design: Design
     names: Names
+    encoding: Encoding | None  # its levels are those of all the problems together
     response: Response  # its classes are those of all the problems together
     ranges: Ranges
     groups: Array | None
@@ -45,16 +48,17 @@ class Batch(NamedTuple):
         return LocalData(self.design.take_rows(rows), self.response.take(rows), None, n_threads)
 
     def data_of(self, problem: int, n_threads: int) -> LocalData:
-        """As a single fit would read it, with only the classes that it has."""
+        """As a single fit would read it, with only its own classes and unpenalised levels."""
         first, _, count = self.ranges[problem]
         design, response = self.design, self.response_of(problem)
         if count < design.n_rows:
             design = design.take_rows(slice(first, first + count))
         response = drop_absent_classes(response, response.weights is not None)
-        return LocalData(design, response, self.names, n_threads)
+        data = LocalData(design, response, self.names, n_threads, self.encoding)
+        return with_own_levels(data) if self.encoding else data
 
 
-def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Batch:
+def read_batch(X: Any, y: Any, groups: Any, classes: Any, coding: Coding, **optional: Any) -> Batch:
     """`optional` is weights, trials and offset."""
     if is_dask(X):
         raise TypeError("fit_many needs X in memory, so does not take Dask collections")
@@ -62,9 +66,7 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Ba
     order = read_order(y, classes, optional["trials"])
     columns: Columns = {k: as_real(v, k) for k, v in optional.items() if v is not None}
     columns["y"] = as_labels(y, "y")
-    design, names, stack = _read_stack(X)
-    if isinstance(design, Buffers):  # the core slides along only a dense design
-        design = Dense(design.matrix.astype(exact_float(design.matrix.dtype)))
+    design, names, encoding, stack = _read_stack(X, coding)
     if stack and groups is not None:
         shape = (*stack, design.n_columns)
         raise ValueError(f"with groups, X must have 2 dimensions, but has shape {shape}")
@@ -78,7 +80,7 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, **optional: Any) -> Ba
     check_offset_columns(optional["offset"], response.classes)
     refuse_implausible(len(response.classes), len(response.y), response.signs())
     refuse_too_large(0, Layout(response.family.n_predictors, design.n_columns))
-    return Batch(design, names, response, ranges, groups, errors)
+    return Batch(design, names, encoding, response, ranges, groups, errors)
 
 
 def _check_indexes(X: Any, groups: Any, arguments: Columns) -> None:
@@ -98,25 +100,35 @@ def _check_indexes(X: Any, groups: Any, arguments: Columns) -> None:
         check_aligned(**{f"{k}[{i}]": v for k, v in zip(lists, parts, strict=True)}, **shared)
 
 
-def _read_stack(X: Any) -> tuple[Design, Names, tuple[int, int] | None]:
+def _read_stack(
+    X: Any, coding: Coding
+) -> tuple[Design, Names, Encoding | None, tuple[int, int] | None]:
     """The problems' rows end to end, and their number and length if X has a batch axis."""
     if isinstance(X, list | tuple) and any(is_sparse(part) or column_names(part) for part in X):
-        return _read_frames(X)
+        return _read_frames(X, coding)
     X = as_real(X, "X") if isinstance(X, list | tuple) else X
     if getattr(X, "ndim", 2) != 3 or is_sparse(X):
-        return *read_features(X), None
+        return *read_new(X, *coding), None
     rows = as_real(X, "X").reshape(X.shape[0] * X.shape[1], X.shape[2])
-    return read_features(rows)[0], column_names(X), X.shape[:2]
+    return read_features(rows)[0], column_names(X), None, X.shape[:2]
 
 
-def _read_frames(frames: Any) -> tuple[Design, Names, tuple[int, int]]:
+def _read_frames(
+    frames: Any, coding: Coding
+) -> tuple[Design, Names, Encoding | None, tuple[int, int]]:
     """A frame or a matrix for each problem. Those with names are matched by them."""
     known = [column_names(frame) for frame in frames]
-    first, names = read_features(frames[next((i for i, own in enumerate(known) if own), 0)])
-    parts = [read_fitted(frame, first.n_columns, names)[0].matrix for frame in frames]
-    if any(own and len(own) != first.n_columns for own in known):
+    if len({len(own) for own in known if own}) > 1:
         raise ValueError("the problems in X must all have the same columns")
-    if any(part.shape != first.matrix.shape for part in parts):
+    model = frames[next((i for i, own in enumerate(known) if own), 0)]
+    names: Names
+    if agreed := agree_on_frames(model, frames, *coding):
+        names, encoding, width = *agreed, len(agreed[0])
+    else:
+        first, names = read_features(model)
+        encoding, width = None, first.n_columns
+    parts = [read_fitted(X, width, names, encoding)[0].with_row_windows().matrix for X in frames]
+    if len({part.shape for part in parts}) > 1:
         raise ValueError("the problems in X differ in length: join them, and pass groups=...")
     if any(map(is_sparse, parts)):
         from scipy import sparse
@@ -124,7 +136,7 @@ def _read_frames(frames: Any) -> tuple[Design, Names, tuple[int, int]]:
         joined = sparse.vstack(list(map(sparse.csr_array, parts)))
     else:
         joined = np.concatenate(parts)
-    return read_features(joined)[0], names, (len(parts), first.n_rows)
+    return read_features(joined)[0], names, encoding, (len(parts), parts[0].shape[0])
 
 
 def _stacked(

@@ -32,7 +32,8 @@ def read_data(
     if not (type(X) is type(y) is np.ndarray and weights is trials is None):
         check_aligned(X=X, y=y, weights=weights, trials=trials, offset=offset)
     if type(X) is not np.ndarray and is_dask(X):
-        return read_dask(X, classes, threads, y=y, weights=weights, trials=trials, offset=offset)
+        rows = {"y": y, "weights": weights, "trials": trials, "offset": offset}
+        return read_dask(X, classes, threads, intercept, penalty_factor, **rows)
     design, names, encoding = read_new(X, intercept, penalty_factor)
     if design.n_rows == 0:
         raise ValueError("X has no rows")

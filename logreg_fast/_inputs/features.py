@@ -11,8 +11,7 @@ from .._base.messages import counted
 from .._base.types import Names
 from .._native import core
 from .._problem.design import MAX_INDEX, Dense, Design, Matrix, Sparse
-from .arrays import as_non_negative, as_real
-from .options import flag
+from .arrays import as_real
 lazy from .._problem.blocks import FEW_ROWS, Buffers, exact_float
 lazy from .._problem.terms import Encoding
 lazy from .frames import are_misnumbered, read_frame
@@ -40,13 +39,7 @@ def read_new(X: Any, intercept: bool, penalty_factor: Any) -> tuple[Design, Name
         if isinstance(values, Design):
             return values, names, None
         X = plain_formula(values)
-    unit = "term" if X.text else "column"
-    factors = as_non_negative(
-        1 if penalty_factor is None else penalty_factor, "penalty_factor", len(X.terms), unit
-    )
-    design, names, encoding = learn(X, flag(intercept, "intercept"), factors > 0)
-    is_plain = X.text is None and names == tuple(X.terms)
-    return design, names or None, None if is_plain else encoding
+    return learn(X, intercept, penalty_factor)
 
 
 def _read(X: Any, fitted: Names) -> tuple[Design | Table, Names]:

@@ -11,6 +11,7 @@ from .._native import core
 from .design import Dense, Design, Matrix, Sparse, Test
 
 FEW_ROWS = 1024  # with fewer, a float copy is quicker, and no larger than the core's workspace
+MOST_GROWTH = 16  # of the entries, in a dense copy whose indicators are written out
 
 
 class Implicit(Design):
@@ -19,6 +20,12 @@ class Implicit(Design):
     def _explicit(self) -> Design:
         matrix = self.matrix
         return Dense(matrix) if isinstance(matrix, np.ndarray) else Sparse(matrix)
+
+    def with_row_windows(self) -> Design:
+        if self.n_rows * self.n_columns > MOST_GROWTH * self.n_entries:
+            return self
+        matrix = own if isinstance(own := self.matrix, np.ndarray) else own.toarray()
+        return Dense(matrix.astype(exact_float(matrix.dtype), copy=False))
 
     def with_ones(self, centre: Floats) -> Matrix:
         return self._explicit().with_ones(centre)

@@ -77,6 +77,10 @@ class Design(ABC):
     def find(self, test: Test) -> tuple[int, int] | None:
         """The row and column of the first value that passes `test`, as zero must not."""
 
+    def with_row_windows(self) -> Design:
+        """The same numbers in a design that `has_row_windows`, if that takes little more room."""
+        return self
+
     def transposed(self) -> Design | None:
         """X', if that takes no copy."""
         return None

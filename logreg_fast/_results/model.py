@@ -217,7 +217,8 @@ def read_attributes(estimator: Any) -> tuple[Family, Names, Layout, Floats]:
         coef = np.atleast_2d(coef.toarray() if is_sparse(coef) else coef)
     if len(coef) != family.n_predictors:
         raise ValueError(f"coef_ has shape {coef.shape}, for {len(family.classes)} classes_")
-    names, layout = tuple(getattr(estimator, "feature_names_in_", ())) or None, Layout(*coef.shape)
+    attribute = "coef_names_" if getattr(estimator, "_encoding", None) else "feature_names_in_"
+    names, layout = tuple(getattr(estimator, attribute, ())) or None, Layout(*coef.shape)
     return family, names, layout, layout.join(estimator.intercept_, coef)
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from .._base.public import public
-from .._base.types import Array, Floats, Mask
+from .._base.types import Array, Floats, Indices, Mask, Names
 from .._inputs.labels import places
 from .._problem.family import family_for
 from .._problem.layout import Layout
@@ -155,7 +155,8 @@ class ManyFits(Stack):
     """The attributes of `fit_many`'s models, stacked. ``fits[i]`` is problem i's `Model`.
 
     `groups` has each problem's label, and `classes` those of all the problems' `y` together. A
-    class that a problem lacks has coefficients of 0 and an intercept of -inf.
+    class that a problem lacks has coefficients of 0 and an intercept of -inf. So too a level
+    that it lacks has a coefficient of 0; if that is unpenalised, its own `Model` leaves it out.
     """
 
     groups: Array | None
@@ -197,9 +198,20 @@ class ManyFits(Stack):
         return f"problem {i}" if self.groups is None else f"group {self.groups.item(i)!r}"
 
     def _marked(self, kind: str) -> Mask:
-        """Only a problem that was fitted singly has marks. It may lack some of the classes."""
+        """Only a problem that was fitted singly has marks. It may lack classes or levels."""
         marks = np.zeros(self.coef.shape, bool)
         for i, model in self._models.items():
+            own = getattr(model, kind)
+            if model.feature_names != self.feature_names:
+                own = np.zeros((*own.shape[:-1], self._layout.n_columns), bool)
+                own[..., columns_among(model.feature_names, self.feature_names)] = getattr(
+                    model, kind
+                )
             whole = len(model.classes) == len(self.classes)
-            marks[i, ... if whole else places(model.classes, self.classes)] = getattr(model, kind)
+            marks[i, ... if whole else places(model.classes, self.classes)] = own
         return read_only(marks)
+
+
+def columns_among(own: Names, names: Names) -> Indices:
+    """The positions in `names` of `own`, which has some of them in the same order."""
+    return np.flatnonzero(np.isin(names or (), own or ()))

@@ -86,9 +86,10 @@ class LogisticRegressionCV(Classifier):
         split_params, score_params = self._route("fit", sample_weight, params)
         self.alphas_, self.Cs_ = parameters.read_strengths(self.alphas, self.Cs)
         self.l1_ratios_ = parameters.read_l1_ratios(self.penalty, self.l1_ratios)
-        X, y, rows = self._read(X, y)
+        intercept = flag(self.fit_intercept, "fit_intercept")
+        X, y, rows = self._read(X, y, intercept, bool(self.alphas_.any()))
         data = with_every_class(weigh(rows, sample_weight, self.class_weight))
-        unit = read_penalty(data, flag(self.fit_intercept, "fit_intercept"))
+        unit = read_penalty(data, intercept)
         pairs = check_cv(self.cv, y, classifier=True).split(X, y, **split_params)
         folds = read_folds(pairs, rows, y)
 
@@ -109,7 +110,7 @@ class LogisticRegressionCV(Classifier):
         if refit:
             penalty = unit.at(self.alpha_, self.l1_ratio_)
             best = fit_data(data, penalty, settings, best, remedies=REMEDIES).solution.w
-        return self._store(best, data)
+        return self._store_fit(best, data)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **score_params: Any) -> float:
         """The value of `scoring`: by default, minus the log loss."""

@@ -13,7 +13,6 @@ from ..._problem.data import LocalData, refuse_too_large
 from ..._problem.family import Binomial
 from ..._problem.response import Response, drop_absent_classes, keep_classes
 from ..arrays import as_finite
-from ..features import read_features
 from ..labels import Order, joined, read_order
 from ..response import (
     MAX_CLASSES,
@@ -24,15 +23,19 @@ from ..response import (
     refuse_implausible,
 )
 from .alignment import align, check_indexes
+from .table import Reader, agree
 
 SAFE_SIZE = 1e100  # the squares of smaller values cannot overflow in a sum
 
 
-def read_dask(X: Any, classes: Any, n_threads: int, **rows: Any) -> DaskData:
+def read_dask(
+    X: Any, classes: Any, n_threads: int, intercept: bool, penalty_factor: Any, **rows: Any
+) -> DaskData:
     """`rows` is y, weights, trials and offset. Dask fills the cores, so a task has one thread."""
     order = read_order(rows["y"], classes, rows["trials"])
+    X, reader = agree(X, intercept, penalty_factor)
     partitions = align(X=X, **rows)
-    survey: Survey = partitions.reduce(partial(_survey, order), partial(_merged, order))
+    survey: Survey = partitions.reduce(partial(_survey, reader, order), partial(_merged, order))
     if survey is None:
         raise ValueError("X has no rows")
     check_indexes(X=X, **{k: v for k, v in rows.items() if k not in survey.in_step})
@@ -43,32 +46,38 @@ def read_dask(X: Any, classes: Any, n_threads: int, **rows: Any) -> DaskData:
     check_offset_columns(rows["offset"], summary.classes)
     if np.size(survey.offset_sum) == summary.family.n_predictors:  # or the next round refuses it
         summary.offset = np.tile(survey.offset_sum / (weights.sum() or 1), (len(labels), 1))
-    read = partial(_read, order, labels, summary.class_weights > 0, n_threads or 1)
+    read = partial(_read, reader, order, labels, summary.class_weights > 0, n_threads or 1)
     weighted = rows["weights"] is not None
     summary = drop_absent_classes(summary, weighted)
-    data = DaskData(partitions, read, summary, weighted, n_threads, survey)
+    data = DaskData(partitions, read, summary, weighted, n_threads, survey, reader.encoding)
     refuse_too_large(0, data.layout)
     return data
 
 
 def _read(
-    order: Order | None, labels: Array, present: Mask, n_threads: int, X: Any, **rows: Any
+    reader: Reader,
+    order: Order | None,
+    labels: Array,
+    present: Mask,
+    n_threads: int,
+    X: Any,
+    **rows: Any,
 ) -> LocalData:
     """A partition, with the classes of the whole, which has these `labels`."""
-    (design, names), offset = read_features(X), rows.pop("offset")
+    (design, names), offset = reader.read(X), rows.pop("offset")
     response = encode_response(n_rows=design.n_rows, order=order, other_labels=labels, **rows)
     if offset is not None:
         response.offset = read_offset(offset, design.n_rows, response.family)
     response = response if present.all() else keep_classes(response, present)
-    return LocalData(design, response, names, n_threads)
+    return LocalData(design, response, names, n_threads, reader.encoding)
 
 
-def _survey(order: Order | None, X: Any, **rows: Any) -> Survey | None:
+def _survey(reader: Reader, order: Order | None, X: Any, **rows: Any) -> Survey | None:
     n_rows, index, offset = X.shape[0], row_index(X), rows["offset"]
     labels = read_labels(rows["y"], n_rows)
     if n_rows == 0:
         return None
-    design, names = read_features(X)
+    design, names = reader.read(X)
     response = encode_response(labels, n_rows, rows["weights"], rows["trials"], order)
     if offset is not None:
         offset = as_finite(offset, "offset", (n_rows, *np.shape(offset)[1:2]))

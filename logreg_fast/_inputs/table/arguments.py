@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._base.libraries import is_a, is_dask, is_sparse, unwrapped
+from ..._base.libraries import is_a, is_dask, is_dask_frame, is_sparse, unwrapped
 from ..._base.messages import described
 from ..._base.types import Mask
 from ..._problem.terms import columns_of
 from ..arrays import check_aligned
 from .encoding import IN_A_FIT
-from .learning import settle
+from .lazy import DaskFormula, lazy_column, select
+from .settling import settle
 from .table import Table, missing_rows, table_of
 lazy from .formula import parse
 
@@ -26,10 +27,10 @@ class Arguments(NamedTuple):
 def read_arguments(X: Any, y: Any, missing: str, **others: Any) -> Arguments:
     if not isinstance(missing, str) or missing not in ("raise", "drop"):
         raise ValueError(f'missing must be "raise" or "drop", but is {missing!r}')
+    if missing == "drop" and is_dask(y if isinstance(X, str) else X):
+        raise TypeError('missing="drop" needs X in memory: use Dask\'s dropna() first')
     if isinstance(X, str):
         return _read_formula(X, y, missing == "drop", others)
-    if is_dask(X):
-        raise TypeError('missing="drop" needs X in memory: use Dask\'s dropna() first')
     check_aligned(X=X, y=y, **others)
     table = table_of(X)
     columns = list(map(table.column, table.positions)) if table else [X]
@@ -39,15 +40,17 @@ def read_arguments(X: Any, y: Any, missing: str, **others: Any) -> Arguments:
 
 
 def _read_formula(text: str, frame: Any, drop: bool, others: dict[str, Any]) -> Arguments:
-    if is_dask(frame):
-        raise TypeError("a formula needs its frame in memory: for Dask, pass X and y")
-    if (table := table_of(frame)) is None:
+    if (table := table_of(frame._meta if is_dask_frame(frame) else frame)) is None:
         raise TypeError(f"a formula must be followed by a data frame, but has {described(frame)}")
     named = {argument: name for argument, name in others.items() if isinstance(name, str)}
     for argument, name in named.items():
         table.require([name], f"{argument} names a column that the frame lacks")
-    check_aligned(frame=frame, **others)
     formula, response = parse(text, table, list(named.values()))
+    if is_dask_frame(frame):
+        others |= {argument: lazy_column(frame, {"column": k}) for argument, k in named.items()}
+        X, y = DaskFormula(formula, select(frame, formula.columns)), lazy_column(frame, response)
+        return Arguments(X, y, list(others.values()), formula.intercept, None)
+    check_aligned(frame=frame, **others)
     beside, kept = [*columns_of(response), *named.values()], None
     used = dict.fromkeys([*beside, *formula.columns])
     if drop and (kept := _complete_rows([*map(table.column, used), *others.values()])) is not None:

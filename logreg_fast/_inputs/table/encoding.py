@@ -44,7 +44,8 @@ def encode(encoding: Encoding, table: Table) -> Design:
     """New rows, as those that the encoding was learnt from."""
     table.require(encoding.columns, "X's columns differ from those fitted")
     values = {k: _read_variable(v, encoding, table) for k, v in encoding.variables.items()}
-    return design_of(encoding, values, table, IN_A_PREDICTION)
+    refuse_gaps(values, table, encoding.columns, IN_A_PREDICTION)
+    return design_of(encoding, values, table.n_rows)
 
 
 def encode_row(encoding: Encoding, row: Mapping[Any, Any]) -> Design:
@@ -101,18 +102,21 @@ def read_values(result: Any, label: str, n_rows: int, as_factor: bool) -> Column
     return read_column(result, label, as_factor)
 
 
-def design_of(encoding: Encoding, values: dict[str, Column], table: Table, remedy: str) -> Design:
-    """`values` are those of the variables, by label. `remedy` is for any that is missing."""
+def refuse_gaps(values: dict[str, Column], table: Table, columns: list[str], remedy: str) -> None:
+    """`values` are those of the variables, by label, and come from these `columns`."""
     for label, own in values.items():
         if has_gaps(own):
-            table.refuse_missing(encoding.columns, remedy)
+            table.refuse_missing(columns, remedy)
             raise ValueError(f"{label} is NaN or missing in some rows, where its columns are not")
+
+
+def design_of(encoding: Encoding, values: dict[str, Column], n_rows: int) -> Design:
     blocks = [
         reduce(_product, [_block(variable, values[variable.label], term) for variable in product])
         for term in encoding.terms
         for product in term.products
     ]
-    return joined(blocks, table.n_rows)
+    return joined(blocks, n_rows)
 
 
 def joined(blocks: list[Design | Matrix], n_rows: int) -> Design:

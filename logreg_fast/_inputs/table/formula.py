@@ -16,8 +16,9 @@ from scipy.special import exp10
 
 from ..._base.public import PACKAGE
 from ..._problem.terms import Expression, columns_of
+from .census import Request
 from .expressions import FUNCTIONS, STATEFUL, call
-from .learning import Formula, Request
+from .learning import Formula
 from .table import Table
 
 OPERATORS: dict[type, str] = {

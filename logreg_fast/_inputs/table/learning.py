@@ -1,8 +1,6 @@
 """Learn an encoding from the rows that are fitted: levels, references and transforms' states."""
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -11,32 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._base.libraries import is_a
-from ..._base.messages import quoted
-from ..._base.types import Mask, Names
+from ..._base.types import Names
 from ..._problem.design import Design
-from ..._problem.terms import Encoding, Expression, Term, Variable, columns_of, nodes
-from .columns import Categories, Column
-from .encoding import IN_A_FIT, design_of, has_gaps, read_values, used_codes
-from .expressions import as_matrix, call, evaluate, plain
+from ..._problem.terms import Encoding, Term, Variable, columns_of
+from ..arrays import as_non_negative
+from ..options import flag
+from .census import Census, Levels, Numbers, Request, take_census
+from .encoding import design_of
 from .table import Table, refuse_repeats
 
 type Coding = frozenset[tuple[str, bool]]  # variables' labels, and whether each has a reference
 
 MAX_WIDTH = 2**24  # columns of one term
-MOST_LEVELS = 100  # of plain text that is nearly all distinct
-NEARLY_ALL = 0.9
-ROWS_TRIED = 20  # alone, to see that a function treats each row by itself
-NUMBER = re.compile(r"\s*[-+]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
-
-
-class Request(NamedTuple):
-    """A variable, as a formula or a column's name asks for it."""
-
-    label: str
-    expression: Expression
-    is_factor: bool = False  # whatever its values, as C() says
-    contrasts: Any = None  # formulaic's
-    levels: Any = None
 
 
 class Formula(NamedTuple):
@@ -48,13 +32,15 @@ class Formula(NamedTuple):
     table: Table
 
     @property
+    def requests(self) -> list[Request]:
+        return list({own.label: own for term in self.terms.values() for own in term}.values())
+
+    @property
     def columns(self) -> list[str]:
-        requests = (request for term in self.terms.values() for request in term)
-        return list({name: None for own in requests for name in columns_of(own.expression)})
+        return list({name: None for own in self.requests for name in columns_of(own.expression)})
 
 
 class Learnt(NamedTuple):
-    values: Column
     whole: tuple[Variable, list[str]]  # with the names of its columns
     reduced: Callable[[], tuple[Variable, list[str]]] | None  # without the constant that it spans
 
@@ -64,16 +50,34 @@ def plain_formula(table: Table) -> Formula:
     return Formula(None, {k: [Request(k, {"column": k})] for k in table.positions}, True, table)
 
 
-def learn(formula: Formula, intercept: bool, penalised: Mask) -> tuple[Design, Names, Encoding]:
+def learn(
+    formula: Formula, intercept: bool, penalty_factor: Any
+) -> tuple[Design, Names, Encoding | None]:
     """The design of the rows, its columns' names, and the encoding that makes others like it."""
-    requests, table = formula.terms, formula.table
-    distinct = {request.label: request for term in requests.values() for request in term}
-    try:
-        learnt = {label: _learn_variable(request, table) for label, request in distinct.items()}
-    except ValueError:
-        table.refuse_missing(formula.columns, IN_A_FIT)
-        raise
-    spanned: set[Coding] = {frozenset()} if intercept else set()
+    census, values = take_census(formula.requests, formula.table)
+    names, encoding = encoding_of(formula, census, intercept, penalty_factor)
+    design = design_of(encoding, values, formula.table.n_rows)
+    return design, names or None, None if is_plain(encoding) else encoding
+
+
+def is_plain(encoding: Encoding) -> bool:
+    """Whether it only lists columns of numbers, so that a model can do without it."""
+    variables = encoding.variables.values()
+    return not encoding.formula and all(v.levels is None and v.width == 1 for v in variables)
+
+
+def encoding_of(
+    formula: Formula, census: Census, intercept: bool, penalty_factor: Any
+) -> tuple[tuple[str, ...], Encoding]:
+    """With its columns' names. A term is penalised unless its `penalty_factor` is 0."""
+    requests, unit = formula.terms, "term" if formula.text else "column"
+    factors = 1 if penalty_factor is None else penalty_factor
+    penalised = as_non_negative(factors, "penalty_factor", len(requests), unit) > 0
+    learnt = {
+        label: _learn_factor(seen) if isinstance(seen, Levels) else _learn_numbers(seen)
+        for label, seen in census.items()
+    }
+    spanned: set[Coding] = {frozenset()} if flag(intercept, "intercept") else set()
     terms, names = [], []
     for (label, term), is_penalised in zip(requests.items(), penalised.tolist(), strict=True):
         own = {request.label: learnt[request.label] for request in term}
@@ -92,9 +96,7 @@ def learn(formula: Formula, intercept: bool, penalised: Mask) -> tuple[Design, N
             names += _product_names([own_names for _, own_names in coded])
         terms.append(Term(label, products, is_penalised))
     refuse_repeats(names)
-    encoding = Encoding(terms, formula.text)
-    values = {label: variable.values for label, variable in learnt.items()}
-    return design_of(encoding, values, table, IN_A_FIT), tuple(names), encoding
+    return tuple(names), Encoding(terms, formula.text)
 
 
 def _product_names(names: list[list[str]]) -> list[str]:
@@ -130,30 +132,18 @@ def _merged(codings: list[Coding]) -> list[Coding]:
     return kept
 
 
-def _learn_variable(request: Request, table: Table) -> Learnt:
-    label = request.label
-    expression, result = settle(request.expression, table, label)
-    values = read_values(result, label, table.n_rows, request.is_factor)
-    if any(map(_may_span_rows, nodes(expression))) and not has_gaps(values):
-        _refuse_dependence(expression, result, table, label)
-    if isinstance(values, Categories):
-        return _learn_factor(request._replace(expression=expression), values)
-    about = getattr(result, "__formulaic_metadata__", None)
-    width = values.n_columns if hasattr(values, "n_columns") else 1
-    fields = list(result) if isinstance(result, dict) else about and about.column_names
-    is_matrix = fields or width > 1 or np.ndim(result) == 2
-    names = [f"{label}[{field}]" for field in fields or range(width)] if is_matrix else [label]
-    whole = Variable(label, expression, width)
-    reduced = replace(whole, width=width - 1, reference=0), names[1:]
-    return Learnt(
-        values, (whole, names), (lambda: reduced) if about and about.spans_intercept else None
-    )
+def _learn_numbers(seen: Numbers) -> Learnt:
+    request, names = seen.request, seen.names
+    whole = Variable(request.label, request.expression, len(names))
+
+    def reduced() -> tuple[Variable, list[str]]:
+        return replace(whole, width=len(names) - 1, reference=0), names[1:]
+
+    return Learnt((whole, names), reduced if seen.spans_constant else None)
 
 
-def _learn_factor(request: Request, values: Categories) -> Learnt:
-    label, levels = request.label, _levels(request, values)
-    if not (request.is_factor or values.is_declared) and "column" in request.expression:
-        refuse_unlikely_factor(label, levels, len(values.codes))
+def _learn_factor(seen: Levels) -> Learnt:
+    request, label, levels = seen.request, seen.request.label, seen.in_order()
     whole = Variable(label, request.expression, len(levels), levels)
 
     def reduced() -> tuple[Variable, list[str]]:
@@ -162,26 +152,7 @@ def _learn_factor(request: Request, values: Categories) -> Learnt:
             return replace(whole, width=len(names), reference=0), names
         return _with_contrasts(whole, levels, request.contrasts)
 
-    return Learnt(values, (whole, [f"{label}[{level}]" for level in levels]), reduced)
-
-
-def _levels(request: Request, values: Categories) -> list[Any]:
-    """Those in use, in their declared order or else sorted."""
-    used = dict.fromkeys(values.levels[used_codes(values)].tolist())
-    if request.levels is not None:
-        if unlisted := [level for level in used if level not in request.levels]:
-            raise ValueError(
-                f"{request.label} has values that are not among its levels: {quoted(unlisted)}"
-            )
-        return [
-            level
-            for level in dict.fromkeys(plain(np.array(request.levels, object)).tolist())
-            if level in used
-        ]
-    try:
-        return list(used) if values.is_ordered else sorted(used)
-    except TypeError:
-        raise TypeError(f"the levels of {request.label} cannot be sorted: {quoted(used)}") from None
+    return Learnt((whole, [f"{label}[{level}]" for level in levels]), reduced)
 
 
 def _with_contrasts(
@@ -200,78 +171,3 @@ def _with_contrasts(
         return replace(whole, width=len(names), reference=reference), names
     matrix = np.asarray(contrasts.get_coding_matrix(levels), np.float64)
     return replace(whole, width=len(names), contrasts=matrix.tolist()), names
-
-
-def refuse_unlikely_factor(name: str, levels: list[Any], n_rows: int) -> None:
-    """Plain text that is really numbers, perhaps with a few marks such as "n/a"; or an ID."""
-    allowed = (1 - NEARLY_ALL) * len(levels)
-    words: Iterator[Any] = (level for level in levels if not NUMBER.fullmatch(str(level)))
-    stray = [word for word, _ in zip(words, range(int(allowed) + 1), strict=False)]
-    if levels and len(stray) <= allowed:
-        raise TypeError(
-            f"column {name!r} has numbers stored as text{f', beside {quoted(stray)}' * bool(stray)}"
-            ". Convert it to numbers; or, if they are labels, make it a categorical or use C()"
-        )
-    if len(levels) > max(MOST_LEVELS, NEARLY_ALL * n_rows):
-        raise ValueError(
-            f"column {name!r} has {len(levels):,} distinct texts in {n_rows:,} rows, like an ID. "
-            "Drop it; or, if it is meant as a factor, make it a categorical or use C()"
-        )
-
-
-def settle(expression: Expression, table: Table, label: str) -> tuple[Expression, Any]:
-    """Evaluate it, and fix what it takes from all the rows, so that each then stands alone.
-
-    A transform keeps its state, and a summary such as x.mean() becomes a constant.
-    """
-    if "column" in expression:
-        return expression, table.column(expression["column"])
-    if "value" in expression:
-        return {"value": _as_data(expression["value"])}, _as_data(expression["value"])
-    args = [settle(arg, table, label) for arg in expression["args"]]
-    keywords = {name: settle(arg, table, label) for name, arg in expression["keywords"].items()}
-    values = {name: value for name, (_, value) in keywords.items()}
-    try:
-        result = call(expression["call"], [value for _, value in args], values)
-    except Exception as error:
-        raise ValueError(f"{label} cannot be computed: {error}") from error
-    if np.isscalar(result) or (np.ndim(result) == 1 and len(result) != table.n_rows):
-        return settle({"value": result}, table, label)
-    settled = {name: arg for name, (arg, _) in keywords.items()}
-    if "_state" in values:
-        settled["_state"] = {"value": _as_data(values["_state"])}
-    return expression | {"args": [arg for arg, _ in args], "keywords": settled}, result
-
-
-def _refuse_dependence(expression: Expression, result: Any, table: Table, label: str) -> None:
-    """A rank, a lag or a cut into equal parts would give a row another value in a prediction."""
-    rows = np.arange(table.n_rows)[: 0 : -max(2, table.n_rows // ROWS_TRIED)]
-    columns = {name: plain(table.column(name))[rows] for name in columns_of(expression)}
-    whole = np.asarray(as_matrix(result))[rows]
-    with suppress(Exception):
-        again = np.asarray(as_matrix(evaluate(expression, Table(columns, lambda c: c, len(rows)))))
-        is_float = whole.dtype.kind == "f"
-        if np.allclose(again, whole, 1e-9, 0, True) if is_float else np.array_equal(again, whole):
-            return
-    raise ValueError(
-        f"in {label}, a row's value depends on the other rows, so no prediction could repeat it. "
-        "Add it to the frame as a column"
-    )
-
-
-def _may_span_rows(node: Expression) -> bool:
-    """Whether it calls the caller's own function, or does arithmetic with a list."""
-    has_list = any(isinstance(arg.get("value"), list) for arg in node.get("args", ()))
-    return has_list or not isinstance(node.get("call", ""), str)
-
-
-def _as_data(value: Any) -> Any:
-    """As JSON holds it, where it can."""
-    if isinstance(value, dict):
-        own = {key: _as_data(item) for key, item in value.items()}
-        is_list = own and own.keys() == set(range(len(own)))
-        return [own[k] for k in range(len(own))] if is_list else own
-    if isinstance(value, list | tuple):
-        return list(map(_as_data, value))
-    is_array = isinstance(value, np.ndarray | np.generic) or is_a(value, "pandas", "Series")
-    return value.tolist() if is_array else value
