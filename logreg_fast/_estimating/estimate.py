@@ -45,7 +45,9 @@ def estimate(
         return Estimate(solve(data, penalty, settings, start))
     tol = settings.tol if settings.tol > WARY_TOL else WARY_TOL
     few, first = data.layout.size < MANY_PARAMETERS, None
-    steps = PATIENCE if few and settings.max_iter > PATIENCE else settings.max_iter
+    # Within bounds the limit may be out of reach of a direction, so the plain fit must get there.
+    impatient = few and settings.max_iter > PATIENCE and penalty.lower is None
+    steps = PATIENCE if impatient else settings.max_iter
     if few or not _has_costly_hessian(data, penalty):
         first = solve(data, penalty, Settings(tol, steps, False, 0.0, settings.on_step), start)
         if first.settled and tol > settings.tol:

@@ -146,8 +146,10 @@ cdef inline bint could_finish(Evidence* e) noexcept nogil:
 
 
 cdef inline bint last_step_suffices(Evidence* e, double target) noexcept nogil:
+    """Old curvature may be too small, so that the step overshoots: two must have gone well."""
     return (
         e.step.second_order and e.step.trusted and e.steady and e.step.decrement <= 2 * target
+        and (e.step.exact or e.n_iter >= 2)
         and SLOWDOWN * e.step.bound * e.step.decrement < target * e.last_decrement
     )
 

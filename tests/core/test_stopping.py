@@ -96,6 +96,7 @@ def test_an_unchecked_step_must_suffice_even_if_progress_slows():
     assert verdict(**near, last_decrement=80 * TARGET) == "STEP"
     assert verdict(**near, last_decrement=800 * TARGET) == "LAST_STEP"
     assert verdict(**near, last_decrement=800 * TARGET, reach=1000) == "STEP"
+    assert verdict(**near, last_decrement=800 * TARGET, n_iter=1) == "STEP"
 
 
 def bound_and_excess(X, y, move, offset=None, l2=0.0, l1=None):

@@ -18,7 +18,7 @@ def misfit(x, earlier, R):
     """What `earlier`, whose triangular factor is R, leaves of x, and each row's rounding error."""
     Q = solve(R, earlier.T, "T")
     c, rest = np.zeros(len(R), np.longdouble), x
-    for _ in range(4):  # iterative refinement
+    for _ in range(12):  # iterative refinement, which is slow beside raw powers of years
         c += solve(R, Q @ rest)
         involved = np.flatnonzero(c)
         rest = (x - earlier[:, involved] @ c[involved]).astype(float)
