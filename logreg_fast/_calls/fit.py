@@ -62,7 +62,8 @@ def fit(
         classes: The labels in order: the first is the reference and, of two, the last is the event.
             By default, the order that a categorical `y` declares, or else sort order.
         intercept: Whether to fit one. It is never penalised.
-        start: A first guess: a `Model`, or an array laid out like the `w` of `Objective`.
+        start: A first guess: a `Model`, whose levels may be others, or an array laid out like the
+            `w` of `Objective`.
         tol: The objective ends within this relative distance of its minimum.
         max_iter: The most steps to take.
         n_threads: By default, all that OMP_NUM_THREADS, threadpoolctl and CPU affinity allow.
@@ -84,7 +85,7 @@ def fit(
     if flag(firth, "firth") and (l2 or not penalty.smooth):
         raise ValueError("firth=True cannot be combined with l1, l2 or bounds")
     if isinstance(start, Model):
-        start = data.layout.fitted(start._w, penalty.intercept)
+        start = data.layout.fitted(start._for_columns_of(data), penalty.intercept)
     w = None if start is None else read_start(start, data.layout, penalty.intercept)
     remedies = WITH_FIRTH if bounds is None else WITHOUT_FIRTH
     if not progress:  # even an idle context would add a fortieth to a small fit

@@ -129,7 +129,8 @@ def as_real(values: object, name: str, unit: str = "row") -> Array:
     where = place(index, unit=unit)
     if is_missing(value):
         raise ValueError(f"{name} has a missing value{where}")
-    raise TypeError(f"{name} must hold real numbers, but has {described(value)}{where}")
+    remedy = ". To fit factors, pass a data frame" * (name == "X" and isinstance(value, str))
+    raise TypeError(f"{name} must hold real numbers, but has {described(value)}{where}{remedy}")
 
 
 def is_real_type(kind: type) -> bool:

@@ -17,7 +17,7 @@ lazy from .._problem.terms import Encoding
 lazy from .frames import are_misnumbered, read_frame
 lazy from .table.encoding import encode_any, read_numbers
 lazy from .table.learning import Formula, learn, plain_formula
-lazy from .table.table import Table
+lazy from .table.table import Table, has_only_numbers
 
 
 def read_features(X: Any, fitted: Names = None) -> tuple[Design, Names]:
@@ -38,6 +38,8 @@ def read_new(X: Any, intercept: bool, penalty_factor: Any) -> tuple[Design, Name
         values, names = _read(X, None)
         if isinstance(values, Design):
             return values, names, None
+        if has_only_numbers(X):
+            return read_numbers(values), names, None
         X = plain_formula(values)
     return learn(X, intercept, penalty_factor)
 

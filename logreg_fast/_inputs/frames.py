@@ -18,6 +18,12 @@ FEW_ROWS = 8192  # with fewer, to fetch a column takes longer than to copy it
 NUMBERED = re.compile(r"(?:column_)?(\d+)(?:\.0)?")  # a name that only numbers its column
 SINGLE_TYPES = frozenset(map(np.dtype, "?bBhHef"))  # float32 holds their every value
 PLAIN_TYPES = SINGLE_TYPES | frozenset(map(np.dtype, "iIlLd"))
+POLARS_TYPES = {
+    "Boolean",
+    "Float32",
+    "Float64",
+    *(f"{u}Int{n}" for u in ("", "U") for n in (8, 16, 32, 64)),
+}
 
 
 def read_frame(X: Any, fitted: Names) -> tuple[Any, Names]:
@@ -112,7 +118,9 @@ def _as_matrix(frame: Any, positions: list[int] | None) -> Array | None:
     """Plain numbers, if they are one matrix already, or so few that a copy is the quickest way."""
     if is_a(frame, "polars", "DataFrame") and len(frame) < FEW_ROWS:
         frame = frame if positions is None else frame[:, positions]
-        return frame.to_numpy() if frame.width and all(t.is_float() for t in frame.dtypes) else None
+        kinds = {str(kind) for kind in set(frame.dtypes)}
+        is_exact = kinds == {"Float32"} or ("Float64" in kinds and kinds <= POLARS_TYPES)
+        return frame.to_numpy() if is_exact else None
     if not is_a(frame, "pandas", "DataFrame"):
         return None
     frame = frame if positions is None else frame.iloc[:, positions]

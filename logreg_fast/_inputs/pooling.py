@@ -14,7 +14,7 @@ from .frames import read_frame
 from .table.census import Census, Request, merged, take_census
 from .table.columns import Categories, read_column
 from .table.learning import encoding_of, plain_formula
-from .table.table import Table, table_of
+from .table.table import Table, has_only_numbers, table_of
 
 IN_A_BATCH = "Fill them, or leave those rows out"
 
@@ -23,7 +23,7 @@ def agree_on_frames(
     model: Any, frames: list[Any], intercept: bool, penalty_factor: Any
 ) -> tuple[tuple[str, ...], Encoding] | None:
     """The names and the encoding of frames with the columns of `model`; None for plain numbers."""
-    if not isinstance(table := read_frame(model, None)[0], Table):
+    if has_only_numbers(model) or not isinstance(table := read_frame(model, None)[0], Table):
         return None
     formula = plain_formula(table)
     if not any(_needs_encoding(table, name) for name in table.positions):

@@ -113,13 +113,22 @@ class Factor(Implicit):
     def take_rows(self, rows: Indices | slice) -> Factor:
         return Factor(self.codes[rows], self.n_columns, self.first)
 
-    def take_columns(self, columns: Indices, n_threads: int) -> Factor:
+    def take_columns(self, columns: Indices, n_threads: int) -> Design:
+        if not len(columns):
+            return side_by_side([], self.n_rows)
         places = np.full(self.n_columns + 1, -1, code_type(len(columns)))
         places[columns] = np.arange(len(columns))
         return Factor(places.take(self.places), len(columns))
 
     def column(self, j: int) -> Array:
         return np.asarray(self.codes == self.first + j, np.float64)
+
+    def columns_with(self, test: Test) -> Mask:
+        used = core.used_levels(self.codes, self.first + self.n_columns)[self.first :]
+        return np.asarray(used & test(np.ones(1)))
+
+    def find(self, test: Test) -> tuple[int, int] | None:
+        return super().find(test) if test(np.ones(1)).all() else None
 
 
 class Blocks(Implicit):

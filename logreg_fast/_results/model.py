@@ -164,6 +164,15 @@ class Model(Fitted[float, int, bool]):
             offset = read_offset(offset, design.n_rows, self._family)
         return self._family.predict(design, self._w, offset, output, n_threads, names)
 
+    def _for_columns_of(self, data: Data) -> Floats:
+        """Its parameters, matched by name if either came from a table. A new level's are 0."""
+        if not ((self._encoding or data.encoding) and self.feature_names and data.names):
+            return self._w
+        known = {name: j for j, name in enumerate(self.feature_names)}
+        columns = np.array([known.get(name, -1) for name in data.names])
+        slopes = np.where(columns < 0, 0, self._layout.slopes(self._w)[:, columns])
+        return data.layout.join(self._layout.intercepts(self._w), slopes)
+
     def _offset(self, given: Any) -> Any:
         if given is None and self.has_offset:
             raise ValueError(

@@ -6,17 +6,18 @@ from typing import Any
 lazy import narwhals as nw
 
 from .._base.libraries import is_a, unwrapped
+lazy from .._inputs.table.table import has_only_numbers
 
 SELECTORS = "sklearn.feature_selection"
 
 
 def is_table(X: Any) -> bool:
     """Whether it is a frame with a column whose type is not a number's."""
-    if is_a(X := unwrapped(X), "pandas", "DataFrame"):
-        return any(dtype.kind not in "biuf" for dtype in X.dtypes.values)
-    frame = nw.from_native(X, pass_through=True)
-    kinds = frame.schema.values() if isinstance(frame, nw.DataFrame) else ()
-    return not all(kind.is_numeric() or kind == nw.Boolean for kind in kinds)
+    X = unwrapped(X)
+    is_frame = is_a(X, "pandas", "DataFrame") or isinstance(
+        nw.from_native(X, pass_through=True), nw.DataFrame
+    )
+    return is_frame and not has_only_numbers(X)
 
 
 class Coefficients:

@@ -44,7 +44,8 @@ def read_dask(
     summary = encode_response(labels, len(labels), weights, trials, order)
     refuse_implausible(len(summary.classes), survey.n_rows, survey.signs)
     check_offset_columns(rows["offset"], summary.classes)
-    if np.size(survey.offset_sum) == summary.family.n_predictors:  # or the next round refuses it
+    # The next round refuses an offset of any other size
+    if survey.has_offset and np.size(survey.offset_sum) == summary.family.n_predictors:
         summary.offset = np.tile(survey.offset_sum / (weights.sum() or 1), (len(labels), 1))
     read = partial(_read, reader, order, labels, summary.class_weights > 0, n_threads or 1)
     weighted = rows["weights"] is not None

@@ -15,6 +15,7 @@ lazy from ..table.census import Census, Request, merged, take_census
 lazy from ..table.encoding import encode
 lazy from ..table.lazy import ON_DASK, DaskFormula, columns_in
 lazy from ..table.learning import encoding_of, is_plain, plain_formula
+lazy from ..table.table import has_only_numbers
 
 
 class Reader(NamedTuple):
@@ -33,7 +34,7 @@ def agree(X: Any, intercept: bool, penalty_factor: Any) -> tuple[Any, Reader]:
     """The collection that has X's rows, and its reader. Plain numbers take no round."""
     if isinstance(X, DaskFormula):
         formula, X = X
-    elif is_dask_frame(X) and any(t.kind not in "biuf" for t in pd.DataFrame(X._meta).dtypes):
+    elif is_dask_frame(X) and not has_only_numbers(pd.DataFrame(X._meta)):
         formula = plain_formula(columns_in(X._meta))
     else:
         return X, Reader()

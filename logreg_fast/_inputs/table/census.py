@@ -1,7 +1,6 @@
 """What some rows show of each variable, in a form that can be merged with what others show."""
 
 import re
-from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from .table import Table
 
 MOST_LEVELS = 100  # of plain text that is nearly all distinct
 NEARLY_ALL = 0.9
+LEVELS_TRIED = 500  # evenly spaced, to see whether they are numbers
 MOST_GATHERED = 2**20  # levels; with more, an ID is refused before it fills the memory
 NUMBER = re.compile(r"\s*[-+]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
@@ -55,9 +55,10 @@ class Levels(NamedTuple):
                 )
             return [level for level in listed if level in self.used]
         self.refuse_unlikely()
-        levels = [level for level in order if level in self.used]
-        if len(levels) == len(self.used) and all(_is_within(own, order) for own in self.orders):
-            return levels
+        if order and all(_is_within(own, order) for own in self.orders):
+            levels = list(filter(self.used.__contains__, order))
+            if len(levels) == len(self.used):
+                return levels
         try:
             return sorted(self.used)
         except TypeError:
@@ -70,9 +71,9 @@ class Levels(NamedTuple):
         if self.is_declared:
             return
         name, count = self.request.label, len(self.used)
-        allowed = (1 - NEARLY_ALL) * count
-        words: Iterator[Any] = (level for level in self.used if not NUMBER.fullmatch(str(level)))
-        if count and len(stray := list(islice(words, int(allowed) + 1))) <= allowed:
+        tried = list(islice(self.used, 0, None, 1 + count // LEVELS_TRIED))
+        stray = [level for level in tried if not NUMBER.fullmatch(str(level))]
+        if tried and len(stray) <= (1 - NEARLY_ALL) * len(tried):
             beside = f", beside {quoted(stray)}" * bool(stray)
             raise TypeError(
                 f"column {name!r} has numbers stored as text{beside}. Convert it to numbers; or, "

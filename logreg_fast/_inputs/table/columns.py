@@ -37,6 +37,8 @@ def read_column(values: Any, name: str, as_factor: bool = False) -> Column:
     """Text and categoricals give `Categories`, and so does anything else if `as_factor`."""
     if is_a(values, "pandas", "Series"):
         return _read_pandas(values, name, as_factor)
+    if is_a(values, "polars", "Series") and values.dtype.is_float() and not as_factor:
+        return _read_chunks(values, lambda chunk: chunk.to_numpy()[:, None])  # sooner than narwhals
     if is_a(values, "pyarrow", "Array"):
         values = pa.chunked_array([values])
     if is_a(values, "polars", "Series") or is_a(values, "pyarrow", "ChunkedArray"):
@@ -66,7 +68,7 @@ def _read_pandas(values: Any, name: str, as_factor: bool) -> Column:
         )
         return _read_array(array, name, as_factor)
     if as_factor or pd.api.types.infer_dtype(values) == "string":
-        codes, levels = values.factorize()
+        codes, levels = values.factorize(sort=not as_factor)
         return _categories(codes, np.asarray(levels, object))
     return _read_array(np.asarray(values), name, as_factor)
 
@@ -89,9 +91,13 @@ def _read_series(series: Any, name: str, as_factor: bool) -> Column:
 
 
 def _read_chunks(native: Any, as_matrix: Callable[[Any], Array]) -> Buffers:
-    chunks = native.get_chunks() if is_a(native, "polars", "Series") else native.chunks
-    if not 0 < (len(chunks) - 1) * LEAST_CHUNK < len(native):
-        chunks = [native]
+    is_polars, chunks = is_a(native, "polars", "Series"), [native]
+    if (
+        0
+        < ((native.n_chunks() if is_polars else native.num_chunks) - 1) * LEAST_CHUNK
+        < len(native)
+    ):
+        chunks = native.get_chunks() if is_polars else native.chunks
     return Buffers([_convertible(as_matrix(chunk)) for chunk in chunks])
 
 
@@ -116,7 +122,7 @@ def _read_vectors(series: Any, name: str) -> Column:
 def _polars_categories(values: Any) -> Categories:
     dtype = values.dtype
     if not (is_enum := dtype == pl.Enum):
-        values = values.cast(pl.Enum(values.unique().drop_nulls().cast(pl.String)))
+        values = values.cast(pl.Enum(values.unique().drop_nulls().cast(pl.String).sort()))
     levels = values.dtype.categories.to_numpy().astype(object)
     codes = values.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     return _categories(codes, levels, dtype != pl.String, is_enum)

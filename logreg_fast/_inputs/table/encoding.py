@@ -144,25 +144,28 @@ def has_gaps(values: Column) -> bool:
 
 
 def used_codes(values: Categories) -> Indices:
-    if len(values.codes) < len(values.levels):
-        return np.setdiff1d(values.codes, [-1]).astype(np.intp)
-    factor = Factor(values.codes, len(values.levels) or 1)
-    return np.flatnonzero(factor.gram(None, None, 0, diagonal=True)[0, 1:])
+    return np.flatnonzero(core.used_levels(values.codes, len(values.levels) or 1))
 
 
 def _block(variable: Variable, values: Column, term: Term) -> Design | Matrix:
     if not isinstance(values, Categories):
         whole = variable.reference is None
         return values if whole else Buffers([values.matrix[:, 1:]])
-    used, known = used_codes(values), variable.places
-    levels = values.levels[used].tolist()
-    if unseen := [level for level in levels if level not in known]:
-        _refuse_unseen(variable, unseen, term.penalised)
-    places = np.full(len(values.levels) + 1, -1)
-    places[used] = [known.get(level, -1) for level in levels]
+    used, places = used_codes(values), np.full(len(values.levels) + 1, -1)
+    places[used] = _places(variable, values.levels[used].tolist(), term.penalised)
     if variable.contrasts is not None:
-        return Buffers([np.reshape(variable.contrasts, (len(known), -1))[places[values.codes]]])
+        contrasts = np.reshape(variable.contrasts, (len(variable.places), variable.width))
+        return Buffers([contrasts[places[values.codes]]])
     return Factor.recoded(values.codes, places, variable.width)
+
+
+def _places(factor: Variable, levels: list[Any], is_penalised: bool) -> Any:
+    if factor.reference in (None, 0) and levels == factor.levels:  # as in most fits
+        return np.arange(len(levels)) - (factor.reference is not None)
+    known = factor.places
+    if unseen := [level for level in levels if level not in known]:
+        _refuse_unseen(factor, unseen, is_penalised)
+    return [known.get(level, -1) for level in levels]
 
 
 def _refuse_unseen(variable: Variable, unseen: list[Any], is_penalised: bool) -> None:

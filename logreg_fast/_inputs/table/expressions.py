@@ -11,14 +11,29 @@ lazy from formulaic.transforms import TRANSFORMS
 from ..._base.libraries import is_a
 from ..._base.types import Array
 from ..._problem.terms import Expression
-from ..arrays import as_array
+from ..arrays import as_array, as_real
 from ..labels import narrowed
-from .table import Table
+from .table import Table, missing_rows
 
 
 def _in_floats(function: np.ufunc, *args: Any) -> Any:
     """So that a product of integers cannot overflow, nor a logarithm of bytes lose digits."""
-    return function(*(np.asarray(arg, np.float64) for arg in args))
+    return function(*map(_as_floats, args))
+
+
+def _as_floats(values: Any) -> Array:
+    """NumPy would read text and dates as numbers."""
+    array = np.asarray(values)
+    if array.dtype.kind == "O":
+        array = np.where(missing_rows(array.ravel()).reshape(array.shape), np.nan, array)
+    return np.asarray(as_real(array, "its argument"), np.float64)
+
+
+def _of_known_values(function: np.ufunc, *args: Any) -> Any:
+    """NumPy would give False for a value that is missing."""
+    if any(missing_rows(arg).any() for arg in args if isinstance(arg, np.ndarray)):
+        raise ValueError("it compares a value that is missing")
+    return function(*args)
 
 
 def _in_wide_numbers(function: np.ufunc, *args: Any) -> Any:
@@ -33,15 +48,15 @@ def _widened(values: Array) -> Array:
 
 IN_FLOATS = "multiply", "divide", "power", "log", "exp", "sqrt"
 IN_WIDE_NUMBERS = "add", "subtract", "negative", "positive", "floor_divide", "remainder"
-LOGICAL = "equal", "not_equal", "less", "less_equal", "greater", "greater_equal"
-LOGICAL += "logical_and", "logical_or", "logical_not"  # type: ignore[assignment]
+ORDERING = "less", "less_equal", "greater", "greater_equal"
+LOGICAL = "equal", "not_equal", *ORDERING, "logical_and", "logical_or", "logical_not"
 STATEFUL = "center", "scale", "poly", "bs", "cr"  # formulaic's, which keep what they learn
 
 # The functions that a saved model may name
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(_in_floats, getattr(np, name)) for name in IN_FLOATS},
     **{name: partial(_in_wide_numbers, getattr(np, name)) for name in IN_WIDE_NUMBERS},
-    **{name: getattr(np, name) for name in LOGICAL},
+    **{name: partial(_of_known_values, getattr(np, name)) for name in LOGICAL},
 }
 
 
@@ -60,7 +75,7 @@ def call(function: str | Callable[..., Any], args: list[Any], keywords: dict[str
     """Of a name that may be saved, or of the caller's own function, which gets pandas Series."""
     args = [plain(as_matrix(arg)) for arg in args]
     if "_state" in keywords:
-        args[0] = np.asarray(args[0], np.float64)
+        args[0] = _as_floats(args[0])
         if state := keywords["_state"]:  # a copy, so that no prediction changes the model
             is_matrix = {k: np.ndim(v) == 2 for k, v in state.items() if isinstance(v, list)}
             own = {k: np.array(v) if is_matrix.get(k) else v for k, v in state.items()}

@@ -41,6 +41,7 @@ OPERATORS: dict[type, str] = {
     ast.BitOr: "logical_or",
     ast.Invert: "logical_not",
 }
+C_OPTIONS = "contrasts", "levels"
 # formulaic's own exp10 is x**10
 KNOWN = TRANSFORMS | {"exp10": exp10, "sqrt": np.sqrt, "abs": np.abs}
 NAMED = [
@@ -95,10 +96,10 @@ class Reader:
         code = sanitize_variable_names(label, dict.fromkeys(self.table.positions), self.aliases)
         match ast.parse(code, mode="eval").body:
             case ast.Call(ast.Name("C"), [values, *args], keywords):
-                options = dict(
-                    zip(("contrasts", "levels"), map(self._constant, args), strict=False)
-                )
+                options = dict(zip(C_OPTIONS, map(self._constant, args), strict=False))
                 options |= {str(k.arg): self._constant(k.value) for k in keywords}
+                if len(args) > len(C_OPTIONS) or options.keys() - C_OPTIONS:
+                    raise ValueError(f"C() takes a column, contrasts and levels, but is {label}")
                 request = Request(label, self._read(values), True, **options)
             case tree:
                 request = Request(label, self._read(tree))

@@ -54,6 +54,8 @@ def learn(
     formula: Formula, intercept: bool, penalty_factor: Any
 ) -> tuple[Design, Names, Encoding | None]:
     """The design of the rows, its columns' names, and the encoding that makes others like it."""
+    if not formula.table.n_rows:
+        raise ValueError("X has no rows")
     census, values = take_census(formula.requests, formula.table)
     names, encoding = encoding_of(formula, census, intercept, penalty_factor)
     design = design_of(encoding, values, formula.table.n_rows)

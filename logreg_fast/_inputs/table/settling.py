@@ -7,7 +7,8 @@ import numpy as np
 
 from ..._base.libraries import is_a
 from ..._problem.terms import Expression, columns_of, nodes
-from .expressions import as_matrix, call, evaluate, plain
+from .columns import Categories, read_column
+from .expressions import ORDERING, as_matrix, call, evaluate, plain
 from .table import Table
 
 ROWS_TRIED = 20  # alone, to see that a function treats each row by itself
@@ -25,6 +26,11 @@ def settle(expression: Expression, table: Table, label: str) -> tuple[Expression
     args = [settle(arg, table, label) for arg in expression["args"]]
     keywords = {name: settle(arg, table, label) for name, arg in expression["keywords"].items()}
     values = {name: value for name, (_, value) in keywords.items()}
+    if expression["call"] in ORDERING and any(_has_own_order(value) for _, value in args):
+        raise TypeError(
+            f"{label} would compare a categorical's values as they sort, and not in its declared "
+            "order. Name the levels with == and |, or add the comparison to the frame as a column"
+        )
     try:
         result = call(expression["call"], [value for _, value in args], values)
     except Exception as error:
@@ -70,6 +76,15 @@ def refuse_dependence(expression: Expression, result: Any, table: Table, label: 
         f"in {label}, a row's value depends on the other rows, so no prediction could repeat it. "
         "Add it to the frame as a column"
     )
+
+
+def _has_own_order(values: Any) -> bool:
+    """Whether it is a column whose declared order is not the sorted one."""
+    if isinstance(values, np.ndarray | np.generic) or not hasattr(values, "__array__"):
+        return False
+    column = read_column(values, "", as_factor=True)
+    levels = column.levels.tolist() if isinstance(column, Categories) and column.is_ordered else []
+    return levels != sorted(levels)
 
 
 def _may_span_rows(node: Expression) -> bool:

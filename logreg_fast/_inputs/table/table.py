@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 lazy import narwhals as nw
+lazy import polars as pl
 
 from ..._base.libraries import is_a, is_sparse, unwrapped
 from ..._base.messages import counted, first_true, listing, place, quoted
@@ -62,6 +63,18 @@ def table_of(frame: Any) -> Table | None:
     if isinstance(other, nw.LazyFrame):
         raise TypeError("X is a lazy frame: collect it first")
     return table_of(other.to_arrow()) if isinstance(other, nw.DataFrame) else None
+
+
+def has_only_numbers(frame: Any) -> bool:
+    """Whether it is a frame whose types say that each column is a number."""
+    if is_a(frame := unwrapped(frame), "pandas", "DataFrame"):
+        return all(dtype.kind in "biuf" for dtype in frame.dtypes.values)
+    if is_a(frame, "polars", "DataFrame"):  # narwhals would take as long as a small fit
+        return all(kind.is_numeric() or kind == pl.Boolean for kind in set(frame.dtypes))
+    other = nw.from_native(frame, pass_through=True)
+    return isinstance(other, nw.DataFrame) and all(
+        kind.is_numeric() or kind == nw.Boolean for kind in other.schema.values()
+    )
 
 
 def _table(labels: Sequence[Any], fetch: Callable[[int], Any], n_rows: int) -> Table:
