@@ -101,7 +101,7 @@ class Factor:
         squares = matrix.diagonal().copy()
         np.fill_diagonal(matrix, np.maximum(squares - (ROUNDING * terms) ** 2, 0))
         matrix[self.tied, self.tied] = 0
-        root = core.cholesky(matrix, self.data.n_threads)
+        root = core.cholesky(matrix, self.data.n_threads, self.data.n_rows)
         self.kept = kept = np.flatnonzero(pivots := root.diagonal())
         if self.ordered or (not len(near) and (pivots**2 > SAFE_PIVOT * squares)[kept].all()):
             self.root, self.rows = root, kept

@@ -4,7 +4,8 @@ cimport cython
 from libc.math cimport sqrt
 
 from ..linalg.cholesky cimport (
-    DEPENDENT, Factor, Solves, factor_workspace, place_factor, solve_factored, solve_upper,
+    DEPENDENT, DRIFT_PER_ROW, Factor, Solves, factor_workspace, place_factor, solve_factored,
+    solve_upper,
 )
 from ..linalg.products cimport row_of
 from ..linalg.vectors cimport clear
@@ -58,8 +59,8 @@ cdef class CholeskyHessian(Hessian):
                 &self.factors[block], self.members + block * self.order, request.refined, scale
             )
             flaw = flaw or find_flaw(&self.factors[block], request.single)
-        self.full_rank = (
-            full and not flaw and self.factors.least_sound_pivot > RANK_MARGIN * DEPENDENT
+        self.full_rank = full and not flaw and self.factors.least_sound_pivot > max(
+            RANK_MARGIN * DEPENDENT, DRIFT_PER_ROW * self.problem.objective.costs.n_rows
         )
         return flaw
 

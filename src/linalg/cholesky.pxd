@@ -5,6 +5,8 @@ from .products cimport Matrix
 
 # A pivot is rounding error if it is below this share of the terms that cancelled to give it.
 cdef const double DEPENDENT = 1e-13
+# A sum of equal terms, as an indicator gives, may round the same way at every row.
+cdef const double DRIFT_PER_ROW = 2.0 ** -53
 
 
 cdef struct Factor:

@@ -262,12 +262,16 @@ cdef class Solves(Task):
             i += self.n_chunks
 
 
-def cholesky(gram, int n_threads):
-    """The upper factor of a semi-definite matrix, with a row of zeros for each dependent column."""
+def cholesky(gram, int n_threads, double n_rows=0):
+    """The upper factor of a semi-definite matrix, with a row of zeros for each dependent column.
+
+    Given the `n_rows` that were summed, so has each column that may be dependent.
+    """
     cdef Index j, size = len(gram)
     cdef const double* source = doubles_of(gram, size * size)
     cdef Cholesky task = Cholesky(Team(n_threads))
     cdef Factor factor = place_factor(task.allocate(factor_workspace(size)), size)
+    factor.resolution = max(DEPENDENT, DRIFT_PER_ROW * n_rows)
     result = new_array(size, size)
     factor.upper = matrix(doubles_of(result, size * size), size, size, size)
     with nogil:

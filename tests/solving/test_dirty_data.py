@@ -1,5 +1,7 @@
 """The optimum at default settings, on the kinds of column that hide curvature."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,3 +116,15 @@ def test_factors_with_many_levels(n_classes, levels, intercept):
     assert_allclose(
         *(reference.penalised_objective(m, matrix, y, **options) for m in models), 2 * TOL
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_multiple_of_an_indicator_in_a_long_sparse_sum(seed):
+    """Its Gram matrix adds the same number in every row, so the rounding errors do not cancel."""
+    rng = np.random.default_rng(seed)
+    X = np.outer(rng.random(200_000) < 0.7, rng.uniform(1, 2, 2))
+    model_of = partial(lf.fit, y=rng.random(len(X)) < 0.3, n_threads=1)
+    with pytest.warns(lf.AliasingWarning):
+        model = model_of(sparse.csr_array(X))
+    assert model.aliased.tolist() == [False, True]
+    assert_allclose(model.log_likelihood, model_of(X[:, :1]).log_likelihood, rtol=2 * TOL)
