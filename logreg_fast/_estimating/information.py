@@ -40,7 +40,8 @@ def information(data: Data, w: Floats, free: Mask, centre: Floats) -> Informatio
         lost.put(np.flatnonzero(factor.used)[factor.kept], False)
         raise ValueError(
             f"The information about {data.describe(lost)} is lost in rounding error, so it has no "
-            "standard error. Use less extreme weights or offsets"
+            "standard error: only rows that count for next to nothing tell it from the other "
+            "columns. Drop it, or mend the extreme values, weights or offsets of those rows"
         )
     root = data.layout.zeros(len(factor.kept))
     root[:, free] = factor.inverse_root()
