@@ -9,14 +9,19 @@ from fuzz.stored import hard_cases
 HARD_CASES = hard_cases()
 
 
-@pytest.mark.parametrize("first", range(0, 300, 50))
-def test_small_random_problems(first):
-    assert list(fuzz.failures("small", range(first, first + 50))) == []
-
-
-@pytest.mark.parametrize("first", range(0, 60, 10))
-def test_medium_random_problems(first):
-    assert list(fuzz.failures("medium", range(first, first + 10))) == []
+@pytest.mark.parametrize(
+    ("kind", "size", "count"),
+    [
+        ("floats", "small", 150),
+        ("floats", "medium", 25),
+        ("frame", "small", 60),
+        ("frame", "medium", 10),
+        ("short", "small", 20),
+        ("short", "medium", 5),
+    ],
+)
+def test_random_problems(kind, size, count):
+    assert list(fuzz.failures(size, range(count), kind)) == []
 
 
 @pytest.mark.parametrize("case", HARD_CASES.values(), ids=HARD_CASES)

@@ -13,7 +13,7 @@ from fuzz.aliasing import aliasing_fault
 from fuzz.entries import ENTRIES
 from fuzz.optimum import Problem
 from fuzz.separation import separation_fault
-from fuzz.verdict import model_fault
+from fuzz.verdict import container_fault, model_fault
 
 
 def verdict(X, y, model, options=None, **changes):
@@ -140,3 +140,14 @@ def test_a_tiny_value_in_the_other_class_ends_a_separation():
 def test_the_generator_repeats_itself_and_reaches_every_entry_point():
     assert np.array_equal(generate("medium", 0).X, generate("medium", 0).X)
     assert {generate("small", seed).entry for seed in range(300)} == set(ENTRIES)
+
+
+def test_a_wrong_name_or_prediction_from_a_frame_fails():
+    case = Case(np.eye(2), np.arange(2), container={"g": ["a", "b"]}, names=("g[a]", "g[b]"))
+    model = SimpleNamespace(feature_names=case.names, coef=np.array([1.0, 2.0]), intercept=0.5)
+    model.decision_function = lambda *_, offset: np.array([1.5, 2.5])
+    assert container_fault(case, model) is None
+    model.intercept += 1e-12
+    assert container_fault(case, model) == "a prediction is wrong"
+    model.feature_names = case.names[::-1]
+    assert "are named" in container_fault(case, model)
