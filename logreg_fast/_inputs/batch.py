@@ -14,15 +14,25 @@ from .._problem.layout import Layout
 from .._problem.response import Response, drop_absent_classes
 from .._problem.terms import Encoding
 from .arrays import as_finite, as_real, check_aligned
-from .features import read_features, read_fitted, read_new
+from .features import read_features, read_fitted
 from .frames import column_names
 from .labels import Order, as_labels, read_groups, read_order
 from .response import check_offset_columns, encode_response, read_offset, refuse_implausible
-lazy from .pooling import agree_on_frames, with_own_levels
+lazy from .pooling import pool, with_own_levels
 
-Columns = dict[str, Any]  # y, weights, trials and offset, where given: each a number or an array
+Columns = dict[str, Any]  # y, weights, trials, offset and X's gaps: each a number or an array
 Coding = tuple[bool, Any]  # intercept and penalty_factor, which decide on reference levels
 Ranges = NDArray[np.int64]  # for each problem: its first row in X, its first in y, and its count
+
+
+class Stacked(NamedTuple):
+    """X, with the problems' rows end to end."""
+
+    design: Design
+    names: Names
+    shape: tuple[int, int] | None  # the problems' number and length, if X has a batch axis
+    encoding: Encoding | None = None
+    gaps: Array | None = None  # as in `Pooled`
 
 
 class Batch(NamedTuple):
@@ -66,7 +76,9 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, coding: Coding, **opti
     order = read_order(y, classes, optional["trials"])
     columns: Columns = {k: as_real(v, k) for k, v in optional.items() if v is not None}
     columns["y"] = as_labels(y, "y")
-    design, names, encoding, stack = _read_stack(X, coding)
+    design, names, stack, encoding, gaps = _read_stack(X, coding)
+    if gaps is not None:
+        columns["X"] = gaps
     if stack and groups is not None:
         shape = (*stack, design.n_columns)
         raise ValueError(f"with groups, X must have 2 dimensions, but has shape {shape}")
@@ -100,34 +112,31 @@ def _check_indexes(X: Any, groups: Any, arguments: Columns) -> None:
         check_aligned(**{f"{k}[{i}]": v for k, v in zip(lists, parts, strict=True)}, **shared)
 
 
-def _read_stack(
-    X: Any, coding: Coding
-) -> tuple[Design, Names, Encoding | None, tuple[int, int] | None]:
-    """The problems' rows end to end, and their number and length if X has a batch axis."""
+def _read_stack(X: Any, coding: Coding) -> Stacked:
     if isinstance(X, list | tuple) and any(is_sparse(part) or column_names(part) for part in X):
         return _read_frames(X, coding)
     X = as_real(X, "X") if isinstance(X, list | tuple) else X
-    if getattr(X, "ndim", 2) != 3 or is_sparse(X):
-        return *read_new(X, *coding), None
-    rows = as_real(X, "X").reshape(X.shape[0] * X.shape[1], X.shape[2])
-    return read_features(rows)[0], column_names(X), None, X.shape[:2]
+    if getattr(X, "ndim", 2) == 3 and not is_sparse(X):
+        rows = as_real(X, "X").reshape(X.shape[0] * X.shape[1], X.shape[2])
+        return Stacked(read_features(rows)[0], column_names(X), X.shape[:2])
+    if type(X) is np.ndarray or not (pooled := pool([X], X, *coding)):
+        return Stacked(*read_features(X), None)
+    [design], names, encoding, gaps = pooled
+    return Stacked(design, names, None, encoding, gaps[0] if gaps else None)
 
 
-def _read_frames(
-    frames: Any, coding: Coding
-) -> tuple[Design, Names, Encoding | None, tuple[int, int]]:
+def _read_frames(frames: Any, coding: Coding) -> Stacked:
     """A frame or a matrix for each problem. Those with names are matched by them."""
     known = [column_names(frame) for frame in frames]
+    model = frames[next((i for i, own in enumerate(known) if own), 0)]
+    if pooled := pool(frames, model, *coding):
+        designs, names, encoding, gaps = pooled
+    else:
+        (first, names), encoding, gaps = read_features(model), None, None
+        designs = [read_fitted(frame, first.n_columns, names)[0] for frame in frames]
     if len({len(own) for own in known if own}) > 1:
         raise ValueError("the problems in X must all have the same columns")
-    model = frames[next((i for i, own in enumerate(known) if own), 0)]
-    names: Names
-    if agreed := agree_on_frames(model, frames, *coding):
-        names, encoding, width = *agreed, len(agreed[0])
-    else:
-        first, names = read_features(model)
-        encoding, width = None, first.n_columns
-    parts = [read_fitted(X, width, names, encoding)[0].with_row_windows().matrix for X in frames]
+    parts = [design.with_row_windows().matrix for design in designs]
     if len({part.shape for part in parts}) > 1:
         raise ValueError("the problems in X differ in length: join them, and pass groups=...")
     if any(map(is_sparse, parts)):
@@ -136,7 +145,10 @@ def _read_frames(
         joined = sparse.vstack(list(map(sparse.csr_array, parts)))
     else:
         joined = np.concatenate(parts)
-    return read_features(joined)[0], names, encoding, (len(parts), parts[0].shape[0])
+    shape = len(designs), designs[0].n_rows
+    return Stacked(
+        read_features(joined)[0], names, shape, encoding, np.array(gaps) if gaps else None
+    )
 
 
 def _stacked(
@@ -214,8 +226,16 @@ def _encode(
 
 
 def _encode_together(
-    order: Order | None, y: Array, weights: Any = None, trials: Any = None, offset: Any = None
+    order: Order | None,
+    y: Array,
+    weights: Any = None,
+    trials: Any = None,
+    offset: Any = None,
+    X: Any = (),
 ) -> Response:
+    """`X` is its gaps."""
+    if len(X) and X[row := X.astype(bool).argmax()]:
+        raise ValueError(f"X has NaN (a missing value) at row {row}, {X[row]}")
     response = encode_response(y, len(y), weights, trials, order)
     refuse_implausible(len(response.classes), len(y))
     if offset is not None:

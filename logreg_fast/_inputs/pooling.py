@@ -3,48 +3,62 @@
 from dataclasses import replace
 from functools import reduce
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.types import Floats, Mask
+from .._base.types import Array, Floats, Mask, Names
 from .._problem.data import LocalData
+from .._problem.design import Design
 from .._problem.terms import Encoding, Term
 from .frames import read_frame
-from .table.census import Census, Request, merged, take_census
-from .table.columns import Categories, read_column
-from .table.learning import encoding_of, plain_formula
-from .table.table import Table, has_only_numbers, table_of
+from .table.census import merged, take_census
+from .table.columns import Column
+from .table.encoding import design_of, has_gaps
+from .table.learning import encoding_of, is_plain, plain_formula
+from .table.table import Table, has_only_numbers, missing_rows, table_of
 
-IN_A_BATCH = "Fill them, or leave those rows out"
+
+class Pooled(NamedTuple):
+    designs: list[Design]
+    names: Names
+    encoding: Encoding | None
+    gaps: list[Array] | None  # if any row lacks a value: for each, that column's label, or None
 
 
-def agree_on_frames(
-    model: Any, frames: list[Any], intercept: bool, penalty_factor: Any
-) -> tuple[tuple[str, ...], Encoding] | None:
-    """The names and the encoding of frames with the columns of `model`; None for plain numbers."""
-    if has_only_numbers(model) or not isinstance(table := read_frame(model, None)[0], Table):
+def pool(frames: list[Any], model: Any, intercept: bool, penalty_factor: Any) -> Pooled | None:
+    """Frames with the columns of `model`, which is one of them; None if those are plain numbers."""
+    if has_only_numbers(model) or not isinstance(own := read_frame(model, None)[0], Table):
         return None
-    formula = plain_formula(table)
-    if not any(_needs_encoding(table, name) for name in table.positions):
-        return None
-    census = reduce(merged, (_census(formula.requests, X, i) for i, X in enumerate(frames)))
-    return encoding_of(formula, census, intercept, penalty_factor)
+    formula = plain_formula(own)
+    tables = [own if X is model else _table_like(own, X, i) for i, X in enumerate(frames)]
+    if not all(table.n_rows for table in tables):
+        raise ValueError("X has no rows")
+    seen, values = zip(
+        *(take_census(formula.requests, t, remedy=None) for t in tables), strict=True
+    )
+    is_whole = not any(has_gaps(column) for part in values for column in part.values())
+    gaps = None if is_whole else list(map(_gaps, tables, values, strict=True))
+    if gaps and all(map(all, gaps)):
+        own.refuse_missing(own.positions, "No row is complete")
+    names, encoding = encoding_of(formula, reduce(merged, seen), intercept, penalty_factor)
+    designs = [design_of(encoding, v, t.n_rows) for v, t in zip(values, tables, strict=True)]
+    return Pooled(designs, names or None, None if is_plain(encoding) else encoding, gaps)
 
 
-def _needs_encoding(table: Table, name: str) -> bool:
-    column = read_column(table.column(name), name)
-    return isinstance(column, Categories) or getattr(column, "n_columns", 1) > 1
+def _table_like(model: Table, frame: Any, problem: int) -> Table:
+    if (table := table_of(frame)) is None:
+        raise TypeError(f"In problem {problem}: X must be a frame, since another has factors")
+    table.require(model.positions, f"In problem {problem}: X's columns differ from the others'")
+    return table
 
 
-def _census(requests: list[Request], frame: Any, problem: int) -> Census:
-    try:
-        if (table := table_of(frame)) is None:
-            raise TypeError("X must be a frame, as the others have factors or vectors")
-        table.require([own.label for own in requests], "X's columns differ from the others'")
-        return take_census(requests, table, remedy=IN_A_BATCH)[0]
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"In problem {problem}: {error}") from None
+def _gaps(table: Table, values: dict[str, Column]) -> Array:
+    gaps = np.full(table.n_rows, None)
+    for name, own in values.items():
+        if has_gaps(own):
+            gaps[missing_rows(table.column(name))] = f"column {name!r}"
+    return gaps
 
 
 def with_own_levels(data: LocalData) -> LocalData:

@@ -24,8 +24,7 @@ class Implicit(Design):
     def with_row_windows(self) -> Design:
         if self.n_rows * self.n_columns > MOST_GROWTH * self.n_entries:
             return self
-        matrix = own if isinstance(own := self.matrix, np.ndarray) else own.toarray()
-        return Dense(matrix.astype(exact_float(matrix.dtype), copy=False))
+        return Dense(_float_columns(_written_out(self)))
 
     def with_ones(self, centre: Floats) -> Matrix:
         return self._explicit().with_ones(centre)
@@ -215,6 +214,14 @@ def code_type(n_levels: int) -> np.dtype[np.signedinteger]:
 def exact_float(*dtypes: np.dtype[np.generic]) -> type[np.floating]:
     """The smaller float type, if it holds every value of these."""
     return np.float32 if all(np.can_cast(dtype, np.float32) for dtype in dtypes) else np.float64
+
+
+def _written_out(design: Design) -> list[Array]:
+    if isinstance(design, Blocks):
+        return [matrix for part in design.parts for matrix in _written_out(part)]
+    if isinstance(design, Factor):
+        return [(design.codes == design.first + np.arange(design.n_columns)[:, None]).T]
+    return [design.matrix.toarray() if isinstance(design, Sparse) else design.matrix]
 
 
 def _float_columns(matrices: list[Array]) -> Array:

@@ -72,3 +72,16 @@ def test_frames_that_disagree_are_refused():
         lf.fit_many([frames[0], frames[1].assign(site=1)], labels[:2])
     with pytest.raises(ValueError, match=r"In problem 1: .* missing: 'site'"):
         lf.fit_many([frames[0], frames[1].rename(columns={"site": "place"})], labels[:2])
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+def test_a_gap_spoils_only_its_own_problem(as_list):
+    frames, labels = problems()
+    frames[1].loc[7, "site"], frames[2].loc[3, "dose"] = None, np.nan
+    joined = pd.concat(frames), np.ravel(labels), np.repeat([3, 2, 1, 0], 400)
+    X, y, groups = (frames[::-1], labels[::-1], None) if as_list else joined
+    with pytest.warns(lf.ConvergenceWarning, match="2 of 4 fits failed"):
+        fits = lf.fit_many(X, y, groups=groups)
+    assert "row 7, column 'site'" in fits.errors[2]
+    assert "row 3, column 'dose'" in fits.errors[1]
+    assert_allclose(fits[3].coef, lf.fit(frames[0], labels[0]).coef, atol=1e-6)

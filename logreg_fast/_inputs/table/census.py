@@ -90,18 +90,19 @@ type Census = dict[str, Numbers | Levels]  # by label
 
 
 def take_census(
-    requests: list[Request], table: Table, is_part: bool = False, remedy: str = IN_A_FIT
+    requests: list[Request], table: Table, is_part: bool = False, remedy: str | None = IN_A_FIT
 ) -> tuple[Census, dict[str, Column]]:
-    """With the variables' values. `remedy` is for any that is missing."""
+    """With the variables' values. `remedy` is for any that is missing; with None, some may be."""
     census, values = {}, {}
     columns = list({k: None for request in requests for k in columns_of(request.expression)})
     for request in requests:
         try:
             census[request.label], values[request.label] = _observe(request, table, is_part)
         except ValueError:
-            table.refuse_missing(columns, remedy)
+            table.refuse_missing(columns, remedy or IN_A_FIT)
             raise
-    refuse_gaps(values, table, columns, remedy)
+    if remedy:
+        refuse_gaps(values, table, columns, remedy)
     return census, values
 
 

@@ -21,7 +21,7 @@ from .expressions import as_matrix, evaluate
 from .table import Table, table_of
 
 WIDE_VECTOR = 16  # numbers in a row, from which the dense kernels are the quicker
-IN_A_FIT = 'Fill them, or leave those rows out with missing="drop"'
+IN_A_FIT = 'Fill them, or leave those rows out, as fit does with missing="drop"'
 IN_A_PREDICTION = "A prediction drops no row: fill them, or leave those rows out"
 
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 import numpy as np
+lazy import narwhals as nw
 
 from ..._base.libraries import is_a
 from ..._problem.terms import Expression, columns_of, nodes
@@ -80,9 +81,10 @@ def refuse_dependence(expression: Expression, result: Any, table: Table, label: 
 
 def _has_own_order(values: Any) -> bool:
     """Whether it is a column whose declared order is not the sorted one."""
-    if isinstance(values, np.ndarray | np.generic) or not hasattr(values, "__array__"):
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series) or series.dtype not in (nw.Categorical, nw.Enum):
         return False
-    column = read_column(values, "", as_factor=True)
+    column = read_column(values, "")
     levels = column.levels.tolist() if isinstance(column, Categories) and column.is_ordered else []
     return levels != sorted(levels)
 
