@@ -122,6 +122,14 @@ class Factor(Implicit):
     def column(self, j: int) -> Array:
         return np.asarray(self.codes == self.first + j, np.float64)
 
+    def column_sums(self, weights: Matrix) -> Floats:
+        if not isinstance(weights, np.ndarray):
+            return super().column_sums(weights)
+        bins = self.places + 1  # the first is for rows with no column
+        sums = np.array([np.bincount(bins, row, 1 + self.n_columns) for row in weights])
+        sums[:, 0] = sums.sum(axis=1)
+        return sums
+
     def columns_with(self, test: Test) -> Mask:
         used = core.used_levels(self.codes, self.first + self.n_columns)[self.first :]
         return np.asarray(used & test(np.ones(1)))

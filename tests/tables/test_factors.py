@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose
 from tables.frames import each_library, one_hot, survey
 
 import logreg_fast as lf
+from logreg_fast._problem.blocks import Factor
+from logreg_fast._problem.design import Dense
 
 REFERENCED = (
     "age",
@@ -213,3 +215,12 @@ def test_a_level_without_events_is_named():
     with pytest.warns(lf.SeparationWarning, match=r"site\[T\.west\]"):
         model = lf.fit(frame, y)
     assert np.flatnonzero(model.separated).tolist() == [3]
+
+
+def test_a_factor_answers_as_its_indicators_do():
+    factor = Factor(np.array([0, 3, 1, -1, 3], np.int8), 3, first=1)
+    dense, weights = Dense(factor.matrix.toarray()), np.arange(10.0).reshape(2, 5)
+    assert factor.column_sums(weights).tolist() == dense.column_sums(weights).tolist()
+    for test in (np.isnan, lambda values: values > 0):
+        assert factor.columns_with(test).tolist() == dense.columns_with(test).tolist()
+        assert factor.find(test) == dense.find(test)
