@@ -15,10 +15,11 @@ lazy from ._calls.infer import infer
 lazy from ._calls.kernels import Objective, log1pexp, show_config, sigmoid
 lazy from ._calls.path import path
 lazy from ._results.inference import Inference
-lazy from ._results.inference import Interval as Interval
 lazy from ._results.inference import LikelihoodRatioTest as LikelihoodRatioTest
 lazy from ._results.model import Model, load
 lazy from ._results.stacks import CrossValidation, ManyFits, Path
+lazy from ._results.table import Interval as Interval
+lazy from ._results.table import OddsRatios as OddsRatios
 lazy from ._results.table import Table as Table
 lazy from ._sklearn.classifier import LogisticRegression as LogisticRegression
 lazy from ._sklearn.search import LogisticRegressionCV as LogisticRegressionCV

@@ -15,7 +15,7 @@ from ._inputs.arrays import check_aligned
 from ._inputs.features import read_fitted
 from ._inputs.labels import places
 from ._inputs.response import encode_response, read_labels
-from ._results.inference import Inference
+from ._results.inference import Inference, require_plain_columns
 from ._results.model import Model, read_attributes
 from ._results.stacks import CrossValidation, Path
 
@@ -51,6 +51,7 @@ def response_curve(
     """
     model = _require(result, Inference, "result", "infer").model
     model._require_one_column("response_curve")
+    require_plain_columns(model, "response_curve")
     check_aligned(x=x, y=y, trials=trials, weights=weights)
     values = _read_points(x, model)[:, 0]
     observed = _observed_proportions(model, values, y, weights, trials)
@@ -82,6 +83,7 @@ def decision_boundary(
         family, names, _, w = read_attributes(model)
         model = Model(family, names, False, w, log_likelihood=np.nan, n_iter=0, converged=True)
     _require(model, Model, "model", "fit or be a fitted estimator")
+    require_plain_columns(model, "decision_boundary")
     if (width := model.coef.shape[-1]) != 2:
         raise ValueError(f"decision_boundary needs two columns, but the model has {width}")
     check_aligned(X=X, y=y)

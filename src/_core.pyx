@@ -32,6 +32,7 @@ from logreg_fast._core.objective.local import LocalObjective
 from logreg_fast._core.objective.objective import MAX_FACTORED, Objective, Structure
 from logreg_fast._core.objective.predict import Output, predict
 from logreg_fast._core.objective.remote import RemoteObjective
+from logreg_fast._core.objective.row_sums import column_sums, predictor_covariances
 
 from logreg_fast._core.solver.batch import minimise_each
 from logreg_fast._core.solver.loop import Solver
@@ -42,8 +43,9 @@ __all__ = [
     "FactorDesign", "Family", "FirthObjective", "Layout", "Link", "LocalObjective", "Logit",
     "MAX_FACTORED", "Multinomial", "Objective", "Output", "Penalty", "RemoteObjective",
     "SMALL_SIZE", "Softmax", "Solver", "Structure", "Verdict", "cholesky", "code_binary",
-    "column_extremes", "default_threads", "dominated_singletons", "elementwise",
+    "column_extremes", "column_sums", "default_threads", "dominated_singletons", "elementwise",
     "extremes_by_group", "gram", "is_beneath_audit", "is_convertible", "log_binomial_coefficients",
-    "merge_singletons", "minimise_each", "note_fork", "predict", "reads_in_place", "select_columns",
-    "select_dense_columns", "survey_indices", "used_levels", "verdict_on",
+    "merge_singletons", "minimise_each", "note_fork", "predict", "predictor_covariances",
+    "reads_in_place", "select_columns", "select_dense_columns", "survey_indices", "used_levels",
+    "verdict_on",
 ]

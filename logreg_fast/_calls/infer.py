@@ -18,7 +18,8 @@ from .._inference.uncertainty import Uncertainty, critical_value, uncertainty_of
 from .._inputs.arrays import check_aligned
 from .._inputs.data import read_data
 from .._inputs.options import flag, non_negative, read_settings
-from .._inputs.sampling import read_sampling, with_sampling_weights
+from .._inputs.sampling import Drawn, read_sampling, with_sampling_weights
+from .._inputs.source import Source
 from .._native import core
 from .._problem.data import LocalData, refuse_large_hessian
 from .._problem.penalty import ElasticNet
@@ -26,8 +27,12 @@ from .._results.inference import Inference
 from .._results.model import model_of
 from .._solving.newton import DEFAULT_MAX_ITER, LEAST_TOL
 lazy from .._inputs.table.arguments import read_arguments
+lazy from .._inputs.table.table import table_of
 
-CHOICES = {"covariance": ("model", "HC0", "HC1", "cluster"), "intervals": ("wald", "profile")}
+CHOICES = {
+    "covariance": ("model", "HC0", "HC1", "HC3", "cluster"),
+    "intervals": ("wald", "profile"),
+}
 
 
 @public
@@ -37,6 +42,7 @@ def infer(
     *,
     covariance: str = "model",
     groups: Any = None,
+    strata: Any = None,
     intervals: str = "wald",
     level: float = 0.95,
     firth: bool = False,
@@ -55,12 +61,14 @@ def infer(
     It takes no `l1`, `l2` or `bounds`, since these statistics do not hold under them.
 
     Args:
-        X, y, firth, trials, offset, classes, intercept, max_iter, n_threads: As for `fit`.
+        X, y, firth, trials, offset, classes, intercept, missing, max_iter, n_threads: As for `fit`.
         covariance: "model", the inverse information; "HC0", the sandwich over rows; "HC1", that
-            times n / (n - k), for n observations and k parameters; or "cluster", the sandwich over
-            G `groups`, times G / (G - 1).
+            times n / (n - k), for n observations and k parameters; "HC3", which divides each
+            residual by 1 - its leverage; or "cluster", the sandwich over G `groups`, times
+            G / (G - 1).
         groups: Each row's cluster. It makes the covariance clustered: with "HC0" uncorrected, and
             with "HC1" also multiplied by (n - 1) / (n - k).
+        strata: Each row's stratum in a survey, with `sampling_weights`. Groups are nested in them.
         intervals: "wald", or "profile", which needs the model's covariance. With `firth` those are
             penalised, and give penalised likelihood-ratio p-values. All other p-values are Wald's.
         level: The confidence level.
@@ -80,20 +88,26 @@ def infer(
     settings, intercept = read_settings(LEAST_TOL, max_iter), flag(intercept, "intercept")
     if sampled:
         _refuse_beside_sampling(weights, covariance, intervals, firth)
-    rows = {"weights": weights, "trials": trials, "offset": offset, "groups": groups}
-    rows, n_dropped = rows | {"sampling_weights": sampling_weights}, 0
+    elif strata is not None:
+        raise ValueError("strata needs sampling_weights: pass sampling_weights=1 if all are equal")
+    rows = {"weights": weights, "trials": trials, "offset": offset}
+    rows |= {"sampling_weights": sampling_weights, "groups": groups, "strata": strata}
+    source, kept = Source(missing, classes, None, {}, {}), None
     if type(X) is str or missing != "raise":
         given = read_arguments(X, y, missing, **rows)
-        X, y, weights, trials, offset, groups, sampling_weights = given.X, given.y, *given.others
+        if type(X) is str and (frame := table_of(y._meta if is_dask(y) else y)):
+            source = source.with_formula(given.X, frame, rows)
+            groups, strata = (source.named_in(frame, k, rows[k]) for k in ("groups", "strata"))
+        X, y, kept = given.X, given.y, given.kept
+        weights, trials, offset, sampling_weights, *_ = given.others
         intercept &= given.intercept
-        n_dropped = 0 if given.kept is None else int(np.count_nonzero(~given.kept))
     else:
         check_aligned(X=X, y=y, **rows)
     weights = sampling_weights if sampled and is_dask(X) else weights
     data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept)
     if sampled and isinstance(data, LocalData):
         data = with_sampling_weights(data, sampling_weights)
-    sampling = read_sampling(data, covariance, groups, sampled)
+    sampling = read_sampling(data, covariance, Drawn(groups, strata, kept), sampled)
     refuse_large_hessian(data.layout.size, "infer", core.MAX_FACTORED)
 
     with blas_threads(data.n_threads):
@@ -113,12 +127,13 @@ def infer(
             covariance_type=sampling.name,
             intervals=intervals,
             penalised_log_likelihood=float(penalised) if firth else None,
-            n_dropped=n_dropped,
+            n_dropped=0 if kept is None else int(np.count_nonzero(~kept)),
             _df=df,
             _loss=optimum.loss,
             _null_loss=null_loss(data, constant),
             _totals=totals,
             _known=known,
+            _source=source,
             _constant=constant,
             _n_threads=data.n_threads,
         )
@@ -141,6 +156,10 @@ def _check_methods(covariance: str, clustered: bool, intervals: str) -> None:
             raise ValueError(f"{name} must be one of {choices}, but is {value!r}")
     if covariance == "cluster" and not clustered:
         raise ValueError('covariance="cluster" needs groups, a cluster for each row')
+    if covariance == "HC3" and clustered:
+        raise ValueError(
+            'covariance="HC3" is over rows, so takes no groups: use "cluster" or "HC1"'
+        )
     if intervals == "profile" and (clustered or covariance != "model"):
         raise ValueError(
             'intervals="profile" trusts the likelihood, so cannot be combined with groups or a '

@@ -7,7 +7,7 @@ Whitened by R, the meat M is near the identity however ill-conditioned X is.
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 lazy from scipy.sparse import csr_array
@@ -21,11 +21,20 @@ from .._problem.data import LocalData, require_local
 from .._problem.design import Dense
 from .._problem.family import PROBABILITIES
 from .deviance import Totals, repeats
+from .diagnostics import influence
 from .optimum import Optimum
 
 MAX_INFLATION = 1e3  # of rounding error, by whitening a meat instead of its scores
 NOISE = 1e-6  # a standard error's rounding error, relative to a typical one: sqrt(eps * inflation)
 PREDICTOR_ROUNDINGS = 4  # in the sum of a linear predictor's terms
+
+
+class Strata(NamedTuple):
+    """A survey that declares none has one."""
+
+    codes: Indices | None  # for each row
+    sizes: Indices  # the sampling units drawn in each, even those with no complete or weighted row
+    n_weighted: int  # strata with any weight
 
 
 class Sampling(NamedTuple):
@@ -34,6 +43,7 @@ class Sampling(NamedTuple):
     frequencies: bool  # whether weights repeat rows, rather than count trials or undo sampling
     clusters: Indices | None = None
     n_clusters: int = 0  # with any weight
+    strata: Strata | None = None  # of a survey
 
     @property
     def name(self) -> str:
@@ -44,10 +54,11 @@ class Sampling(NamedTuple):
             return self.covariance
         return f"cluster {self.covariance}" if self.covariance.startswith("HC") else "cluster"
 
-    def roots(self, optimum: Optimum, known: Information, totals: Totals) -> tuple[Floats, Floats]:
-        """Of the covariance, and of its rounding error where that could matter."""
+    def roots(self, optimum: Optimum, known: Information, totals: Totals) -> tuple[Floats, ...]:
+        """Of the covariance, its rounding error if that may matter, and the inverse information."""
+        model = known.at_zero(known.root)
         if self.name == "model":
-            return known.at_zero(known.root), known.root[:0]
+            return model, model[:0], model
         meat = self._meat(optimum, known)
         if not np.isfinite(meat).all():
             optimum.data.refuse_overflow()
@@ -55,36 +66,53 @@ class Sampling(NamedTuple):
         clear = core.cholesky(meat - floor**2 * np.eye(len(meat)), n_threads).diagonal().all()
         root = np.tensordot(core.cholesky(meat, n_threads), known.root, 1)
         root *= math.sqrt(self._correction(optimum, totals.n_observations))
-        return known.at_zero(root), root[:0] if clear else known.at_zero(floor * known.root)
+        return known.at_zero(root), root[:0] if clear else floor * model, model
 
     def df(self, optimum: Optimum, totals: Totals) -> int | None:
         """The degrees of freedom of a survey's t tests."""
-        if not self.survey:
+        if not self.strata:
             return None
         n_units, k = self.n_clusters or int(totals.n_rows), int(optimum.modelled.sum())
-        if n_units <= k:
+        n_strata = self.strata.n_weighted
+        if n_units - n_strata < k:
             warn(
-                f"There are too few clusters or rows for t tests: {n_units} sampling units, and "
-                f"{k} parameters. There are no p-values or intervals",
+                f"There are too few clusters or rows for t tests: {n_units} sampling units"
+                f"{f' in {n_strata} strata' * (n_strata > 1)}, and {k} parameters. There are no "
+                "p-values or intervals",
                 UserWarning,
             )
-        return n_units - k
+        return n_units - n_strata + 1 - k
 
     def _meat(self, optimum: Optimum, known: Information) -> Floats:
         data, w = optimum.overlap, optimum.w
         if optimum.firth:
             data = data.mapped(_adjusted, w, known.at_zero(known.root))
         about = w, known.centre, known.root[:, data.family.identified]
+        if self.strata and self.strata.codes is not None:
+            return self._stratified_meat(require_local(data, "strata"), about, *self.strata[:2])
         if self.clusters is None:
-            return data.total(_row_meat, *about, self.frequencies)
+            model = known.at_zero(known.root) if self.covariance == "HC3" else None
+            return data.total(_row_meat, *about, self.frequencies, model)
         part = require_local(data, "groups")
-        return _cluster_meat(part, *about, self.clusters, part.response.row_weights)
+        residuals = _residuals(part, w, part.response.row_weights)
+        return _cluster_meat(part, *about[1:], self.clusters, residuals)
+
+    def _stratified_meat(
+        self, part: LocalData, about: tuple[Floats, Floats, Floats], codes: Any, sizes: Indices
+    ) -> Floats:
+        """A stratum of n units adds n / (n - 1) times (sum s s' - S S' / n), where S = sum s."""
+        w, whitening, n = about[0], about[1:], sizes[codes]
+        scores = _residuals(part, w, part.response.row_weights * np.sqrt(n / np.maximum(n - 1, 1)))
+        between = _cluster_meat(part, *whitening, codes, scores / np.sqrt(n))
+        if self.clusters is None:
+            return _squares(part, *whitening, scores) - between
+        return _cluster_meat(part, *whitening, self.clusters, scores) - between
 
     def _correction(self, optimum: Optimum, n: float) -> float:
         """For small samples (MacKinnon and White, 1985). A survey counts every unit drawn."""
         count, k = self.n_clusters, optimum.modelled.sum()
-        if self.survey:
-            count = optimum.data.n_rows if self.clusters is None else int(self.clusters.max()) + 1
+        if self.strata:  # several have each had their own
+            count = int(self.strata.sizes[0]) if self.strata.codes is None else 0
         factor = count / (count - 1) if count > 1 and self.covariance != "HC0" else 1.0
         if self.covariance != "HC1":
             return factor
@@ -129,18 +157,32 @@ def _residuals(part: LocalData, w: Floats, scale: Floats) -> Floats:
 
 
 def _row_meat(
-    part: LocalData, w: Floats, centre: Floats, root: Floats, frequencies: bool
+    part: LocalData, w: Floats, centre: Floats, root: Floats, frequencies: bool, hc3: Floats | None
 ) -> Floats:
     """A row of weight W that stands for f observations has f scores of W / f times its residual.
 
-    Squaring them before they are whitened keeps X sparse, so is tried first.
+    With `hc3`, the root of the inverse information, each is what leaving it out would make it.
     """
+    weights, counts = part.response.row_weights, np.maximum(repeats(part, frequencies), 1)
+    scale = weights / np.sqrt(counts)
+    if hc3 is None:
+        return _squares(part, centre, root, _residuals(part, w, scale))
+    residuals = influence(part, hc3, _probabilities(part, w), weights / counts).residuals
+    if np.isnan(residuals).any():
+        raise ValueError(
+            'covariance="HC3" is undefined, since a row has a leverage of 1: a coefficient rests '
+            "on it alone. Merge its level with another, or give a row for each trial"
+        )
+    return _squares(part, centre, root, np.ascontiguousarray(residuals * scale))
+
+
+def _squares(part: LocalData, centre: Floats, root: Floats, residuals: Floats) -> Floats:
+    """Of the rows' scores. To square them before whitening keeps X sparse, so is tried first."""
 
     def squares(values: Floats) -> Floats:
         return part.design.gram(values**2, centre, part.n_threads)
 
-    scale = part.response.row_weights / np.sqrt(np.maximum(repeats(part, frequencies), 1))
-    residuals, raw = _residuals(part, w, scale), np.empty(root.shape[1:] * 2)
+    raw = np.empty(root.shape[1:] * 2)
     for k, residual in enumerate(residuals):
         raw[k, :, k] = squares(residual)
         for m in range(k):  # by polarisation, since a Gram matrix takes no negative weights
@@ -151,18 +193,18 @@ def _row_meat(
     meat: Floats = whitener @ flat @ whitener.T
     if (whitener**2 @ flat.diagonal()).sum() < MAX_INFLATION * meat.trace():
         return meat
-    return _cluster_meat(part, w, centre, root, np.arange(part.n_rows), scale)
+    return _cluster_meat(part, centre, root, np.arange(part.n_rows), residuals)
 
 
 def _cluster_meat(
-    part: LocalData, w: Floats, centre: Floats, root: Floats, clusters: Indices, scale: Floats
+    part: LocalData, centre: Floats, root: Floats, clusters: Indices, residuals: Floats
 ) -> Floats:
     design, layout, rows = part.design, part.layout, np.arange(part.n_rows)
     far = centre * (np.abs(centre) > FAR * layout.slopes(part.scales()))
     if far.any():  # sums of these columns would cancel, unless they are centred first
         design = design.combine_columns(layout.join(-far, np.eye(len(far))).T)
     whiteners = layout.at_zero(root, centre - far).transpose(1, 2, 0)
-    adders = [csr_array((residual, (clusters, rows))) for residual in _residuals(part, w, scale)]
+    adders = [csr_array((residual, (clusters, rows))) for residual in residuals]
     meat, step = np.zeros((len(root), len(root))), max(1, BLOCK // layout.size)
     for first in range(0, clusters.max() + 1, step):
         sums = (design.column_sums(adder[first : first + step]) for adder in adders)

@@ -8,6 +8,7 @@ from scipy.special import erfinv, ndtr, stdtr, stdtrit
 from .._base.types import Floats, Mask
 from .._estimating.information import changes_along
 from .._estimating.null_space import find_null_space, with_one_predictor
+from .._native import core
 from .._problem.data import LocalData
 from .._problem.design import Design
 from .optimum import Optimum
@@ -28,6 +29,7 @@ class Uncertainty(NamedTuple):
     relations: Floats  # combinations of the columns that were zero in every row
     tolerances: Floats  # of those
     indicators: Mask  # the columns of zeros and ones
+    model_root: Floats | None  # of the inverse information; None if a pickle lacked it
 
     @property
     def directions(self) -> Floats:
@@ -46,14 +48,16 @@ class Uncertainty(NamedTuple):
         return kept
 
 
-def uncertainty_of(optimum: Optimum, root: Floats, noise: Floats) -> Uncertainty:
+def uncertainty_of(
+    optimum: Optimum, root: Floats, noise: Floats, model_root: Floats
+) -> Uncertainty:
     data, unidentified = optimum.data, root[:0]
     if optimum.separation is not None:
         generic = optimum.separation.null_space
         sizes = np.abs(data.layout.at_centre(generic, optimum.centre)) * data.scales()
         unidentified = generic / sizes.max(axis=(1, 2), keepdims=True)
     indicators = ~data.total(_has_other_values, combine=np.logical_or)
-    return Uncertainty(root, noise, unidentified, *_relations(optimum), indicators)
+    return Uncertainty(root, noise, unidentified, *_relations(optimum), indicators, model_root)
 
 
 def _relations(optimum: Optimum) -> tuple[Floats, Floats]:
@@ -90,6 +94,11 @@ def _counted_rows(part: LocalData) -> Design:
     if weights is None or weights.all():
         return part.design
     return part.design.take_rows(np.flatnonzero(weights))
+
+
+def column_sums(design: Design, weights: Floats, n_threads: int) -> Floats:
+    """`weights` times [1, X]."""
+    return core.column_sums(design.compile(), np.ascontiguousarray(weights), n_threads)
 
 
 def norms(changes: Floats) -> Floats:

@@ -16,29 +16,33 @@ from .._base.threads import blas_threads
 from .._base.types import Floats, Mask
 from .._inference.deviance import SAME, Totals
 from .._inference.predictions import (
-    Predictions,
-    average_effects,
     dose_interval,
     probability_intervals,
 )
-from .._inference.uncertainty import Uncertainty, critical_value, wald
-from .._inputs.arrays import as_non_negative, as_real, check_aligned
+from .._inference.uncertainty import Uncertainty, critical_value
+from .._inputs.arrays import as_real, check_aligned
 from .._inputs.features import read_fitted
 from .._inputs.options import flag
-from .._inputs.response import read_offset
-from .._problem.family import LINEAR_PREDICTORS
+from .._inputs.source import Source
 from .migration import upgraded
-from .model import Model
-from .table import Table
+from .model import Model, read_only
+from .statistics import Statistics
+from .table import Interval, OddsRatios
+lazy from .._inputs.variables import as_table
 
 
-@public
-class Interval(NamedTuple):
-    """Estimates and their confidence limits, all of one shape."""
+def require_plain_columns(model: Model, what: str) -> None:
+    """Refuse a model whose design has factors, or functions of the table's columns."""
+    if (encoding := model._encoding) and not (
+        (terms := encoding.plain_terms) and all(places is None for *_, places in terms)
+    ):
+        raise ValueError(
+            f"{what} needs plain columns of numbers, but the fit has {quoted(model.terms)}. "
+            "Add what is derived to the frame as a column, and fit that"
+        )
 
-    estimate: Any
-    lower: Any
-    upper: Any
+
+PARTS: dict[str, Any] = {"_totals": Totals, "_known": Uncertainty, "_source": Source}
 
 
 @public
@@ -52,7 +56,7 @@ class LikelihoodRatioTest(NamedTuple):
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
-class Inference(Table):
+class Inference(Statistics):
     """A `model` with its standard errors, tests and intervals, from `infer`. It holds no data.
 
     Arrays have shape (p + 1,) or (K - 1, p + 1): intercept first, and relative to the first class.
@@ -61,6 +65,15 @@ class Inference(Table):
     `df_residual` degrees of freedom, and whatever needs a likelihood is refused.
     """
 
+    names: tuple[str, ...]
+    classes: tuple[Any, ...] | None
+    estimate: Floats
+    std_error: Floats
+    z: Floats
+    p_value: Floats
+    lower: Floats
+    upper: Floats
+    level: float
     model: Model
     aliased: Mask
     separated: Mask
@@ -73,16 +86,17 @@ class Inference(Table):
     _null_loss: float
     _totals: Totals
     _known: Uncertainty
+    _source: Source
     _constant: bool  # whether the columns or an intercept can make one
     _n_threads: int
+    _df: int | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_totals": self._totals._asdict(), "_known": self._known._asdict()}
+        return vars(self) | {name: getattr(self, name)._asdict() for name in PARTS}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = upgraded(state)
-        parts = {"_totals": Totals(**state["_totals"]), "_known": Uncertainty(**state["_known"])}
-        super().__setstate__(state | parts)
+        super().__setstate__(state | {name: kind(**state[name]) for name, kind in PARTS.items()})
 
     @property
     def log_likelihood(self) -> float:
@@ -109,10 +123,6 @@ class Inference(Table):
         return float(self._totals.n_observations)
 
     @property
-    def n_parameters(self) -> int:
-        return int(np.count_nonzero(~self.aliased))
-
-    @property
     def df_residual(self) -> int:
         n_outcomes = int(self._totals.n_rows) * (len(self.model.classes) - 1)
         return n_outcomes - self.n_parameters if self._df is None else self._df
@@ -125,32 +135,11 @@ class Inference(Table):
     def bic(self) -> float:
         return math.log(self.n_observations) * self.n_parameters - 2 * self.log_likelihood
 
-    def odds_ratios(self) -> Interval:
+    def odds_ratios(self) -> OddsRatios:
         """The exponentials of `estimate`, `lower` and `upper`. The intercept's are odds."""
         with np.errstate(over="ignore"):
-            return Interval(np.exp(self.estimate), np.exp(self.lower), np.exp(self.upper))
-
-    def marginal_effects(self, X: Any, *, weights: Any = None, offset: Any = None) -> Table:
-        """Each column's effect on the probability, averaged over the rows of X.
-
-        It is the derivative or, for a column that was fitted with only zeros and ones, the
-        probability at 1 less that at 0. `weights` are the rows' shares in the average: for grouped
-        data, their trials. `offset` is needed if the fit had one; 0 says none.
-
-        The arrays have shape (p,) or (K, p). An aliased or separated column's entries are NaN, as
-        are all if a row has no `predict_interval` because of an aliased column.
-        """
-        check_aligned(X=X, weights=weights, offset=offset)
-        rows = self._predict(X, offset, "marginal_effects")
-        shares = as_non_negative(1 if weights is None else weights, "weights", rows.design.n_rows)
-        if not shares.any():
-            raise ValueError("X has no rows with any weight to average over")
-        finite: Any = np.isfinite(np.atleast_2d(self.estimate)[:, self._columns]).all(axis=0)
-        with blas_threads(self._n_threads):
-            effect, error = average_effects(rows, self._known, shares / shares.sum(), finite)
-        columns = wald(effect, error, self.level, self._df)
-        names, classes = self.names[self._columns], rows.family.named()
-        return Table(names, classes, **columns, level=self.level, _df=self._df)
+            columns = {name: read_only(np.exp(getattr(self, name))) for name in Interval._fields}
+        return OddsRatios(**columns, names=self.names, classes=self.classes, level=self.level)
 
     def predict_interval(self, X: Any, *, offset: Any = None) -> Interval:
         """The event's probability, or each of K classes', with Wald limits from the log-odds.
@@ -159,7 +148,13 @@ class Inference(Table):
         row that breaks the relation which aliased a column.
         """
         check_aligned(X=X, offset=offset)
-        rows = self._predict(X, offset, "predict_interval")
+        if is_dask(X):
+            raise TypeError("predict_interval needs X in memory, so does not take Dask collections")
+        model = self.model
+        if model._encoding:
+            offset = self._source.named_in(as_table(X, model._encoding), "offset", offset)
+        design = read_fitted(X, model._layout.n_columns, model.feature_names, model._encoding)[0]
+        rows = self._predict(design, offset)
         with blas_threads(self._n_threads):
             return Interval(*probability_intervals(rows, self._known, self._critical))
 
@@ -170,6 +165,7 @@ class Inference(Table):
         limits are by the delta method. All are NaN if the slope is zero or has no finite estimate.
         """
         self.model._require_one_column("effective_dose")
+        require_plain_columns(self.model, "effective_dose")
         chance = as_real(p, "p").astype(np.float64)
         refuse(~((chance > 0) & (chance < 1)), chance, "p", "must be between 0 and 1", "position")
         log_odds = logit(chance) - self.model._one_offset(offset)
@@ -185,16 +181,8 @@ class Inference(Table):
         if not isinstance(other, Inference):
             raise TypeError(f"other must come from infer, but is a {type(other).__name__}")
         small, large = sorted((self, other), key=lambda fit: fit.n_parameters)
-        if any(fit.penalised_log_likelihood is not None for fit in (small, large)):
-            raise ValueError(
-                "Firth fits have different penalties, so their likelihoods cannot be compared. "
-                'intervals="profile" gives a penalised likelihood-ratio test of each term'
-            )
-        if any(fit.covariance_type != "model" for fit in (small, large)):
-            raise ValueError(
-                "A likelihood ratio trusts the likelihood, so cannot allow for groups, sampling "
-                "weights or a robust covariance. Use the Wald p-values"
-            )
+        for fit in (small, large):
+            fit._require_likelihood_ratios()
         if not small._totals.has_rows_of(large._totals):
             raise ValueError("The fits have different rows, y or weights, so cannot be compared")
         df, gain = large.n_parameters - small.n_parameters, small._loss - large._loss
@@ -227,31 +215,9 @@ class Inference(Table):
         self._require_likelihood()
         return 2 * max(loss - self._totals.saturated_loss, 0.0)
 
-    def _require_likelihood(self) -> None:
-        if self._df is not None:
-            raise ValueError("With sampling_weights there is no likelihood, so no deviance or AIC")
-
-    @property
-    def _columns(self) -> slice:
-        """The terms that are X's columns."""
-        return slice(len(self.names) - self.model._layout.n_columns, None)
-
     @property
     def _critical(self) -> float:
         return critical_value(self.level, self._df)
-
-    def _predict(self, X: Any, offset: Any, method: str) -> Predictions:
-        if is_dask(X):
-            raise TypeError(f"{method} needs X in memory, so does not take Dask collections")
-        model, n_threads = self.model, self._n_threads
-        design, names = read_fitted(
-            X, model._layout.n_columns, model.feature_names, model._encoding
-        )
-        design.refuse_not_finite(names)
-        offset = read_offset(model._offset(offset), design.n_rows, model._family)
-        eta = model._family.predict(design, model._w, offset, LINEAR_PREDICTORS, n_threads, names)
-        eta = eta.reshape(-1, model._layout.n_predictors)
-        return Predictions(model._family, model._w, design, eta, n_threads)
 
     def _captions(self) -> list[str]:
         first, second, *more = self.model.classes.tolist()

@@ -69,10 +69,23 @@ def _inference(old: State) -> State:
     """Its roots had no row for the first of several classes, and it knew nothing of X's columns."""
     w, stacks, first = old["_known"].w, old["_known"].stacks, len(old["model"].classes) > 2
     root, unidentified = (np.pad(stack, ((0, 0), (int(first), 0), (0, 0))) for stack in stacks)
-    known = {"root": root, "noise": root[:0], "unidentified": unidentified, "relations": root[:0]}
+    known: State = {
+        "root": root,
+        "noise": root[:0],
+        "unidentified": unidentified,
+        "relations": root[:0],
+    }
     known |= {"tolerances": np.zeros(0), "indicators": np.zeros(w.shape[1] - 1, bool)}
+    known["model_root"] = root if old["covariance_type"] == "model" else None
+    source: State = {
+        "missing": "raise",
+        "classes": None,
+        "response": None,
+        "named": {},
+        "levels": {},
+    }
     options = {"_constant": len(old["names"]) == w.shape[1], "_n_threads": 0, "n_dropped": 0}
-    return old | options | {"_known": known, "_totals": old["_totals"]._asdict()}
+    return old | options | {"_known": known, "_source": source, "_totals": old["_totals"]._asdict()}
 
 
 def _many_fits(old: State) -> State:

@@ -303,7 +303,7 @@ def test_an_unfinished_fit_says_so():
     [
         ({"l2": 1.0}, TypeError, "l2"),
         ({"l1": 1.0}, TypeError, "l1"),
-        ({"covariance": "HC3"}, ValueError, "covariance must be one of .*HC1.*'HC3'"),
+        ({"covariance": "HC4"}, ValueError, "covariance must be one of .*HC1.*'HC4'"),
         ({"covariance": "cluster"}, ValueError, "needs groups"),
         ({"intervals": None}, ValueError, "intervals must be one of"),
         ({"intervals": "profile", "covariance": "HC0"}, ValueError, "profile.*robust"),

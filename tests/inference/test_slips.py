@@ -15,6 +15,7 @@ import logreg_fast as lf
 from logreg_fast._base import threads
 from logreg_fast._calls import infer as entry
 from logreg_fast._results import inference as result
+from logreg_fast._results import statistics
 
 
 def aliased_fit(X, y, **options):
@@ -176,7 +177,7 @@ def blas_limits():
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [(entry, "_terms"), (result, "average_effects"), (result, "probability_intervals")],
+    [(entry, "_terms"), (statistics, "Averages"), (result, "probability_intervals")],
 )
 def test_blas_is_held_to_n_threads(monkeypatch, module, name):
     X, y = data_b()
