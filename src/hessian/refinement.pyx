@@ -6,7 +6,7 @@ X still determines it. A product with the rows recovers it.
 
 from libc.math cimport fabs, sqrt
 
-from ..linalg.cholesky cimport regress_on_earlier
+from ..linalg.cholesky cimport regress_on_earlier, size_of_terms
 from ..linalg.products cimport row_of
 from ..linalg.vectors cimport add_scaled, clear, copy, dot, fill
 
@@ -14,7 +14,7 @@ cdef const double DOUBTFUL = 1e-10  # a pivot below this share of what cancelled
 cdef const double FLAT = 1e-30  # a ridge of this share outweighs the products' own error
 cdef const double UNRESOLVED = 1e-28  # a smaller one may be only the rounding of X's own entries
 cdef const double MOST_MISSED = 1e-3  # of a pivot, by the regression that it was measured along
-cdef const int MAX_REFINEMENTS = 4
+cdef const int MAX_REFINEMENTS = 6
 
 
 cdef class RefinedCholesky(Cholesky):
@@ -29,13 +29,13 @@ cdef class RefinedCholesky(Cholesky):
             fill(factor.ridges, 1, factor.upper.rows)
         return self.factorise(factor)
 
-    cdef double refine_row(self, Factor* factor, Index j, double cancelled) except -1 nogil:
+    cdef double refine_row(self, Factor* factor, Index j) except -1 nogil:
         """Iterative refinement of column j's regression, as in Bjorck's (1987) corrected
         semi-normal equations."""
         cdef Index k, size = factor.upper.rows
         cdef double* row = row_of(factor.upper, j)
         cdef double* image
-        cdef double missed
+        cdef double missed, cancelled = factor.cancellations[j]
         cdef int _
         if not (self.refines and row[j] < DOUBTFUL * cancelled):
             return cancelled * factor.resolution
@@ -49,6 +49,8 @@ cdef class RefinedCholesky(Cholesky):
             missed = dot(image, image, j)
             if missed < MOST_MISSED * image[j]:
                 break
+        # The first regression may have leant on the noise in an earlier lost pivot.
+        factor.cancellations[j] = cancelled = size_of_terms(factor, j) ** 2
         # What the regression missed is also how far the pivot can be trusted.
         image[j] = max(image[j] - missed, missed, FLAT * cancelled)
         copy(row + j, image + j, size - j)

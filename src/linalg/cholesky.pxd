@@ -37,6 +37,7 @@ cdef Factor place_factor(double* workspace, Index size) noexcept nogil
 cdef bint solve_factored(Factor* factor, double* x) noexcept nogil
 cdef void solve_upper(Factor* factor, double* x, Index size) noexcept nogil
 cdef void regress_on_earlier(Factor* factor, Index j, double* out) noexcept nogil
+cdef double size_of_terms(Factor* factor, Index j) noexcept nogil
 cdef double least_eigenvalue(Factor* factor) noexcept nogil
 cdef void drop_column(Factor* factor, Index j) noexcept nogil
 cdef bint append_column(Factor* factor, double* column) noexcept nogil
@@ -51,7 +52,7 @@ cdef class Cholesky(Task):
     cdef int factorise(self, Factor* factor) except -1 nogil
     cdef int update_panel(self) except -1 nogil
     cdef int finish_row(self, Factor* factor, Index j) except -1 nogil
-    cdef double refine_row(self, Factor* factor, Index j, double cancelled) except -1 nogil
+    cdef double refine_row(self, Factor* factor, Index j) except -1 nogil
 
 
 cdef class Solves(Task):

@@ -98,14 +98,19 @@ cdef void regress_on_earlier(Factor* factor, Index j, double* out) noexcept nogi
 
 cdef double cancelled_in_pivot(Factor* factor, Index j, double suspect) noexcept nogil:
     cdef double size = factor.norms[j], share = row_of(factor.upper, j)[j] / (size * size)
-    cdef Index k
     # A rare level that completes a set of common ones has a small norm but their rounding error.
     cdef bint small = share < suspect and (share > DEPENDENT or factor.ridges[j] > 0)
-    if small:
-        regress_on_earlier(factor, j, factor.spare)
-        for k in range(j):
-            size += fabs(factor.spare[k]) * factor.norms[k]
-    return size * size
+    return size_of_terms(factor, j) ** 2 if small else size * size
+
+
+cdef double size_of_terms(Factor* factor, Index j) noexcept nogil:
+    """norm_j + sum |c_k| norm_k, where c regresses column j on the earlier ones."""
+    cdef double size = factor.norms[j]
+    cdef Index k
+    regress_on_earlier(factor, j, factor.spare)
+    for k in range(j):
+        size += fabs(factor.spare[k]) * factor.norms[k]
+    return size
 
 
 cdef double least_eigenvalue(Factor* factor) noexcept nogil:
@@ -220,8 +225,8 @@ cdef class Cholesky(Task):
             matrix(multipliers, 1, depth, PANEL),
             row_range(right, self.first, depth),
         )
-        cdef double cancelled = cancelled_in_pivot(factor, j, self.suspect)
-        cdef double noise = self.refine_row(factor, j, cancelled)
+        factor.cancellations[j] = cancelled_in_pivot(factor, j, self.suspect)
+        cdef double noise = self.refine_row(factor, j), cancelled = factor.cancellations[j]
         cdef bint clear_of_noise = row[0] > noise
         factor.has_lost_pivot |= not clear_of_noise
         factor.cancellations[j] = 0 if clear_of_noise else cancelled
@@ -236,9 +241,9 @@ cdef class Cholesky(Task):
             row[k] *= inverse
         return 0
 
-    cdef double refine_row(self, Factor* factor, Index j, double cancelled) except -1 nogil:
+    cdef double refine_row(self, Factor* factor, Index j) except -1 nogil:
         """Measure row j again, if there is a way and a need. Return its pivot's rounding error."""
-        return cancelled * factor.resolution
+        return factor.cancellations[j] * factor.resolution
 
 
 cdef class Solves(Task):

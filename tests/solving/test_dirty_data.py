@@ -69,6 +69,13 @@ def test_columns_that_agree_in_many_digits(n_classes, digits, l2):
     assert_allclose(model.log_likelihood, expected.log_likelihood, rtol=1e-6)
 
 
+@pytest.mark.parametrize("n_classes", [3, 12])
+def test_each_class_has_a_lost_pivot(n_classes):
+    X, rotated, y = near_copies(n_classes, 13)
+    model, expected = lf.fit(X, y, l2=1), lf.fit(rotated, y, l2=1)
+    assert_allclose(model.log_likelihood, expected.log_likelihood, rtol=1e-4)  # 10^13 epsilon / 10
+
+
 @pytest.mark.parametrize("digits", [9, 11])
 def test_a_warm_start_that_lacks_the_difference_of_two_columns(digits):
     X, rotated, y = near_copies(5, digits)
