@@ -163,6 +163,28 @@ def _infer(lf: Any) -> Duel:
     )
 
 
+def _study(lf: Any) -> Duel:
+    """The table, Wald tests of terms, marginal effects and diagnostics."""
+    from statsmodels.api import Logit
+
+    problem = synthetic(300_000, 30, rho=0.5, l2=0.0)
+    X, y, design = problem.X, problem.y, with_ones(problem.X)
+
+    def ours() -> Any:
+        result = lf.infer(X, y)
+        return result, result.test_terms(), result.marginal_effects(X), result.diagnostics(X, y)
+
+    def theirs() -> Any:
+        result = Logit(y, design, check_rank=False).fit(disp=False)
+        table = result.bse, result.pvalues, result.conf_int()
+        influence = result.get_influence()
+        rows = result.resid_dev, result.resid_pearson, influence.hat_matrix_diag
+        tests, effects = result.wald_test_terms(scalar=True), result.get_margeff().margeff_se
+        return table, tests, effects, rows, influence.cooks_distance
+
+    return Duel(ours, lambda _: {"statsmodels Logit": theirs})
+
+
 def _firth(lf: Any, n: int, p: int) -> Duel:
     from firthmodels import FirthLogisticRegression
 
@@ -251,6 +273,7 @@ CALLS: dict[str, Callable[[Any], Duel]] = {
     "LogisticRegression.predict_proba, one row": partial(_prediction, rows=1, estimator=True),
     "LogisticRegressionCV, 20,000 x 50": _estimator_cv,
     "infer, 300,000 x 30": _infer,
+    "infer with tests, effects and diagnostics, 300,000 x 30": _study,
     "Firth, 200 x 5": partial(_firth, n=200, p=5),
     "Firth, 50,000 x 30": partial(_firth, n=50_000, p=30),
     "fit_many, 10,000 of 200 x 5, l2 = 1": partial(_fit_many, l2=1.0),

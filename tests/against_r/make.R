@@ -2,6 +2,7 @@
 
 suppressPackageStartupMessages({
   library(brglm2)
+  library(car)
   library(glmnet)
   library(logistf)
   library(nnet)
@@ -204,7 +205,7 @@ recipes <- sapply(code, function(text) numbers(eval(str2lang(text), globalenv())
 
 # ---- The file, with a line for each vector ----
 
-packages <- c("base", "brglm2", "glmnet", "logistf", "nnet", "sandwich", "survey")
+packages <- c("base", "brglm2", "car", "glmnet", "logistf", "nnet", "sandwich", "survey")
 results <- list(
   versions = sapply(packages, function(name) format(packageVersion(name)), simplify = FALSE),
   settings = settings, binomial = binomial_cases, multinomial = multinomial_cases,

@@ -13,6 +13,7 @@ from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from tables.frames import survey
 from textbook import DEATHS, DOSES
 
 import logreg_fast as lf
@@ -23,6 +24,7 @@ PLOTS = {
     "response_curve": lambda X, y: (lf.infer(X[AWKWARD[1]], y), X[AWKWARD[1]], y),
     "decision_boundary": lambda X, y: (lf.fit(X, y), X, y),
     "odds_ratios": lambda X, y: (lf.infer(X, y),),
+    "calibration": lambda X, y: (lf.fit(X, y), X, y),
     "coefficient_path": lambda X, y: (lf.path(X, y, n_strengths=5),),
     "cross_validation": lambda X, y: (lf.cross_validate(X, y, n_strengths=5),),
 }
@@ -260,3 +262,31 @@ def test_plots_need_x_in_memory():
     X, y = synthetic(50, 2)
     with pytest.raises(TypeError, match=r"X\.compute\(\)"):
         lf.plot.decision_boundary(lf.fit(X, y), da.from_array(X), y)
+
+
+def test_a_forest_is_grouped_by_term(ax):
+    frame, y = survey()
+    result = lf.infer(frame[["age", "site"]], y)
+    lf.plot.odds_ratios(result, ax=ax)
+    assert texts(ax.get_yticklabels()) == ["age", "site", " east", " north", " south"]
+    assert_allclose(ax.lines[0].get_data(), [result.odds_ratios().estimate[1:], [0, 3, 4]])
+    assert_allclose(ax.lines[2].get_data(), [[1], [2]])
+
+
+@binary_and_multinomial
+def test_a_curve_holds_the_other_variables(n_classes, ax):
+    frame, y = survey(301, n_classes)
+    frame = frame.assign(y=y)
+    result = lf.infer("y ~ age + site * log(dose)", frame)
+    lf.plot.response_curve(result, frame, variable="dose", at={"site": "north"}, ax=ax)
+    dose, drawn = ax.lines[0].get_data()
+    rows = pd.DataFrame({"dose": dose, "site": "north", "age": frame.age.median()})
+    assert_allclose(drawn, result.model.predict_proba(rows)[:, int(n_classes == 2)])
+
+
+def test_calibration_of_a_saturated_model(ax):
+    frame, y = survey()
+    frame = frame.assign(y=y)
+    lf.plot.calibration(lf.infer("y ~ site + smokes + site:smokes", frame), frame, ax=ax)
+    shares = np.sort(frame.groupby(["site", "smokes"]).y.mean())
+    assert_allclose(ax.lines[0].get_data(), [shares, shares])

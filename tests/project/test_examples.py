@@ -113,3 +113,10 @@ def test_feature_selection(example):
     best, one_se = after("best keeps", output), after("one_se keeps", output)
     assert best[1] == one_se[1] == 8
     assert one_se[0] < best[0] < 100
+
+
+def test_study(example):
+    output = example("study")
+    _, lower, upper = after("\nsmokes", output)
+    assert lower < np.exp(0.8) < upper
+    assert "Type II likelihood-ratio tests" in output

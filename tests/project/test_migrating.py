@@ -9,6 +9,7 @@ from functools import partialmethod
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from against_r.stored import DATA, SETTINGS, R, X, coefficients
@@ -51,6 +52,7 @@ NAMES = {
     "np": np,
     "lf": lf,
     "X": X,
+    "data": pd.DataFrame(DATA),
     "Z": sm.add_constant(X),
     "n": len(X),
     "p": X.shape[1],
