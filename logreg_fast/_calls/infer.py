@@ -96,7 +96,7 @@ def infer(
     if type(X) is str or missing != "raise":
         given = read_arguments(X, y, missing, **rows)
         if type(X) is str and (frame := table_of(y._meta if is_dask(y) else y)):
-            source = source.with_formula(given.X, frame, rows)
+            source = source.with_formula(given, rows)
             groups, strata = (source.named_in(frame, k, rows[k]) for k in ("groups", "strata"))
         X, y, kept = given.X, given.y, given.kept
         weights, trials, offset, sampling_weights, *_ = given.others

@@ -8,8 +8,7 @@ from .._base.libraries import is_dask, row_index
 from .._base.types import Array, Mask
 from .arrays import check_aligned
 lazy from .._problem.terms import Encoding, Expression, columns_of
-lazy from .table.arguments import read_arguments
-lazy from .table.formula import parse
+lazy from .table.arguments import Arguments, read_arguments
 lazy from .table.settling import settle
 lazy from .table.table import Table
 lazy from .variables import as_table, discrete_columns
@@ -37,13 +36,11 @@ class Source(NamedTuple):
     named: dict[str, str]  # the arguments that named a column of a formula's frame
     levels: dict[str, list[Any]]  # of that frame's columns of text, or of zeros and ones
 
-    def with_formula(self, formula: Any, frame: Table, rows: dict[str, Any]) -> Source:
-        """`frame` and `rows` are as the caller gave them, and `formula` is as it was read."""
+    def with_formula(self, read: Arguments, rows: dict[str, Any]) -> Source:
+        """`rows` has the row arguments as the caller gave them."""
         named = {argument: name for argument, name in rows.items() if isinstance(name, str)}
-        text = (formula.formula if is_dask(formula) else formula).text
-        response = parse(text, frame, list(named.values()))[1]
-        levels = {} if is_dask(formula) else discrete_columns(formula.table, formula.columns)
-        return self._replace(response=response, named=named, levels=levels)
+        levels = {} if is_dask(read.X) else discrete_columns(read.X.table, read.X.columns)
+        return self._replace(response=read.response, named=named, levels=levels)
 
     def read(self, encoding: Encoding | None, method: str, X: Any, y: Any, **others: Any) -> Rows:
         """An argument that is not given is the column that the fit named, if X has it."""
