@@ -130,7 +130,7 @@ def infer(
             n_dropped=0 if kept is None else int(np.count_nonzero(~kept)),
             _df=df,
             _loss=optimum.loss,
-            _null_loss=null_loss(data, constant),
+            _null_loss=null_loss(data, constant, totals),
             _totals=totals,
             _known=known,
             _source=source,
@@ -187,11 +187,12 @@ def _terms(
     columns: dict[str, Any] = wald(optimum.estimates(), errors, level, df)
     if modes is not None:
         columns |= profile(optimum, known.root, modes, critical_value(level, df))
-    columns |= {"aliased": ~optimum.modelled, "separated": optimum.separated}
     valid = ~np.isnan(tabled(errors)).ravel()
     flat = tabled(known.root).reshape(len(known.root), len(valid))
     names = data.names or [f"column {j}" for j in range(data.n_columns)]
-    return {name: family.shown(tabled(values)) for name, values in columns.items()} | {
+    shown = family.shown(tabled(np.array([*columns.values()])), 1)
+    marks = family.shown(tabled(np.array([~optimum.modelled, optimum.separated])), 1)
+    return dict(zip([*columns, "aliased", "separated"], [*shown, *marks], strict=True)) | {
         "names": tuple(layout.fitted(layout.labels("intercept", names), optimum.intercept)),
         "classes": family.named(family.identified),
         "covariance": np.where(valid & valid[:, None], flat.T @ flat, np.nan),

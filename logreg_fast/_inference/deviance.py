@@ -60,13 +60,17 @@ def _totals(part: LocalData, frequencies: bool) -> tuple[int, float, float, Floa
     return int(np.count_nonzero(counts)), counts.sum(), saturated, classes, squares
 
 
-def null_loss(data: Data, intercept: bool) -> float:
+def null_loss(data: Data, intercept: bool, totals: Totals) -> float:
     """The loss with only the intercept, if there is one, and the offset."""
+    if intercept and not data.has_offset:  # each class then has its share of the weight
+        weights = totals.class_weights.tolist()
+        others = [sum(weights[:k] + weights[k + 1 :]) for k in range(len(weights))]
+        return float(sum(w * math.log1p(rest / w) for w, rest in zip(weights, others, strict=True)))
     if isinstance(data, LocalData):
         data = data.take_columns(np.arange(0))
-    if intercept and data.has_offset:
+    if intercept:
         return solve(
             data, ElasticNet(frozen=data.layout.mask(False, True)), Settings(LEAST_TOL)
         ).loss
     objective = data.objective(False)
-    return objective.loss_gradient(objective.null_model() * intercept)[0]
+    return objective.loss_gradient(data.layout.zeros())[0]

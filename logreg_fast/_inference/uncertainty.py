@@ -37,6 +37,8 @@ class Uncertainty(NamedTuple):
 
     def std_errors(self, changes: Floats) -> Floats:
         """From the changes along `directions`; NaN for what is only rounding error."""
+        if not len(self.noise):
+            return norms(changes)
         errors, floors = norms(changes[: len(self.root)]), norms(changes[len(self.root) :])
         return np.where(errors < floors, np.nan, errors)
 
