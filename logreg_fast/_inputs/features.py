@@ -25,6 +25,8 @@ def read_features(X: Any, fitted: Names = None) -> tuple[Design, Names]:
 
     Of named columns, only those in `fitted` are read, and in its order.
     """
+    if type(X) is np.ndarray and core.reads_in_place(X):
+        return Dense(X), None
     values, names = _read(X, fitted)
     return values if isinstance(values, Design) else read_numbers(values), names
 
@@ -34,7 +36,9 @@ def read_new(X: Any, intercept: bool, penalty_factor: Any) -> tuple[Design, Name
 
     A term is penalised unless its `penalty_factor` is 0.
     """
-    if type(X) is np.ndarray or not isinstance(X, Formula):
+    if type(X) is np.ndarray:
+        return Dense(X) if core.reads_in_place(X) else _read_dense(X), None, None
+    if not isinstance(X, Formula):
         values, names = _read(X, None)
         if isinstance(values, Design):
             return values, names, None
@@ -46,7 +50,7 @@ def read_new(X: Any, intercept: bool, penalty_factor: Any) -> tuple[Design, Name
 
 def _read(X: Any, fitted: Names) -> tuple[Design | Table, Names]:
     if type(X) is np.ndarray:
-        return Dense(X) if core.reads_in_place(X) else _read_dense(X), None
+        return _read_dense(X), None
     if hasattr(type(X), "to_scipy_sparse"):  # from the package `sparse`
         X = X.to_scipy_sparse()
     values, names = (X, None) if is_sparse(X) else read_frame(X, fitted)
@@ -59,7 +63,7 @@ def read_fitted(
     X: Any, n_fitted: int, fitted: Names, encoding: Encoding | None = None
 ) -> tuple[Design, Names]:
     """X as a model fitted on `n_fitted` columns takes it: by name if both have names."""
-    if encoding:
+    if encoding is not None:
         return encode_any(encoding, X), fitted
     if type(X) is not np.ndarray and isinstance(X, Mapping) and not is_sparse(X):
         row = [X.get(name) for name in fitted or ()]

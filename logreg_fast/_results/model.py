@@ -206,17 +206,21 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def model_of(data: Data, result: Estimate) -> Model:
-    solution, marks = result.solution, (result.aliased, result.separated)
-    summary = data.log_constant() - solution.loss, solution.n_iter, solution.converged
-    return Model(
-        data.family,
-        data.names,
-        data.has_offset,
-        solution.w,
-        *summary,
-        *marks,
+    """Past `__init__`, which in a frozen class would add a tenth to a small fit."""
+    model, solution = object.__new__(Model), result.solution
+    vars(model).update(
+        _family=data.family,
+        feature_names=data.names,
+        has_offset=data.has_offset,
+        _w=solution.w,
+        log_likelihood=data.log_constant() - solution.loss,
+        n_iter=solution.n_iter,
+        converged=solution.converged,
         _encoding=data.encoding,
+        _aliased=result.aliased,
+        _separated=result.separated,
     )
+    return model
 
 
 def read_attributes(estimator: Any) -> tuple[Family, Names, Layout, Floats]:

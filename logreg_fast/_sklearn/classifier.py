@@ -108,7 +108,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _predict(self, X: Any, output: core.Output, labels: bool = False) -> Array:
-        if not hasattr(self, "coef_"):
+        if (coef := vars(self).get("coef_")) is None:
             check_is_fitted(self, "coef_")
         family, names, layout, w = read_attributes(self)
         if self._encoding:
@@ -130,7 +130,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError("coef_ and intercept_ must be finite") from None
         if labels:
             return family.label(result)
-        single = getattr(self.coef_, "dtype", None) == SINGLE and np.can_cast(_dtype(X), SINGLE)
+        single = getattr(coef, "dtype", None) == SINGLE and np.can_cast(_dtype(X), SINGLE)
         return result.astype(SINGLE) if single else result
 
 

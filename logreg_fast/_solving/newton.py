@@ -61,7 +61,7 @@ def run(
         )
     except OverflowError:
         data.refuse_overflow()
-    reason, n_iter, work = VERDICTS[solver.verdict], solver.n_iter, Work._make(solver.work)
+    reason, n_iter, work = VERDICTS[solver.verdict], solver.n_iter, tuple.__new__(Work, solver.work)
     return Solution(
         w, solver.loss, reason, n_iter, work, solver.bound, solver.full_rank, solver.settled
     )
