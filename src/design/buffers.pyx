@@ -98,6 +98,8 @@ cdef inline void convert(stored* x, const Chunk* chunk, Reading* reading) noexce
     cdef double* out = reading.vector
     cdef double centre = reading.numbers[0]
     if rows:
+        for i in range(0, count, 4):  # a sample comes in runs, which no processor foresees
+            prefetch(x + (rows[i] - start) * stride)
         for i in range(count):
             out[i] = value_of(x[(rows[i] - start) * stride]) - centre
     elif stride == 1:

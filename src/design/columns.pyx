@@ -5,7 +5,7 @@ cimport numpy as cnp
 
 from ..linalg.products cimport Matrix, add_product, matrix, row_of, transposed
 from ..linalg.vectors cimport MAX_BLOCK, dot, number
-from ..platform cimport LANES, Index
+from ..platform cimport LANES, Index, prefetch
 from ..runtime.memory cimport count_blocks, new_array, padded
 from ..runtime.team cimport Task, Team
 from .buffers cimport ADD_SCALED, CONVERT, DOT, GROUP, Chunk, Reading, Use, chunk_of, read_chunks
@@ -119,16 +119,19 @@ cdef class ColumnsDesign(Design):
     cdef void load_block(self, Block* block, Index n_predictors) noexcept nogil:
         """Convert it into `values`, unless it can be multiplied where it is."""
         cdef Index j, p = self.n_columns, count = block.count, stride = padded(count)
-        cdef const Chunk* whole = &self.whole
+        cdef const Chunk* chunk = &self.whole
         cdef double zero = 0
         if self.by_rows():
             read_chunks(
-                &whole, Reading(CONVERT, NULL, block.first * p, count * p, block.workspace, &zero)
+                &chunk, Reading(CONVERT, NULL, block.first * p, count * p, block.workspace, &zero)
             )
             block.values = matrix(block.workspace, count, p, p)
         elif n_predictors == 1 and not self.centres_blocks and self.list_chunks(block):
             block.values.data = NULL
         else:
+            for j in range(p):  # a short block would otherwise wait for each column in turn
+                chunk = self.chunk_with(j, block.first)
+                prefetch(chunk.data + (block.first - chunk.first) * chunk.stride * chunk.itemsize)
             for j in range(p):
                 self.read(
                     j, NULL, block.first, count, self.centres[j] if self.centres_blocks else 0,
