@@ -198,6 +198,14 @@ def predict(
 ) -> tuple[_Floats, bool]: ...
 def column_sums(design: Design, weights: _Floats, n_threads: int) -> _Floats: ...
 def predictor_covariances(design: Design, root: _Floats, n_threads: int) -> _Floats: ...
+def cluster_sums(
+    design: Design,
+    centre: _Floats,
+    rows: _Places,
+    weights: _Floats,
+    starts: _Places,
+    n_threads: int,
+) -> _Floats: ...
 def gram(
     design: Design,
     weights: _Floats | None,

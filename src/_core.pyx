@@ -26,6 +26,7 @@ from logreg_fast._core.family.binomial import Binomial, Logit, log_binomial_coef
 from logreg_fast._core.family.family import Family, Link
 from logreg_fast._core.family.multinomial import Multinomial, Softmax
 
+from logreg_fast._core.objective.clusters import cluster_sums
 from logreg_fast._core.objective.curvature import gram
 from logreg_fast._core.objective.firth import FirthObjective
 from logreg_fast._core.objective.local import LocalObjective
@@ -42,10 +43,10 @@ __all__ = [
     "Binomial", "BlocksDesign", "ColumnsDesign", "CsrDesign", "DenseDesign", "Design", "ElasticNet",
     "FactorDesign", "Family", "FirthObjective", "Layout", "Link", "LocalObjective", "Logit",
     "MAX_FACTORED", "Multinomial", "Objective", "Output", "Penalty", "RemoteObjective",
-    "SMALL_SIZE", "Softmax", "Solver", "Structure", "Verdict", "cholesky", "code_binary",
-    "column_extremes", "column_sums", "default_threads", "dominated_singletons", "elementwise",
-    "extremes_by_group", "gram", "is_beneath_audit", "is_convertible", "log_binomial_coefficients",
-    "merge_singletons", "minimise_each", "note_fork", "predict", "predictor_covariances",
-    "reads_in_place", "select_columns", "select_dense_columns", "survey_indices", "used_levels",
-    "verdict_on",
+    "SMALL_SIZE", "Softmax", "Solver", "Structure", "Verdict", "cholesky", "cluster_sums",
+    "code_binary", "column_extremes", "column_sums", "default_threads", "dominated_singletons",
+    "elementwise", "extremes_by_group", "gram", "is_beneath_audit", "is_convertible",
+    "log_binomial_coefficients", "merge_singletons", "minimise_each", "note_fork", "predict",
+    "predictor_covariances", "reads_in_place", "select_columns", "select_dense_columns",
+    "survey_indices", "used_levels", "verdict_on",
 ]

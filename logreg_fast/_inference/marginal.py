@@ -9,7 +9,7 @@ from .._base.types import Floats, Indices, Mask
 from .._problem.design import Dense, Design
 from .._problem.layout import Layout
 from .predictions import UNMOVED, Predictions
-from .uncertainty import Uncertainty, column_sums
+from .uncertainty import Uncertainty
 
 STEP = 2.0**-17  # in log-odds. A central difference errs by STEP^2 / 6 + eps / STEP, so by 4e-11
 
@@ -113,4 +113,4 @@ class Averages:
         return result
 
     def _sums(self, design: Design, weights: Floats) -> Floats:
-        return column_sums(design, weights, self.rows.n_threads)
+        return design.column_sums(weights, self.rows.n_threads)

@@ -10,12 +10,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-lazy from scipy.sparse import csr_array
 
 from .._base.types import Floats, Indices
 from .._base.warnings import warn
 from .._estimating.information import BLOCK, Information, changes_along
-from .._estimating.refits import FAR
 from .._native import core
 from .._problem.data import LocalData, require_local
 from .._problem.design import Dense
@@ -199,16 +197,15 @@ def _squares(part: LocalData, centre: Floats, root: Floats, residuals: Floats) -
 def _cluster_meat(
     part: LocalData, centre: Floats, root: Floats, clusters: Indices, residuals: Floats
 ) -> Floats:
-    design, layout, rows = part.design, part.layout, np.arange(part.n_rows)
-    far = centre * (np.abs(centre) > FAR * layout.slopes(part.scales()))
-    if far.any():  # sums of these columns would cancel, unless they are centred first
-        design = design.combine_columns(layout.join(-far, np.eye(len(far))).T)
-    whiteners = layout.at_zero(root, centre - far).transpose(1, 2, 0)
-    adders = [csr_array((residual, (clusters, rows))) for residual in residuals]
-    meat, step = np.zeros((len(root), len(root))), max(1, BLOCK // layout.size)
-    for first in range(0, clusters.max() + 1, step):
-        sums = (design.column_sums(adder[first : first + step]) for adder in adders)
-        meat += Dense(sum(map(np.matmul, sums, whiteners, strict=True))).cross_products(
-            part.n_threads
-        )
+    rows, starts = np.argsort(clusters, kind="stable"), np.append(0, np.bincount(clusters).cumsum())
+    scores, whiteners = residuals.take(rows, axis=1), root.transpose(1, 2, 0)
+    meat, step = np.zeros((len(root), len(root))), max(1, BLOCK // part.layout.size)
+    for first in range(0, len(starts) - 1, step):
+        own, whitened = starts[first : first + step + 1], 0
+        for score, whitener in zip(scores, whiteners, strict=True):
+            sums = core.cluster_sums(
+                part.design.compile(), centre, rows, score, own, part.n_threads
+            )
+            whitened += sums @ whitener
+        meat += Dense(whitened).cross_products(part.n_threads)
     return meat

@@ -8,7 +8,6 @@ from scipy.special import erfinv, ndtr, stdtr, stdtrit
 from .._base.types import Floats, Mask
 from .._estimating.information import changes_along
 from .._estimating.null_space import find_null_space, with_one_predictor
-from .._native import core
 from .._problem.data import LocalData
 from .._problem.design import Design
 from .optimum import Optimum
@@ -96,11 +95,6 @@ def _counted_rows(part: LocalData) -> Design:
     if weights is None or weights.all():
         return part.design
     return part.design.take_rows(np.flatnonzero(weights))
-
-
-def column_sums(design: Design, weights: Floats, n_threads: int) -> Floats:
-    """`weights` times [1, X]."""
-    return core.column_sums(design.compile(), np.ascontiguousarray(weights), n_threads)
 
 
 def norms(changes: Floats) -> Floats:

@@ -32,9 +32,6 @@ class Implicit(Design):
     def combine_columns(self, recipe: Floats) -> Design:
         return self._explicit().combine_columns(recipe)
 
-    def column_sums(self, weights: Matrix) -> Floats:
-        return self._explicit().column_sums(weights)
-
     def columns_with(self, test: Test) -> Mask:
         return self._explicit().columns_with(test)
 
@@ -122,14 +119,6 @@ class Factor(Implicit):
     def column(self, j: int) -> Array:
         return np.asarray(self.codes == self.first + j, np.float64)
 
-    def column_sums(self, weights: Matrix) -> Floats:
-        if not isinstance(weights, np.ndarray):
-            return super().column_sums(weights)
-        bins = self.places + 1  # the first is for rows with no column
-        sums = np.array([np.bincount(bins, row, 1 + self.n_columns) for row in weights])
-        sums[:, 0] = sums.sum(axis=1)
-        return sums
-
     def columns_with(self, test: Test) -> Mask:
         used = core.used_levels(self.codes, self.first + self.n_columns)[self.first :]
         return np.asarray(used & test(np.ones(1)))
@@ -188,10 +177,6 @@ class Blocks(Implicit):
     def column(self, j: int) -> Array:
         k = int(np.searchsorted(self.starts, j, "right")) - 1
         return self.parts[k].column(int(j - self.starts[k]))
-
-    def column_sums(self, weights: Matrix) -> Floats:
-        sums = [part.column_sums(weights) for part in self.parts]
-        return np.hstack([sums[0], *(own[:, 1:] for own in sums[1:])])
 
     def columns_with(self, test: Test) -> Mask:
         return np.concatenate([part.columns_with(test) for part in self.parts])

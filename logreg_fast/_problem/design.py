@@ -66,10 +66,6 @@ class Design(ABC):
         """[1, X] times `recipe`."""
 
     @abstractmethod
-    def column_sums(self, weights: Matrix) -> Floats:
-        """`weights`, which may be sparse, times [1, X]."""
-
-    @abstractmethod
     def columns_with(self, test: Test) -> Mask:
         """The columns in which some value passes `test`, as zero must not."""
 
@@ -98,6 +94,10 @@ class Design(ABC):
         w, output = np.ascontiguousarray(w), core.Output.PREDICTORS
         product = core.predict(self.compile(), w, offset, output, n_threads)[0]
         return product.reshape(self.n_rows, len(w))
+
+    def column_sums(self, weights: Floats, n_threads: int = 0) -> Floats:
+        """`weights` times [1, X]."""
+        return core.column_sums(self.compile(), np.ascontiguousarray(weights), n_threads)
 
     def gram(
         self, weights: Floats | None, centre: Floats | None, n_threads: int, diagonal: bool = False
@@ -166,11 +166,6 @@ class Dense(Design):
     def combine_columns(self, recipe: Floats) -> Dense:
         return Dense(self.with_ones(np.zeros(self.n_columns)) @ recipe)
 
-    def column_sums(self, weights: Matrix) -> Floats:
-        X, dense = self.matrix, isinstance(weights, np.ndarray)  # `@` would copy a float32 X
-        sums = np.einsum("ln,nj->lj", weights, X) if dense else weights @ X
-        return np.column_stack([weights.sum(1), sums])
-
     def columns_with(self, test: Test) -> Mask:
         found = np.zeros(self.n_columns, bool)
         for rows in self.row_blocks():
@@ -215,11 +210,6 @@ class Sparse(Design):
 
     def combine_columns(self, recipe: Floats) -> Sparse:
         return Sparse(self.with_ones(np.zeros(self.n_columns)) @ csr_array(recipe))
-
-    def column_sums(self, weights: Matrix) -> Floats:
-        sums = weights @ self.matrix
-        dense = sums if isinstance(sums, np.ndarray) else sums.toarray()
-        return np.column_stack([weights.sum(1), dense])
 
     def columns_with(self, test: Test) -> Mask:
         X = self.matrix

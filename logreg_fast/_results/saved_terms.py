@@ -42,6 +42,8 @@ def _level_record(level: Any) -> Any:
     record: dict[str, Any]
     if type(level) is str:
         return level
+    if isinstance(level, np.datetime64) and level == (rounded := level.astype("M8[us]")):
+        level = rounded.item()
     if is_a(level, "pandas", "Interval") and isinstance(level.left, Real):
         record = {"interval": [str(level.left), str(level.right), level.closed]}
     elif is_a(level, "pandas", "Period"):

@@ -56,8 +56,7 @@ def test_products(design):
     assert_allclose(design.gram(weights[0], None, 1), WITH_ONES.T * weights[0] @ WITH_ONES)
     assert_allclose(design.with_ones(centre) @ w.T, centred @ w.T)
     assert_allclose(values_of(design.combine_columns(w.T)), WITH_ONES @ w.T)
-    for each in (weights, sparse.csr_array(weights)):
-        assert_allclose(design.column_sums(each), weights @ WITH_ONES)
+    assert_allclose(design.column_sums(weights), weights @ WITH_ONES)
 
 
 def test_parts(design):

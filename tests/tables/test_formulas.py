@@ -175,3 +175,11 @@ def test_nothing_in_an_edited_file_is_run(frame, tmp_path):
 def test_a_bad_formula(frame, formula, message):
     with pytest.raises(ValueError, match=message):
         lf.fit(formula, frame)
+
+
+def test_days_as_levels_are_saved(frame, tmp_path):
+    frame["day"] = pd.Timestamp("2020-02-28") + pd.to_timedelta(frame["count"], "D")
+    (model := lf.fit("y ~ C(day)", frame)).save(tmp_path / "model.json")
+    assert_allclose(
+        lf.load(tmp_path / "model.json").predict_proba(frame), model.predict_proba(frame)
+    )
