@@ -40,7 +40,7 @@ cdef const double ROUNDING_LEVEL = 1e-19  # a relative suboptimality that leaves
 cdef const int MAX_FINISHING_STEPS = 4
 cdef const double NEARLY_PROVED = 100  # times the target; a few steps more cost less than a Hessian
 cdef const double LATE_DECREMENT = 1e-4  # relative; until then other directions gain enough
-cdef const int LATE_STEPS = 20
+cdef const int LATE_STEPS = 20, LONG_STEPS = 60
 cdef const int MAX_IDLE = 10  # verdicts in a row with no step; by then every remedy has been tried
 
 
@@ -55,9 +55,16 @@ cdef double cutoff_of(Evidence* e, Settings* settings) noexcept nogil:
     return target_of(e, settings) / (2 * e.n_outcomes * e.row_weight)
 
 
+cdef inline double rounding_floor(Evidence* e) noexcept nogil:
+    """The parameters' rounding costs its square. It blurs the objective's value by far more, and
+    a fit that has needed a line search for so long cannot go on below that."""
+    cdef double blur = e.step.rounding * sqrt(e.row_weight) if e.n_iter >= LONG_STEPS else 0
+    return max(MAX_OVERSTATEMENT * e.step.rounding ** 2, blur)
+
+
 cdef Verdict judge(Evidence* e, Settings* settings) noexcept nogil:
     cdef double scale = fabs(e.value), decrement = e.step.decrement
-    cdef double target = max(target_of(e, settings), MAX_OVERSTATEMENT * e.step.rounding ** 2)
+    cdef double target = max(target_of(e, settings), rounding_floor(e))
     cdef bint within = e.step.bound <= target
     cdef Verdict verdict = STEP
     if e.n_idle > MAX_IDLE:

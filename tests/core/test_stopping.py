@@ -67,6 +67,8 @@ def verdict(**changes):
         ({"bound": 1, "decrement": 0.01, "n_iter": 100}, "OUT_OF_ITERATIONS"),
         ({"bound": 1, "decrement": 0.01, "stuck": True}, "EXACT_NEWTON"),
         ({"bound": 1, "decrement": 0.01, "stuck": True, "can_be_exact": False}, "DAMP"),
+        ({"bound": 1e-4, "decrement": 1e-5, "rounding": 2e-4}, "STEP"),
+        ({"bound": 1e-4, "decrement": 1e-5, "rounding": 2e-4, "n_iter": 70}, "DECREMENT"),
         ({"trusted": False, "n_idle": 20}, "STALLED"),
         ({"drift": 1, "can_be_exact": False, "follow_recession": True}, "RECEDE"),
         ({"drift": 1, "can_be_exact": False, "follow_recession": True, "decrement": 0}, "RELAX"),
