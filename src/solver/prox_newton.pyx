@@ -120,9 +120,9 @@ cdef class ProxNewtonStep(Step):
         known.exact = self.by_rows or self.schedule.is_whole()
         # With few rows some directions are flat, but old or updated curvature hides that.
         cdef bint tall = self.problem.objective.costs.n_rows > 2 * self.problem.layout.width
-        known.second_order = known.trusted = not self.damped and (
-            known.fresh or tall and not self.model.distorted
-        )
+        known.trusted = not self.damped and (known.fresh or tall and not self.model.distorted)
+        # A sample may lack an extreme row, until a step has put it to the test.
+        known.second_order = known.trusted and (known.exact or not known.fresh)
         combine(direction, 1, self.w, -1, here.w, self.size)
         return 0
 
