@@ -135,6 +135,8 @@ cdef Verdict judge_dead_end(Evidence* e, double target) noexcept nogil:
         return EXACT_NEWTON
     if e.step.decrement <= target or e.value <= e.settled_value + target:
         return ROUNDING
+    if e.can_refine and e.step.exact and e.step.second_order:
+        return REFINE
     return DAMP if e.can_damp else STALLED
 
 

@@ -69,6 +69,10 @@ def verdict(**changes):
         ({"bound": 1, "decrement": 0.01, "stuck": True, "can_be_exact": False}, "DAMP"),
         ({"bound": 1e-4, "decrement": 1e-5, "rounding": 2e-4}, "STEP"),
         ({"bound": 1e-4, "decrement": 1e-5, "rounding": 2e-4, "n_iter": 70}, "DECREMENT"),
+        (
+            {"bound": 1, "decrement": 0.01, "stuck": True, "can_be_exact": False, "exact": True},
+            "REFINE",
+        ),
         ({"trusted": False, "n_idle": 20}, "STALLED"),
         ({"drift": 1, "can_be_exact": False, "follow_recession": True}, "RECEDE"),
         ({"drift": 1, "can_be_exact": False, "follow_recession": True, "decrement": 0}, "RELAX"),
