@@ -8,9 +8,11 @@ from libc.math cimport INFINITY, exp, fabs, log
 
 from ..linalg.products cimport Matrix, row_of, row_range
 from ..linalg.vectors cimport MAX_BLOCK
+from ..runtime.memory cimport count_blocks
 from .objective cimport MAX_OVERSTATEMENT
 
 cdef const double UNDERFLOW = 1e-320  # what an IRLS weight of zero may really be
+cdef const double SUSPECT_FALL = 4  # a term's weight is a product of two, and may fall by 16
 
 # Speed
 cdef enum:
@@ -20,6 +22,21 @@ cdef enum:
 
 cdef class AuditPass(Pass):
     """Each chunk's results are an Audit."""
+
+    cdef int remember(self) except -1 nogil:
+        """The IRLS weights behind a new Hessian. Only rows that fall far below them can age it."""
+        cdef Index i, k, block, first, count, n = self.family.n_rows
+        cdef Index size = (n * self.family.n_predictors + 1) // 2
+        cdef float* out = <float*>self.reserve(&self.remembered, size)
+        cdef double[MAX_BLOCK] irls
+        for k in range(self.family.n_predictors):
+            for block in range(count_blocks(n, MAX_BLOCK)):
+                first = block * MAX_BLOCK
+                count = min(MAX_BLOCK, n - first)
+                self.family.irls_weights(k, first, count, irls)
+                for i in range(count):
+                    out[k * n + first + i] = <float>irls[i]
+        return 0
 
     cdef int audit(self, const double* moves, double nanoseconds, Audit* out) except -1 nogil:
         cdef Audit* own
@@ -78,9 +95,17 @@ cdef Index find_light_rows(
     cdef double light = task.light, share = task.aged / (4 * MAX_OVERSTATEMENT)
     cdef Index i, found = 0
     cdef bint low
+    cdef double[MAX_BLOCK] limits
+    cdef const float* former = <float*>task.remembered.data
     task.family.irls_weights(k, first, count, irls)
     for i in range(count):
-        low = (irls[i] < max(light, share * weights[i])) & (weights[i] > 0)
+        limits[i] = share * weights[i]
+    if former:
+        former += k * task.family.n_rows + first
+        for i in range(count):
+            limits[i] = min(limits[i], former[i] / SUSPECT_FALL)
+    for i in range(count):
+        low = (irls[i] < max(light, limits[i])) & (weights[i] > 0)
         irls[i] = irls[i] if low else INFINITY
         found += low
     return found

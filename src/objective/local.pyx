@@ -115,6 +115,7 @@ cdef class LocalObjective(Objective):
     cdef int curvature(self, Request request, double* out) except -1 nogil:
         self.work.hessians += request.structure != DIAGONAL
         self.grams.run(request, self.costs.row, out)
+        self.audits.remember()
         if request.structure == FULL and request.rows < INFINITY and self.family.n_terms > 1:
             self.costs.sampling_yield = max(LEAST_YIELD, min(1, self.grams.n_drawn / request.rows))
         return 0
