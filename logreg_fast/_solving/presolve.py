@@ -19,6 +19,7 @@ SMALL = 50_000  # entries of X times linear predictors, below which no route rep
 SAMPLE_ROWS_PER_PARAMETER = 30  # in a sample whose fit is worth starting from
 LEAST_SAMPLE = 1000  # rows
 LEAST_SHARE, MOST_SHARE = 1 / 12, 1 / 4  # of the rows that are in a sample
+RARE_FILL = 0.1  # of X; with less, most columns are levels or words
 SAMPLE_MAX_ITER = 50
 MAX_ROW_SPACE = 1200  # rows; X X' then costs about as much as conjugate gradients would
 ROW_SPACE_PASSES = 200  # of n p operations each: the most that the n^3 of factoring X X' may cost
@@ -85,6 +86,9 @@ def sample_start(
     enough = objective.size * objective.total_weight / len(rows)
     rough = Settings(max_iter=SAMPLE_MAX_ITER, absolute_tol=enough)
     sample = LocalData(design, response, None, data.n_threads)
+    if data.design.n_entries < RARE_FILL * data.n_rows * data.n_columns:
+        # A rare level has few rows in the sample. One row's worth of ridge keeps out their noise.
+        penalty = replace(penalty, l2=penalty.l2 + objective.total_weight / len(rows))
     guess = _guess_from(sample, penalty, rough, len(rows) / data.n_rows)
     if guess and centred is not None:
         guess.w = data.layout.at_zero(guess.w, objective.centre)
