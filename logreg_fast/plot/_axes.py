@@ -23,9 +23,13 @@ def require[T](value: object, kind: type[T], name: str, source: str) -> T:
     return value
 
 
-def read_points(X: Any, model: Model) -> Floats:
+def require_in_memory(X: Any) -> None:
     if is_dask(X):
         raise TypeError("a plot needs X in memory: pass X.compute(), or a sample of it")
+
+
+def read_points(X: Any, model: Model) -> Floats:
+    require_in_memory(X)
     design, names = read_fitted(X, model.coef.shape[-1], model.feature_names)
     design.refuse_not_finite(names)
     if not design.n_rows:

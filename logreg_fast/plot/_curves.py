@@ -28,6 +28,7 @@ from ._axes import (
     labelled_axes,
     read_points,
     require,
+    require_in_memory,
 )
 
 MAX_BINS = 20
@@ -158,8 +159,7 @@ def calibration(
 
 
 def _read(result: Inference, plot: str, X: Any, y: Any, **others: Any) -> Rows:
-    if is_dask(X):
-        raise TypeError("a plot needs X in memory: pass X.compute(), or a sample of it")
+    require_in_memory(X)
     return result._source.read(result.model._encoding, plot, X, y, sampling_weights=None, **others)
 
 
