@@ -48,6 +48,8 @@ def fit(
 
     Args:
         X: An array, sparse matrix, data frame or Dask collection, (n, p) or (n,), in any units.
+            A frame's text and categorical columns are factors. Or a formula, such as
+            ``"ill ~ age + site"``, and then `y` is the frame.
         y: Shape (n,). Two labels, of which the later is the event; three or more, for a multinomial
             fit; proportions in [0, 1]; or, with `trials`, counts of successes.
         l2, l1: The penalties' strengths. `l2` is scikit-learn's `alpha`, or ``1 / C``.
@@ -62,6 +64,7 @@ def fit(
         classes: The labels in order: the first is the reference and, of two, the last is the event.
             By default, the order that a categorical `y` declares, or else sort order.
         intercept: Whether to fit one. It is never penalised.
+        missing: "raise" refuses a missing value; "drop" leaves out the rows that have one.
         start: A first guess: a `Model`, whose levels may be others, or an array laid out like the
             `w` of `Objective`.
         tol: The objective ends within this relative distance of its minimum.

@@ -15,7 +15,7 @@ MOST_GROWTH = 16  # of the entries, in a dense copy whose indicators are written
 
 
 class Implicit(Design):
-    """Its `matrix` is made on demand, which fits and predictions never do."""
+    """Its parts are read where they lie. The methods here write them out, on demand."""
 
     def _explicit(self) -> Design:
         matrix = self.matrix
