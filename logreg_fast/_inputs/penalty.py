@@ -1,16 +1,17 @@
 """Penalty factors and bounds, resolved to a value for each column; and a path's strengths."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
 
 from .._base.libraries import row_index
-from .._base.messages import column_label, refuse
-from .._base.types import Floats, Names
+from .._base.messages import column_label, described, refuse
+from .._base.types import Array, Floats, Indices, Names
 from .._problem.data import Data
-from .._problem.penalty import ElasticNet, Penalty, PerColumn
+from .._problem.penalty import ElasticNet, GroupLasso, Penalty, PerColumn
 from .arrays import as_floats, as_non_negative, as_real
+from .labels import as_labels, factorise
 from .options import flag, non_negative, whole_number
 lazy from .._selection.grid import MAX_ENTRIES, default_grid
 lazy from .._solving.continuation import Grid
@@ -24,6 +25,7 @@ def read_penalty(
     bounds: Any = None,
     l1: float = 1.0,
     l2: float = 1.0,
+    l1_groups: Any = None,
 ) -> Penalty:
     """The one place that picks a penalty. With the default strengths, it is a path's unit."""
     intercept = flag(intercept, "intercept")
@@ -36,11 +38,36 @@ def read_penalty(
         l1_factor, l2_factor = l1_factor * deviations, l2_factor * deviations**2
     lower, upper = (None, None) if bounds is None else _read_bounds(bounds, data)
     ridge, lasso = l2 * l2_factor if l2 else 0.0, l1 * l1_factor if l1 else None
-    return ElasticNet(intercept, ridge, lasso, lower, upper)
+    if l1_groups is None:
+        return ElasticNet(intercept, ridge, lasso, lower, upper)
+    if lower is not None:
+        raise ValueError("l1_groups cannot be combined with bounds")
+    groups = _read_groups(l1_groups, data)
+    if lasso is not None:
+        lasso = lasso * np.sqrt(np.bincount(groups))[groups]
+    return GroupLasso(intercept, ridge, lasso, groups=groups)
 
 
-def _by_column(values: Any, name: str, data: Data, read: Callable[..., Floats]) -> Floats:
-    """From one number, or one for each column of X or term of a formula, which its levels share."""
+def _read_groups(labels: Any, data: Data) -> Indices:
+    """Each column's group, as a number."""
+
+    def read(values: Any, name: str, size: int, unit: str) -> Indices:
+        wanted = f'"terms", or a label for each of the {size} {unit}s'
+        if isinstance(values, str) and values == "terms":
+            return np.arange(size)
+        if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
+            raise TypeError(f"{name} must be {wanted}, but is {described(values)}")
+        listed = isinstance(values, list | tuple)
+        labels = np.fromiter(values, object) if listed else as_labels(values, name)
+        if labels.shape != (size,):
+            raise ValueError(f"{name} must be {wanted}, but has shape {labels.shape}")
+        return factorise(labels, name)[1]
+
+    return _by_column(labels, "l1_groups", data, read)
+
+
+def _by_column(values: Any, name: str, data: Data, read: Callable[..., Array]) -> Array:
+    """From a value for each column of X or term of a formula, which a factor's levels share."""
     if not (encoding := data.encoding):
         _check_index(values, name, data.names)
         return read(values, name, data.n_columns, "column")

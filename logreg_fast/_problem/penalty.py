@@ -1,7 +1,7 @@
 """The penalties, behind what the rest of the package may ask of them."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -32,8 +32,8 @@ class Penalty(ABC):
         """For the parameters of that objective."""
 
     @abstractmethod
-    def norms(self, slopes: Floats) -> Floats:
-        """By column, what `l1` multiplies."""
+    def nonsmooth_value(self, slopes: Floats) -> float:
+        """The part that `l1`, which must not be None, multiplies."""
 
     @abstractmethod
     def dual_norms(self, gradient: Floats) -> Floats:
@@ -61,12 +61,16 @@ class Penalty(ABC):
 
     def value(self, slopes: Floats) -> float:
         ridge = np.sum(self.l2 / 2 * slopes**2)
-        return float(ridge if self.l1 is None else ridge + np.sum(self.l1 * self.norms(slopes)))
+        return float(ridge if self.l1 is None else ridge + self.nonsmooth_value(slopes))
 
     def kkt_ratios(self, dual_norms: Floats) -> Floats:
         """Above 1 for a column that must leave zero. NaN for one with no `l1` and no gradient."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return dual_norms / (0.0 if self.l1 is None else self.l1)
+
+    def whole_groups(self, marked: Mask) -> Mask:
+        """The marked columns, and all that can leave zero only together with one of them."""
+        return marked
 
     def unpenalised(self, n_columns: int) -> Mask:
         return np.full(n_columns, (self.l2 == 0) & (True if self.l1 is None else self.l1 == 0))
@@ -109,8 +113,8 @@ class ElasticNet(Penalty):
             return core.Penalty(*ridge)
         return core.ElasticNet(*ridge, self.l1, self.lower, self.upper)
 
-    def norms(self, slopes: Floats) -> Floats:
-        return np.asarray(np.abs(slopes).sum(axis=0))
+    def nonsmooth_value(self, slopes: Floats) -> float:
+        return float(np.sum(np.abs(slopes) * self.l1))
 
     def dual_norms(self, gradient: Floats) -> Floats:
         if self.lower is None or self.upper is None:
@@ -123,3 +127,36 @@ class ElasticNet(Penalty):
     @property
     def is_uniform_lasso(self) -> bool:
         return isinstance(self.l1, float) and self.lower is None and not np.any(self.l2)
+
+
+@dataclass
+class GroupLasso(Penalty):
+    """The sum over groups of |l1 * slopes|, a Euclidean norm over all the group's columns and all
+    linear predictors (Yuan and Lin, 2006; Meier and others, 2008), and a ridge. It has no bounds.
+    """
+
+    groups: Indices = field(kw_only=True)  # a number for each column
+
+    def compile(self, objective: core.Objective) -> core.Penalty:
+        ridge = objective.layout, self.intercept, self.l2, self.frozen
+        if self.l1 is None:
+            return core.Penalty(*ridge)
+        return core.GroupLasso(*ridge, self.l1, self.groups)
+
+    def nonsmooth_value(self, slopes: Floats) -> float:
+        return float(self._norms(slopes * self.l1).sum())
+
+    def dual_norms(self, gradient: Floats) -> Floats:
+        penalised = np.greater(self.l1, 0)
+        ratios = self._norms(gradient / np.where(penalised, self.l1, np.inf))
+        return np.where(penalised, ratios[self.groups] * self.l1, np.abs(gradient).max(axis=0))
+
+    def whole_groups(self, marked: Mask) -> Mask:
+        return np.asarray(np.bincount(self.groups, marked)[self.groups] > 0)
+
+    def take_columns(self, columns: Indices) -> Self:
+        return replace(super().take_columns(columns), groups=self.groups[columns])
+
+    def _norms(self, values: Floats) -> Floats:
+        """By group."""
+        return np.sqrt(np.bincount(self.groups, np.einsum("kj,kj->j", values, values)))
