@@ -16,6 +16,7 @@ from .._inputs.folds import Fold, read_folds, refuse_missing_classes
 from .._inputs.options import read_settings
 from .._inputs.penalty import read_grid, read_penalty
 from .._problem.data import LocalData, require_local
+from .._problem.penalty import Penalty
 from .._results.stacks import CrossValidation
 from .._selection.grid import Extension
 from .._selection.scoring import check_scoring, judge, read_scoring
@@ -38,6 +39,7 @@ def cross_validate(
     n_strengths: int = 100,
     min_ratio: float | None = None,
     penalty_factor: ArrayLike | None = None,
+    l1_groups: ArrayLike | str | None = None,
     standardize: bool = False,
     bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
     weights: Any = None,
@@ -82,7 +84,13 @@ def cross_validate(
     splits = read_folds(folds, data, y, X, kept)
     refuse_missing_classes(splits, data.response)
     sizes = [data.response.row_weights[fold.test].sum() for fold in splits]
-    unit = read_penalty(data, intercept, penalty_factor, standardize, bounds)
+
+    def unit_for(rows: LocalData) -> Penalty:
+        return read_penalty(
+            rows, intercept, penalty_factor, standardize, bounds, l1_groups=l1_groups
+        )
+
+    unit = unit_for(data)
     grid = read_grid(data, unit, l1_ratio, strengths, n_strengths, min_ratio)
     is_fixed = strengths is not None or min_ratio is not None or len(grid.strengths) == 1
     extension = None if is_fixed else Extension(data, unit, grid)
@@ -91,11 +99,10 @@ def cross_validate(
         """The fold's score at each strength, and whether each fit converged."""
         training, converged = rows.with_response(fold.training(rows.response)), {}
         share = training.response.row_weights.sum() / rows.response.row_weights.sum()
-        own_unit = read_penalty(training, intercept, penalty_factor, standardize, bounds)
         own_grid = Grid(grid.strengths * share, grid.l1_ratio)
 
         def fits() -> Iterator[Floats]:
-            for i, result in fit_grid(training, own_unit, own_grid, limits):
+            for i, result in fit_grid(training, unit_for(training), own_grid, limits):
                 converged[i] = result.solution.converged
                 tick()
                 yield result.solution.w

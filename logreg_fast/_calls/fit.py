@@ -25,6 +25,7 @@ def fit(
     l2: float = 0.0,
     l1: float = 0.0,
     penalty_factor: ArrayLike | None = None,
+    l1_groups: ArrayLike | str | None = None,
     standardize: bool = False,
     bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
     firth: bool = False,
@@ -54,6 +55,9 @@ def fit(
             fit; proportions in [0, 1]; or, with `trials`, counts of successes.
         l2, l1: The penalties' strengths. `l2` is scikit-learn's `alpha`, or ``1 / C``.
         penalty_factor: Shape (p,). It multiplies each column's penalty, and is not rescaled.
+        l1_groups: A label for each column, or "terms" for a group of each term. `l1` then
+            multiplies sqrt(columns in the group) times the Euclidean norm of its coefficients, over
+            all classes, so that a group is zero or not as a whole. Not with `bounds`.
         standardize: Penalise as if the columns had unit variance. Results stay in X's units.
         bounds: (lower, upper) for the coefficients: each None, a number, or one for each column.
         firth: Use Firth's bias-reducing penalty, which keeps estimates finite under separation.
@@ -84,7 +88,7 @@ def fit(
         intercept = given.intercept and intercept
     factor = penalty_factor if l1 or l2 else 0
     data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, factor)
-    penalty = read_penalty(data, intercept, penalty_factor, standardize, bounds, l1, l2)
+    penalty = read_penalty(data, intercept, penalty_factor, standardize, bounds, l1, l2, l1_groups)
     if flag(firth, "firth") and (l2 or not penalty.smooth):
         raise ValueError("firth=True cannot be combined with l1, l2 or bounds")
     if isinstance(start, Model):

@@ -36,6 +36,7 @@ def path(
     n_strengths: int = 100,
     min_ratio: float | None = None,
     penalty_factor: ArrayLike | None = None,
+    l1_groups: ArrayLike | str | None = None,
     standardize: bool = False,
     bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
     weights: Any = None,
@@ -66,7 +67,7 @@ def path(
         X, y, weights, trials, offset = given.X, given.y, *given.others
         intercept = given.intercept and intercept
     data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, penalty_factor)
-    unit = read_penalty(data, intercept, penalty_factor, standardize, bounds)
+    unit = read_penalty(data, intercept, penalty_factor, standardize, bounds, l1_groups=l1_groups)
     grid = read_grid(data, unit, l1_ratio, strengths, n_strengths, min_ratio)
     with progress_bar(len(grid.strengths), "path", progress) as tick:
         return fit_path(data, unit, grid, settings, tick)

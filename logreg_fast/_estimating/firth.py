@@ -89,7 +89,7 @@ def _high_variance_products(part: LocalData, w: Floats, root: Floats) -> Floats:
     eta, weights = part.predictors(w, part.response.offset)[:, 0], part.response.row_weights
     products = np.zeros((len(root), len(root)))
     for rows, changes in changes_along(part.design, root, part.n_threads):
-        variances = np.sum(changes**2, axis=(1, 2))
+        variances: Floats = np.sum(changes**2, axis=(1, 2))
         high = (VARIANCE_MARGIN * variances > 1 + np.abs(eta[rows])) & (weights[rows] > 0)
         ways = changes[high, :, 0] / np.sqrt(variances[high, None])
         products += ways.T @ ways

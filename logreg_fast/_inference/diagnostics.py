@@ -49,7 +49,7 @@ def diagnose(data: LocalData, w: Floats, root: Floats, unidentified: Floats) -> 
     family, response, weights = data.family, data.response, data.response.row_weights
     logs = family.predict(data.design, w, response.offset, LOG_PROBABILITIES, data.n_threads)
     shares, p = family.shares(response.y), np.exp(logs)
-    misses = shares - p
+    misses: Floats = shares - p
     losses = (xlogy(shares, shares) if shares.dtype.kind == "f" else 0) - shares * logs
     with np.errstate(divide="ignore", over="ignore"):
         squares = np.divide(misses**2, p, out=np.zeros(p.shape), where=misses != 0)

@@ -56,7 +56,8 @@ def error_rate(etas: Floats, response: Response) -> Floats:
     """A row of proportions is wrong by the share of it that is not of the chosen class."""
     family, weights = response.family, response.row_weights
     chosen = family.most_probable(family.shown(etas, axis=2))
-    misses = np.minimum(np.abs(np.subtract(chosen, response.y, dtype=np.float64)), 1)
+    gaps: Floats = np.subtract(chosen, response.y, dtype=np.float64)
+    misses = np.abs(gaps).clip(max=1)
     return np.asarray(np.einsum("fi,i", misses, weights) / weights.sum())
 
 
