@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.string cimport memset
 
-from ..linalg.products cimport copy_by_columns, row_of
+from ..linalg.products cimport copy_by_columns, row_of, row_range
 from ..linalg.sparse cimport sparse_add, sparse_dot
 from ..linalg.vectors cimport MAX_BLOCK, at, clear, number, real
 from ..platform cimport LANES, doubles
@@ -124,7 +124,11 @@ cdef class CsrDesign(Design):
         return count
 
     cdef void add_predictors(self, Block* block, Matrix slopes, Matrix predictors) noexcept nogil:
-        if self.x.single:
+        cdef Index k
+        if predictors.rows > 1 and slopes.column_stride == 1:  # too few rows to repay interleaving
+            for k in range(predictors.rows):
+                self.add_predictors(block, row_range(slopes, k, 1), row_range(predictors, k, 1))
+        elif self.x.single:
             matvec(&self.x, <float*>self.x.values, block, <double*>slopes.data, predictors)
         else:
             matvec(&self.x, <double*>self.x.values, block, <double*>slopes.data, predictors)
@@ -250,59 +254,94 @@ cdef Matrix unpack_rows(CsrDesign design, Sample* sample, number* tile) noexcept
     return Matrix(tile, sample.count, width, stride, 1, number is float, 0)
 
 
-# With several predictors, a column's slopes lie side by side, padded to whole registers.
+# With several predictors, a column's slopes lie side by side, padded to whole registers. A row is
+# read once for every two of those.
 
 cdef void matvec(
     Compressed* x, real* values, Block* block, const double* coef, Matrix predictors
 ) noexcept nogil:
-    cdef Index i, c, j, k, first, last, stride = round_up(predictors.rows, LANES)
-    cdef const int* indices = x.indices
-    cdef doubles[4] sums
+    cdef Index i, c, first, count, stride = round_up(predictors.rows, LANES)
+    cdef doubles[2] sums
     for i in range(block.count):
-        first, last = x.starts[block.first + i], x.starts[block.first + i + 1]
+        first = x.starts[block.first + i]
+        count = x.starts[block.first + i + 1] - first
         if predictors.rows == 1:
-            row_of(predictors, 0)[i] += sparse_dot(
-                values + first, indices + first, last - first, coef
-            )
+            row_of(predictors, 0)[i] += sparse_dot(values + first, x.indices + first, count, coef)
             continue
         c = 0
         while c < stride:
-            for j in range(4):
-                memset(&sums[j], 0, sizeof(doubles))
-            for k in range(first, last - 3, 4):
-                for j in range(4):
-                    sums[j] += at(coef + indices[k + j] * stride + c)[0] * <double>values[k + j]
-            for k in range(last - (last - first) % 4, last):
-                sums[0] += at(coef + indices[k] * stride + c)[0] * <double>values[k]
-            add_to_column(predictors, c, i, (sums[0] + sums[1]) + (sums[2] + sums[3]))
-            c += LANES
+            if c + LANES < stride:
+                gather(sums, 2, values + first, x.indices + first, count, coef + c, stride)
+            else:
+                gather(sums, 1, values + first, x.indices + first, count, coef + c, stride)
+            add_to_column(predictors, c, i, <double*>sums)
+            c += 2 * LANES
 
 
-cdef inline void add_to_column(Matrix out, Index first, Index i, doubles lanes) noexcept nogil:
+cdef inline void gather(
+    doubles* out, int width, const real* values, const int* indices, Index count,
+    const double* table, Index stride,
+) noexcept nogil:
+    """A sparse combination of the table's rows, `width` registers wide."""
+    cdef doubles[4] sums
+    cdef Index j, k = 0
+    for j in range(4):
+        memset(&sums[j], 0, sizeof(doubles))
+    while k + 4 // width <= count:
+        for j in range(4):
+            sums[j] += at(table + indices[k + j // width] * stride)[j % width] * (
+                <double>values[k + j // width]
+            )
+        k += 4 // width
+    for k in range(k, count):
+        for j in range(width):
+            sums[j] += at(table + indices[k] * stride)[j] * <double>values[k]
+    out[0], out[1] = sums[0] + sums[2], sums[1] + sums[3]
+    if width == 1:
+        out[0] += out[1]
+
+
+cdef inline void add_to_column(Matrix out, Index first, Index i, const double* sums) noexcept nogil:
     cdef Index k
-    for k in range(min(LANES, out.rows - first)):
-        row_of(out, first + k)[i] += (<double*>&lanes)[k]
+    for k in range(min(2 * LANES, out.rows - first)):
+        row_of(out, first + k)[i] += sums[k]
 
 
 cdef void rmatvec(
     Compressed* x, real* values, Block* block, Matrix residuals, double* gradient
 ) noexcept nogil:
-    cdef Index i, c, k, first, last, stride = round_up(residuals.rows, LANES)
-    cdef const int* indices = x.indices
-    cdef doubles scales
+    cdef Index i, c, first, count, stride = round_up(residuals.rows, LANES)
+    cdef doubles* scales
     if residuals.rows > 1:
         clear(block.workspace, block.count * stride)
         copy_by_columns(residuals, block.workspace, stride)
     for i in range(block.count):
-        first, last = x.starts[block.first + i], x.starts[block.first + i + 1]
+        first = x.starts[block.first + i]
+        count = x.starts[block.first + i + 1] - first
         if residuals.rows == 1:
-            sparse_add(
-                gradient, row_of(residuals, 0)[i], values + first, indices + first, last - first
-            )
+            sparse_add(gradient, row_of(residuals, 0)[i], values + first, x.indices + first, count)
             continue
         c = 0
         while c < stride:
-            scales = at(block.workspace + i * stride + c)[0]
-            for k in range(first, last):
-                at(gradient + indices[k] * stride + c)[0] += scales * <double>values[k]
-            c += LANES
+            scales = at(block.workspace + i * stride + c)
+            if c + LANES < stride:
+                scatter(scales, 2, values + first, x.indices + first, count, gradient + c, stride)
+            else:
+                scatter(scales, 1, values + first, x.indices + first, count, gradient + c, stride)
+            c += 2 * LANES
+
+
+cdef inline void scatter(
+    const doubles* scales, int width, const real* values, const int* indices, Index count,
+    double* table, Index stride,
+) noexcept nogil:
+    """Add a multiple of `scales`, which is `width` registers, to some of the table's rows."""
+    cdef doubles first = scales[0], last = scales[width - 1]
+    cdef doubles* row
+    cdef double value
+    cdef Index k
+    for k in range(count):
+        row, value = at(table + indices[k] * stride), values[k]
+        row[0] += first * value
+        if width > 1:
+            row[1] += last * value

@@ -10,6 +10,9 @@ ctypedef fused integer:
     int
     int64_t
 
+cdef enum:
+    PLACES_PER_ENTRY = 64  # with more, a set of the entries is smaller than a table of the places
+
 
 def survey_indices(indices, starts, Index limit):
     """Return the place of the first index outside [0, limit), or -1; and whether any repeats."""
@@ -54,6 +57,8 @@ cdef bint is_rising(const integer* indices, const int64_t* starts, Index n_lines
 
 
 cdef bint has_repeats(const integer* indices, const int64_t* starts, Index n_lines, Index limit):
+    if starts[n_lines] < limit // PLACES_PER_ENTRY:
+        return has_repeats_among_few(indices, starts, n_lines)
     workspace = new_array(limit, -1, cnp.NPY_INT64)
     workspace.fill(-1)
     cdef int64_t* last_line = <int64_t*>cnp.PyArray_DATA(workspace)
@@ -64,3 +69,12 @@ cdef bint has_repeats(const integer* indices, const int64_t* starts, Index n_lin
                 n_repeats += last_line[indices[k]] == line
                 last_line[indices[k]] = line
     return n_repeats > 0
+
+
+cdef bint has_repeats_among_few(const integer* indices, const int64_t* starts, Index n_lines):
+    cdef Index line, k
+    for line in range(n_lines):
+        seen = {indices[k] for k in range(starts[line], starts[line + 1])}
+        if len(seen) < starts[line + 1] - starts[line]:
+            return True
+    return False

@@ -7,10 +7,14 @@ summed in float64, and its threads would fight with ours.
 from libc.string cimport memset
 
 from ..platform cimport TILE, doubles, floats, prefetch
-from ..runtime.memory cimport round_up
+from ..runtime.memory cimport CACHE_LINE, count_blocks, round_up
 from .vectors cimport (
     DOUBLE_MASKS, FLOAT_MASKS, copy, load, number, real, register, skip_lanes, sum_eight,
 )
+
+cdef enum:
+    TALL = 6  # rows in the tallest tile, which does the most arithmetic for what it loads
+    BAND = 24 * TALL  # rows of `a` that stay in the second cache
 
 
 # A pass reads each block once through dot products and once through combinations. To keep memory
@@ -84,48 +88,52 @@ cdef inline void multiply_scalars(Product* p, number* a, real* b) noexcept nogil
 
 
 cdef inline void combine_rows(Product* p, register* kind, number* a, real* b) noexcept nogil:
-    """Each row of `out` gains a combination of b's rows, a strip of columns at a time."""
+    """Each row of `out` gains a combination of b's rows, in bands of rows and strips of columns."""
     cdef Index lanes = sizeof(register) // sizeof(number)
-    cdef Index i, strip, width, j = 0
-    while j < p.b.columns:
-        strip = min(TILE * lanes, p.b.columns - j)
-        if 0 < p.b.columns - j - strip < lanes:  # leave the last strip a whole register
-            strip -= lanes
-        i = j if p.lower else 0
-        while i < p.a.rows:
-            width = min(strip, round_up(i + 4 - j, lanes)) if p.lower else strip
-            if i + 8 <= p.a.rows and width <= (2 if TILE == 4 else 1) * lanes and (
-                not p.lower or (i - j) % 8 == 0
-            ):
-                width = min(strip, round_up(i + 8 - j, lanes)) if p.lower else strip
-                combine_strip(p, kind, a, b, i, 8, j, width)
-                i += 8
-            elif i + 4 <= p.a.rows:
-                combine_strip(p, kind, a, b, i, 4, j, width)
-                i += 4
-            elif i + 2 <= p.a.rows:
-                combine_strip(p, kind, a, b, i, 2, j, width)
-                i += 2
-            else:
-                combine_strip(p, kind, a, b, i, 1, j, width)
-                i += 1
-        j += strip
+    cdef Index band, i, j, end, last, strip, widest = widest_tile(p.a.rows) * lanes
+    for band in range(count_blocks(p.a.rows, BAND)):
+        j, end = 0, min(p.a.rows, (band + 1) * BAND)
+        last = min(end, p.b.columns) if p.lower else p.b.columns
+        while j < last:
+            strip = min(widest, p.b.columns - j)
+            if 0 < p.b.columns - j - strip < lanes:  # leave the last strip a whole register
+                strip -= lanes
+            i = max(band * BAND, j if p.lower else 0)
+            while i < end:
+                if i + TALL <= end:
+                    i += combine_strip(p, kind, a, b, i, TALL, j, strip)
+                elif i + 4 <= end:
+                    i += combine_strip(p, kind, a, b, i, 4, j, strip)
+                elif i + 2 <= end:
+                    i += combine_strip(p, kind, a, b, i, 2, j, strip)
+                else:
+                    i += combine_strip(p, kind, a, b, i, 1, j, strip)
+            j += strip
 
 
-cdef inline void combine_strip(
+cdef inline Index widest_tile(Index height) noexcept nogil:
+    """In registers, such that its sums and operands fit in the register file."""
+    return 4 if TILE == 4 or height < 4 else 3 if height < TALL else 2
+
+
+cdef inline Index combine_strip(
     Product* p, register* kind, number* a, real* b, Index i, int height, Index j, Index width
 ) noexcept nogil:
+    """Return the `height` that is done."""
     cdef Index lanes = sizeof(register) // sizeof(number)
     cdef double* out = row_of(p.out, i) + j
     a += i * p.a.row_stride
-    if height < 8 and width > (TILE - 1) * lanes:
-        combine_tile(p, kind, out, a, b + j, height, TILE, width)
-    elif height < 8 and width > 2 * lanes:
+    if p.lower:
+        width = min(width, round_up(i + height - j, lanes))
+    if widest_tile(height) > 3 and width > 3 * lanes:
+        combine_tile(p, kind, out, a, b + j, height, 4, width)
+    elif widest_tile(height) > 2 and width > 2 * lanes:
         combine_tile(p, kind, out, a, b + j, height, 3, width)
     elif width > lanes:
         combine_tile(p, kind, out, a, b + j, height, 2, width)
     else:
         combine_tile(p, kind, out, a, b + j, height, 1, width)
+    return height
 
 
 cdef inline void combine_tile(
@@ -133,21 +141,22 @@ cdef inline void combine_tile(
 ) noexcept nogil:
     """`height` rows of `count` registers. The last overlaps its neighbour to end at `width`."""
     cdef Index lanes = sizeof(register) // sizeof(number)
-    cdef register[8][4] sums
+    cdef register[TALL][4] sums
     cdef register[4] values
-    cdef Index i, j, k, start
+    cdef Index i, j, k, start, ahead = p.b.ahead if p.b.ahead else count * lanes
+    cdef Index per_line = <Index>CACHE_LINE // <Index>sizeof(register)
     cdef bint whole = p.b.ahead == p.b.rows * p.b.columns, by_lines = p.b.ahead and not whole
     cdef Fetch plan = plan_fetch(<real*>p.b.data, p.b, 1, (b - <real*>p.b.data) * p.b.rows, width)
     for i in range(height):
         for j in range(count):
             memset(&sums[i][j], 0, sizeof(register))
     for k in range(p.b.rows):
-        if height <= 4 and whole:
+        if height < TALL and whole:
             fetch(&plan)
         for j in range(count):
             start = j * lanes if j < count - 1 else width - lanes
-            if height <= 4 and by_lines and k & 2:
-                prefetch(b + k * p.b.row_stride + start + p.b.ahead)
+            if height < TALL and by_lines and k & 2 or height == TALL and j % per_line == 0:
+                prefetch(b + k * p.b.row_stride + start + ahead)
             load(&values[j], <number*>&values[j], b + k * p.b.row_stride + start)
         for i in range(height):
             for j in range(count):
