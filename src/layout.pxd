@@ -1,6 +1,7 @@
 # Where each parameter is. For each linear predictor there is a row: its intercept, which is its
 # value at `centre`, and then a slope for each column. A model without an intercept has its centre
-# at zero and its intercepts frozen.
+# at zero and its intercepts frozen. A family with one predictor may have parameters of its own,
+# which follow the slopes. They have no column, and no penalty.
 
 cimport cython
 
@@ -18,7 +19,7 @@ cdef inline Matrix slopes_of(const double* w, Index n_rows, Index n_columns) noe
 
 @cython.final
 cdef class Layout:
-    cdef readonly Index n_predictors, n_columns
+    cdef readonly Index n_predictors, n_columns, n_own
     cdef readonly Index width, size  # the parameters of one predictor, and of all
     cdef readonly object centre
     cdef const double* centres
@@ -32,6 +33,9 @@ cdef class Layout:
 
     cdef inline Index slope(self, Index k, Index column) noexcept nogil:
         return k * self.width + 1 + column
+
+    cdef inline Index own(self) noexcept nogil:
+        return 1 + self.n_columns
 
     cdef inline Matrix rows(self, const double* w) noexcept nogil:
         return matrix(w, self.n_predictors, self.width, self.width)

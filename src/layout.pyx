@@ -7,9 +7,9 @@ from .runtime.memory cimport doubles_of
 
 
 cdef class Layout:
-    def __cinit__(self, Index n_predictors, centre):
-        self.n_predictors, self.n_columns = n_predictors, len(centre)
-        self.width = 1 + self.n_columns
+    def __cinit__(self, Index n_predictors, centre, Index n_own=0):
+        self.n_predictors, self.n_columns, self.n_own = n_predictors, len(centre), n_own
+        self.width = 1 + self.n_columns + n_own
         self.size = n_predictors * self.width
         self.centre, self.centres = centre, doubles_of(centre, self.n_columns)
 
@@ -33,10 +33,11 @@ cdef class Layout:
         return largest
 
     cdef int broadcast(self, object by_column, double neutral, double* out) except -1:
-        """From a float, or an array with one for each column. The intercepts get `neutral`."""
+        """From a float, or an array with one for each column. The others get `neutral`."""
         cdef double* slopes = out + self.slope(0, 0)
         cdef Index k
         out[self.intercept(0)] = neutral
+        fill(out + self.own(), neutral, self.n_own)
         if by_column is None or isinstance(by_column, (float, int)):
             fill(slopes, neutral if by_column is None else by_column, self.n_columns)
         else:

@@ -46,7 +46,7 @@ cdef class Symmetry(Owner):
 
 
 cdef class Family(Owner):
-    cdef readonly Index n_rows, n_predictors
+    cdef readonly Index n_rows, n_predictors, n_own
     cdef Index n_classes
     cdef Index n_terms
     cdef double block_bound  # this many times the Hessian's diagonal blocks is at least the Hessian
@@ -71,6 +71,9 @@ cdef class Family(Owner):
 
     # A family may extend these.
     cdef void move(self, Index shift, Index n_rows) noexcept nogil
+    cdef void take_own(self, const double* own) noexcept nogil
+    cdef void write_null_own(self, double* own) noexcept nogil
+    cdef double null_loss(self) noexcept nogil
     cdef Symmetry symmetry(self, Layout layout, Penalty penalty)
     cdef void remove_symmetric_part(self, Index first, Matrix change) noexcept nogil
 
@@ -79,7 +82,6 @@ cdef class Family(Owner):
     cdef double total_weight(self) noexcept nogil
     cdef bint has_every_class(self) noexcept nogil
     cdef double mean_offset(self, Index k) noexcept nogil
-    cdef double null_loss(self) noexcept nogil
     cdef double sum_losses(
         self, Index first, double* linear, const double* odds, Index count
     ) noexcept nogil

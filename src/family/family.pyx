@@ -84,6 +84,12 @@ cdef class Family(Owner):
         if self.offset:
             self.offset += shift * self.n_predictors
 
+    cdef void take_own(self, const double* own) noexcept nogil:
+        """The family's own parameters, for the evaluations that follow."""
+
+    cdef void write_null_own(self, double* own) noexcept nogil:
+        """Those of the model with no slopes."""
+
     cdef Symmetry symmetry(self, Layout layout, Penalty penalty):
         return Symmetry()
 

@@ -1,4 +1,4 @@
-from ..design.design cimport Design, RowCosts
+from ..design.design cimport Design, RowCosts, Sample
 from ..family.family cimport Family, Term
 from ..platform cimport Index
 from ..runtime.memory cimport Buffer
@@ -19,3 +19,4 @@ cdef class CurvaturePass(Task):
     cdef Buffer totals  # of each predictor's IRLS weights
 
     cdef int run(self, Request request, RowCosts costs, double* out) except -1 nogil
+    cdef void add_sample(self, Sample* sample, int chunk) noexcept nogil

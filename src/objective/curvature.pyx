@@ -72,12 +72,24 @@ cdef class CurvaturePass(Task):
             extend_sample(self, &sample, first, min(MAX_BLOCK, last - first))
             first += MAX_BLOCK
             if sample.count > (MAX_BLOCK if first < last else 0):
-                add_sample(self, &sample, sums)
+                self.add_sample(&sample, chunk)
                 if chunk == 0:
                     self.n_drawn += sample.count * self.n_chunks
                 sample.count = 0
                 if self.width > NARROW and self.team.should_stop(chunk):
                     break
+
+    cdef void add_sample(self, Sample* sample, int chunk) noexcept nogil:
+        cdef double* sums = self.workspaces.data + chunk * self.workspace_each
+        cdef Index i, width = self.width
+        cdef Matrix moments = slopes_of(sums, 2, width - 1)
+        if self.request.structure != DIAGONAL:
+            self.design.add_gram(sample, matrix(sums, width, self.n_stored, padded(self.n_stored)))
+            return
+        for i in range(sample.count):
+            sums[0] += sample.weights[i]
+        sums[width] = sums[0]
+        self.design.add_moments(sample, row_of(moments, 0), row_of(moments, 1))
 
 
 cdef class LeastSquares(Family):
@@ -213,19 +225,6 @@ cdef void weigh(CurvaturePass task, Index first, Index count, double* out) noexc
         for k in range(1, task.family.n_predictors):
             task.family.irls_weights(k, first, count, irls)
             add_scaled(out, 1, irls, count)
-
-
-cdef void add_sample(CurvaturePass task, Sample* sample, double* sums) noexcept nogil:
-    cdef Index i, width = task.width
-    if task.request.structure != DIAGONAL:
-        task.design.add_gram(sample, matrix(sums, width, task.n_stored, padded(task.n_stored)))
-        return
-    for i in range(sample.count):
-        sums[0] += sample.weights[i]
-    sums[width] = sums[0]
-    task.design.add_moments(
-        sample, row_of(slopes_of(sums, 2, width - 1), 0), row_of(slopes_of(sums, 2, width - 1), 1)
-    )
 
 
 cdef int clear_rows(double* out, Index n_rows, Index length, Team team) except -1 nogil:

@@ -25,12 +25,8 @@ cdef const double FAMILY_COST = 14  # for a register of predictors
 cdef const double LEAST_YIELD = 0.01
 
 
-@cython.final
 cdef class DerivativePass(Pass):
     """The loss and its gradient or, if `product`, the Hessian times a vector."""
-
-    cdef Family family
-    cdef bint product
 
     cdef void respond(self, Index first, Matrix predictors, double* results) noexcept nogil:
         if self.product:
@@ -82,12 +78,12 @@ cdef class LocalObjective(Objective):
         self.finds_centre = centre is True
         design.use_centre(None if self.finds_centre else centre)
         family.least_curvature = 0 if exact else LEAST_CURVATURE
-        self.layout = Layout(family.n_predictors, design.centre)
+        self.layout = Layout(family.n_predictors, design.centre, family.n_own)
         self.n_levels, self.gram_places = design.n_levels, design.gram_places
         self.derivatives = DerivativePass(design, self.team)
         self.grams = CurvaturePass(design, family, self.team)
         self.audits = AuditPass(design, self.team)
-        (<DerivativePass>self.derivatives).family = self.audits.family = family
+        self.derivatives.family = self.audits.family = family
         with nogil:
             self.initialise()
 
@@ -106,11 +102,23 @@ cdef class LocalObjective(Objective):
         return self.derivatives.prepare(n_predictors, n_predictors, self.costs.gradient)
 
     cdef double evaluate(self, const double* w, double* gradient) except? -1 nogil:
-        return differentiate(self, False, w, self.family.offset, gradient)
+        self.family.take_own(w + self.layout.own())
+        return self.differentiate(False, w, self.family.offset, gradient)
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
-        differentiate(self, True, v, NULL, out)
+        self.differentiate(True, v, NULL, out)
         return 0
+
+    cdef double differentiate(
+        self, bint product, const double* w, const double* offset, double* out
+    ) except? -1 nogil:
+        """The loss and its gradient, or the Hessian times `w`. With no `w`, at the offset."""
+        self.work.products += product
+        self.work.passes += not product
+        self.family.tails, self.derivatives.product = self.tails, product
+        self.derivatives.offset, self.derivatives.n_offsets = offset, self.layout.n_predictors
+        self.derivatives.run(w)
+        return self.derivatives.collect(out)
 
     cdef int curvature(self, Request request, double* out) except -1 nogil:
         self.work.hessians += request.structure != DIAGONAL
@@ -164,15 +172,17 @@ cdef class LocalObjective(Objective):
     def row_costs(self):
         return self.costs.row
 
-    def loss_gradient_at_predictors(self, predictors):
+    def loss_gradient_at_predictors(self, predictors, own=None):
         """For half the work, when a few columns gave the linear predictors."""
         cdef Index size = self.family.n_rows * self.layout.n_predictors
         cdef const double* offset = doubles_of(predictors, size)
         gradient = new_array(self.layout.n_predictors, self.layout.width)
         cdef double* out = doubles_of(gradient, self.layout.size)
         cdef double loss
+        if self.layout.n_own:
+            self.family.take_own(doubles_of(own.ravel(), self.layout.n_own))
         with nogil:
-            loss = differentiate(self, False, NULL, offset, out)
+            loss = self.differentiate(False, NULL, offset, out)
         return loss, gradient
 
     def sample(self, double wanted):
@@ -194,16 +204,3 @@ cdef class LocalObjective(Objective):
                 self.family.class_shares(first, count, shares)
                 drawn += draw(shares, first, count, sampling, row_out + drawn, out + drawn)
         return rows[:drawn], probabilities[:drawn], self.design.excerpt(row_out, drawn, self.team)
-
-
-cdef double differentiate(
-    LocalObjective objective, bint product, const double* w, const double* offset, double* out
-) except? -1 nogil:
-    objective.work.products += product
-    objective.work.passes += not product
-    objective.family.tails = objective.tails
-    (<DerivativePass>objective.derivatives).product = product
-    objective.derivatives.offset = offset
-    objective.derivatives.n_offsets = objective.layout.n_predictors
-    objective.derivatives.run(w)
-    return objective.derivatives.collect(out)

@@ -71,6 +71,7 @@ cdef class Objective(Owner):
         clear(w, self.layout.size)
         for k in range(self.layout.n_predictors):
             w[self.layout.intercept(k)] = self.family.null_predictor(k)
+        self.family.write_null_own(w + self.layout.own())
 
     @property
     def size(self):

@@ -26,7 +26,7 @@ cdef class RemoteObjective(Objective):
 
     def __init__(self, sums, Family summary not None, centre, double n_rows, RowCosts row_costs):
         self.sums, self.family, self.team = sums, summary, Team(0)
-        self.layout = Layout(summary.n_predictors, centre)
+        self.layout = Layout(summary.n_predictors, centre, summary.n_own)
         self.total_weight = summary.total_weight()
         self.costs.n_rows, self.costs.sampling_yield = n_rows, 1
         self.costs.row, self.costs.bytes = row_costs, INFINITY
