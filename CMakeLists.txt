@@ -10,44 +10,63 @@ if("${CMAKE_C_FLAGS} ${CMAKE_MODULE_LINKER_FLAGS}" MATCHES "${fast_math}")
     "checks for NaN, and can flush subnormals to zero. Remove it from CFLAGS and LDFLAGS.")
 endif()
 
+if(MSVC OR (WIN32 AND NOT CMAKE_C_COMPILER_ID STREQUAL Clang))
+  message(FATAL_ERROR
+    "On Windows, logreg_fast needs LLVM's clang: MSVC has no vector types, and GCC misaligns them. "
+    "Install LLVM, put it on the PATH, and unset CC.")
+endif()
+
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 find_package(OpenMP REQUIRED COMPONENTS C)
+if(WIN32)
+  cmake_path(GET CMAKE_C_COMPILER PARENT_PATH compiler_folder)
+  find_file(OpenMP_DLL libomp.dll HINTS ${compiler_folder} REQUIRED)
+endif()
 
-# Cython finds a module by its full name, so the sources are copied to where that points. It lists
-# a relative cimport as a dependency only in a folder that has an __init__.py.
+# Cython names a module by its path, so the sources are copied to where their full names point.
 set(package ${PROJECT_BINARY_DIR}/logreg_fast)
-file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR}/src CONFIGURE_DEPENDS src/*/*.p[xy][dx])
-list(APPEND sources layout.pxd layout.pyx platform.pxd)
+file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR}/src CONFIGURE_DEPENDS src/*.p[xy][dx])
 foreach(source IN LISTS sources)
-  configure_file(src/${source} ${package}/_core/${source} COPYONLY)
-  cmake_path(GET source PARENT_PATH folder)
-  file(TOUCH ${package}/__init__.py ${package}/_core/${folder}/__init__.py)
+  if(source MATCHES "^_") # _core.pyx and _cpu.pyx
+    set(copy ${package}/${source})
+  else()
+    set(copy ${package}/_core/${source})
+  endif()
+  configure_file(src/${source} ${copy} COPYONLY)
+  cmake_path(GET copy PARENT_PATH folder)
+  file(TOUCH ${folder}/__init__.py)
+  if(source MATCHES "pxd$")
+    list(APPEND declarations ${copy})
+  else()
+    cmake_path(GET folder FILENAME group)
+    list(APPEND groups ${group})
+    list(APPEND ${group}.sources ${copy})
+  endif()
 endforeach()
-configure_file(src/_core.pyx ${package}/_core.pyx COPYONLY)
-configure_file(src/_cpu.pyx ${package}/_cpu.pyx COPYONLY)
 
-list(FILTER sources INCLUDE REGEX "[.]pyx$")
-list(TRANSFORM sources REPLACE "[.]pyx$" "" OUTPUT_VARIABLE modules)
-
-function(transpile path)
-  string(REPLACE / . name logreg_fast/${path})
+# Cython takes longer to start than to translate a module, so each run translates a whole folder.
+list(REMOVE_DUPLICATES groups)
+foreach(group IN LISTS groups)
+  list(TRANSFORM ${group}.sources REPLACE "pyx$" c OUTPUT_VARIABLE outputs)
   add_custom_command(
-    OUTPUT ${package}/${path}.c
-    COMMAND Python::Interpreter -m cython -3 --depfile -I . --module-name ${name}
+    OUTPUT ${outputs}
+    COMMAND Python::Interpreter -m cython -3
             -X boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False,binding=False
-            -X embedsignature=True,embedsignature.format=clinic logreg_fast/${path}.pyx
-    DEPENDS ${package}/${path}.pyx
-    DEPFILE ${package}/${path}.c.dep)
-  add_custom_target(${name} DEPENDS ${package}/${path}.c)
-endfunction()
+            -X embedsignature=True,embedsignature.format=clinic ${${group}.sources}
+    DEPENDS ${${group}.sources} ${declarations})
+  add_custom_target(${group}.cython DEPENDS ${outputs})
+endforeach()
+
+list(FILTER sources INCLUDE REGEX "^[^_].*pyx$")
+list(TRANSFORM sources REPLACE "[.]pyx$" "" OUTPUT_VARIABLE modules)
 
 # Compile the module at `path`, and install it as `destination` within the package.
 function(add_extension target path destination component)
-  string(REPLACE / . name logreg_fast/${path})
+  string(REGEX REPLACE ".*/([^/]+)/[^/]+$" "\\1" group ${package}/${path})
   cmake_path(GET destination PARENT_PATH folder)
   cmake_path(GET destination FILENAME file)
   python_add_library(${target} MODULE WITH_SOABI ${package}/${path}.c)
-  add_dependencies(${target} ${name})
+  add_dependencies(${target} ${group}.cython)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} LIBRARY_OUTPUT_DIRECTORY ${folder}/)
   target_include_directories(${target} PRIVATE src)
   target_compile_definitions(${target} PRIVATE
@@ -73,13 +92,10 @@ function(add_variant variant)
     target_link_libraries(${target} PRIVATE ${variant}.options)
     add_dependencies(${variant} ${target})
   endforeach()
+  if(WIN32) # which looks for a library beside the module that needs it
+    install(FILES ${OpenMP_DLL} DESTINATION logreg_fast/_core_${variant}/runtime COMPONENT ${variant})
+  endif()
 endfunction()
-
-transpile(_cpu)
-transpile(_core)
-foreach(module IN LISTS modules)
-  transpile(_core/${module})
-endforeach()
 
 add_extension(_cpu _cpu ./_cpu Unspecified)
 add_variant(baseline)

@@ -29,14 +29,15 @@ typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4)));
 
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 
+/* By instruction, as __builtin_cpu_supports needs a library that Clang does not link on Windows. */
 #ifdef __x86_64__
-#define cpu_has(feature) __builtin_cpu_supports(feature)
+#define cpuid(leaf, r) \
+    __asm__("cpuid" : "=a"(r[0]), "=b"(r[1]), "=c"(r[2]), "=d"(r[3]) : "a"(leaf), "c"(0))
+#define xgetbv(r) __asm__ volatile("xgetbv" : "=a"(r[0]), "=d"(r[3]) : "c"(0))
 #else
-#define cpu_has(feature) 0
+#define cpuid(leaf, r) (r[0] = r[1] = r[2] = r[3] = 0)
+#define xgetbv(r) cpuid(0, r)
 #endif
-#define HAS_AVX2 (cpu_has("avx2") && cpu_has("fma"))
-#define HAS_AVX512 \
-    (cpu_has("avx512f") && cpu_has("avx512dq") && cpu_has("avx512vl") && cpu_has("avx512bw"))
 
 /* Each calling thread keeps its own account of what parallel regions have cost it. */
 typedef struct {
