@@ -1,10 +1,12 @@
-"""Load the fastest variant of the compiled core that this CPU runs, and tell it of forks."""
+"""Load the fastest variant of the core that this CPU runs, and tell it of forks and quotas."""
 
 import os
 import sys
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from types import ModuleType
 from typing import TYPE_CHECKING
+
+from ._quota import cpu_quota
 
 try:
     from ._cpu import supported as _supported
@@ -43,7 +45,10 @@ def _load() -> ModuleType:
     spec.loader.exec_module(module)
     if inherited and inherited == _openmp_of_a_fork():  # ours too, so the parent may have used it
         module.note_fork()
-    os.register_at_fork(after_in_child=module.note_fork)
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=module.note_fork)
+    if n_cpus := cpu_quota():
+        module.note_cpu_quota(n_cpus)
     return module
 
 

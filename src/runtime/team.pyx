@@ -6,6 +6,7 @@ of chunks and never on the scheduler.
 
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
+from libc.limits cimport INT_MAX
 from openmp cimport omp_get_max_threads, omp_get_num_procs, omp_get_thread_limit, omp_get_wtime
 
 from ..platform cimport account
@@ -18,6 +19,7 @@ cdef const double REST_PER_SECOND_LOST = 8
 cdef const double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
 
 cdef bint forked = False
+cdef int cpu_quota = INT_MAX
 cdef object abstract_call = None  # its message
 
 
@@ -27,9 +29,17 @@ def note_fork():
     forked = True
 
 
+def note_cpu_quota(int n_cpus):
+    """OpenMP counts the host's cores, though a container may have the time of only a few."""
+    global cpu_quota
+    cpu_quota = n_cpus
+
+
 cpdef int default_threads() noexcept nogil:
-    """As many threads as OpenMP's settings, threadpoolctl and CPU affinity all allow."""
-    return 1 if forked else min(omp_get_max_threads(), omp_get_thread_limit(), omp_get_num_procs())
+    """As many threads as OpenMP's settings, threadpoolctl, CPU affinity and quota all allow."""
+    if forked:
+        return 1
+    return min(omp_get_max_threads(), omp_get_thread_limit(), omp_get_num_procs(), cpu_quota)
 
 
 cdef void abstract(object self, const char* method) noexcept with gil:
