@@ -13,36 +13,58 @@ from .._problem.data import LocalData
 from .._problem.response import Response
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
-DEFAULT_STRENGTH = 1.0  # of both `alpha` and `C`
-DEFAULT_COUNT = 10  # of both `alphas` and `Cs`
-SCALAR = float | int | np.number | str
+DEFAULT_STRENGTH = 1.0  # if neither `alpha` nor `C` is given
+DEFAULT_COUNT = 10  # if neither `alphas` nor `Cs` is
+SKLEARN_TOL, SKLEARN_MAX_ITER = 1e-4, 100  # its defaults, which here mean the optimum
 TRACE = 1e-12  # of the total weight: too little to move the other classes' fit
 
 
+def is_unset(value: Any) -> bool:
+    """Whether it is None, or a word that scikit-learn has as a default."""
+    return value is None or (isinstance(value, str) and value in ("deprecated", "warn"))
+
+
 def read_limits(tol: float, max_iter: int) -> Settings:
-    """Never looser than the defaults. `tol` bounds a gradient, whose square is like an excess."""
-    tol = min(min(non_negative(tol, "tol"), 1) ** 2, DEFAULT_TOL)
-    return read_settings(tol, max(whole_number(max_iter, "max_iter", 0), DEFAULT_MAX_ITER))
+    """Limits looser than scikit-learn's defaults are obeyed. Any others ask for the optimum.
+
+    `tol` bounds a gradient there, and its square is like an excess of the objective.
+    """
+    tol, max_iter = non_negative(tol, "tol"), whole_number(max_iter, "max_iter", 0)
+    return read_settings(
+        min(tol, 1) ** 2 if tol > SKLEARN_TOL else min(tol**2, DEFAULT_TOL),
+        max_iter if max_iter < SKLEARN_MAX_ITER else max(max_iter, DEFAULT_MAX_ITER),
+    )
 
 
-def read_strength(alpha: Any, C: Any) -> float:
-    if _is_unset(C, DEFAULT_STRENGTH):
-        return non_negative(alpha, "alpha")
-    if not _is_unset(alpha, DEFAULT_STRENGTH):
+def read_strength(penalty: str | None, alpha: Any, C: Any) -> float:
+    """As in scikit-learn, `penalty=None` overrules both."""
+    if not (is_unset(alpha) or is_unset(C)):
         raise ValueError(f"set alpha or C, not both: alpha is {alpha!r} and C is {C!r}")
-    return _strength_of(C, "C")
+    if penalty is None:
+        return 0.0
+    if not is_unset(C):
+        return _strength_of(C, "C")
+    return DEFAULT_STRENGTH if is_unset(alpha) else non_negative(alpha, "alpha")
 
 
 def read_strengths(alphas: Any, Cs: Any) -> tuple[Floats, Floats]:
     """The grid as both `alphas` and `Cs`. Values that were given come back unrounded."""
-    if _is_unset(alphas, DEFAULT_COUNT):
-        Cs = _read_grid(DEFAULT_COUNT if _is_unset(Cs, DEFAULT_COUNT) else Cs, "Cs", -4, 4)
+    if is_unset(alphas):
+        Cs = _read_grid(DEFAULT_COUNT if is_unset(Cs) else Cs, "Cs", -4, 4)
         return np.array([_strength_of(C, "Cs") for C in Cs]), Cs.astype(np.float64)
-    if not _is_unset(Cs, DEFAULT_COUNT):
+    if not is_unset(Cs):
         raise ValueError(f"set alphas or Cs, not both: alphas is {alphas!r} and Cs is {Cs!r}")
     alphas = np.array([non_negative(a, "alphas") for a in _read_grid(alphas, "alphas", 4, -4)])
     with np.errstate(divide="ignore"):
         return alphas, 1 / alphas
+
+
+def with_defaults_unset(state: dict[str, Any]) -> dict[str, Any]:
+    """A pickled state from when the defaults of the strengths were numbers, rather than None."""
+    is_search = "Cs" in state
+    names = ("alphas", "Cs") if is_search else ("alpha", "C")
+    default = DEFAULT_COUNT if is_search else DEFAULT_STRENGTH
+    return state | {k: None for k in names if np.array_equal(state.get(k, default), default)}
 
 
 def read_l1_ratio(penalty: str | None, l1_ratio: Any, name: str) -> float:
@@ -61,7 +83,7 @@ def read_l1_ratio(penalty: str | None, l1_ratio: Any, name: str) -> float:
 def read_l1_ratios(penalty: str | None, l1_ratios: Any) -> Floats:
     if penalty is None:
         raise ValueError("penalty=None leaves nothing to choose: use LogisticRegression")
-    unused = l1_ratios is None or penalty in ("l1", "l2")
+    unused = is_unset(l1_ratios) or penalty in ("l1", "l2")
     given = [None] if unused else _read_list(l1_ratios, "l1_ratios")
     return np.array([read_l1_ratio(penalty, ratio, "l1_ratios") for ratio in given])
 
@@ -99,11 +121,6 @@ def _class_factors(response: Response, class_weight: Any) -> Floats:
     if not (isinstance(class_weight, str) and class_weight == "balanced"):
         raise ValueError(f'class_weight must be a dict or "balanced", but is {class_weight!r}')
     return np.asarray(totals.mean() / np.where(totals > 0, totals, 1))
-
-
-def _is_unset(value: Any, default: float) -> bool:
-    """Whether it is our default, or the word that scikit-learn has as one."""
-    return isinstance(value, SCALAR) and value in (default, "deprecated")
 
 
 def _strength_of(C: Any, name: str) -> float:

@@ -7,13 +7,14 @@ from itertools import chain, product
 from typing import Any, Self
 
 import numpy as np
-from sklearn import get_config
+from sklearn.linear_model import LogisticRegressionCV as SklearnSearch
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted
 
 from .._base.public import public
 from .._base.types import Array, Floats
+from .._base.warnings import convergence_category
 from .._calls.path import fit_path
 from .._estimating.pipeline import Remedies, fit_data
 from .._inputs.folds import Fold, read_folds
@@ -26,33 +27,48 @@ from .._solving.continuation import Grid
 from .._solving.jobs import run_jobs
 from .._solving.newton import Settings
 from . import parameters
-from .classifier import Classifier, LogisticRegression
-from .parameters import DEFAULT_COUNT, read_limits, weigh, with_every_class
+from .base import Classifier, ConvergenceWarning
+from .classifier import LogisticRegression
+from .parameters import is_unset, read_limits, weigh, with_every_class
 
 REMEDIES = Remedies(penalty="alphas above 0 or finite Cs")
 
 
+class Fitted:
+    """An ordinary fitted attribute, where scikit-learn's class has a deprecated property."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, estimator: Any, owner: type) -> Any:
+        raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
+
+
 @public
-class LogisticRegressionCV(Classifier):
-    """scikit-learn's `LogisticRegressionCV`, with log-loss scoring and non-legacy attributes.
+class LogisticRegressionCV(Classifier, SklearnSearch):  # type: ignore[misc]
+    """scikit-learn's `LogisticRegressionCV`, which scores by log loss unless told otherwise.
 
     Args:
         alphas: The values of `alpha` to try, or how many to spread from 1e4 to 1e-4.
-        Cs: The same for `C`, from 1e-4 to 1e4. Change only one of the two from its default.
+        Cs: The same for `C`, from 1e-4 to 1e4. To give both is an error; neither means 10.
         l1_ratios: The values of `l1_ratio` to try.
         cv: A count, a splitter or (train, test) pairs. By default, 5 stratified folds.
         scoring: A name or a scorer, which `score` uses too. None is accuracy.
         refit: Fit all the rows at the best values, rather than average each fold's best fit.
-        use_legacy_attributes: Must be False. The others are as for `LogisticRegression`.
+        use_legacy_attributes: Give the fitted attributes the shapes of scikit-learn 1.9, with
+            an entry for each class. The others are as for `LogisticRegression`.
     """
 
-    alphas: Any = DEFAULT_COUNT  # for a model that 0.1.0 pickled
+    scores_: Any  # an array, or else the legacy dictionary
+    coefs_paths_: Any
+    C_: Any = Fitted()
+    Cs_: Any = Fitted()
 
     def __init__(
         self,
         *,
-        alphas: Any = DEFAULT_COUNT,
-        Cs: Any = DEFAULT_COUNT,
+        alphas: Any = None,
+        Cs: Any = None,
         l1_ratios: Any = (0.0,),
         fit_intercept: bool = True,
         cv: Any = None,
@@ -79,11 +95,32 @@ class LogisticRegressionCV(Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose the penalty, and fit. Routing takes `params` to `cv` and `scoring`."""
-        if flag(self.use_legacy_attributes, "use_legacy_attributes"):
-            raise ValueError("use_legacy_attributes must be False: there are no legacy attributes")
+        return self._run_fit(X, y, sample_weight, params)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **score_params: Any) -> float:
+        """The value of `scoring`: by default, minus the log loss."""
+        params = _for_scorer(self._route("score", sample_weight, score_params), sample_weight)
+        check_is_fitted(self, "coef_")
+        return float(_told(self._get_scorer(), **_event(self.classes_))(self, X, y, **params))
+
+    def to_sklearn(self) -> SklearnSearch:
+        """scikit-learn's own estimator with a copy of this fit, for tools that go by exact type."""
+        check_is_fitted(self, "coef_")
+        own = {name: getattr(self, name) for name in ("cv", "scoring", "refit", "n_jobs")}
+        own |= {"alphas": self.alphas_, "l1_ratios": self.l1_ratios_}
+        own |= {"use_legacy_attributes": True} if self._is_legacy() else {}
+        return self._exported(SklearnSearch, **own)
+
+    def get_metadata_routing(self) -> Any:
+        """Route metadata to `cv`, `scoring` and callbacks."""
+        return self._add_callback_routing(super().get_metadata_routing())
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, routed: Any) -> None:
         settings, refit = read_limits(self.tol, self.max_iter), flag(self.refit, "refit")
-        self._scorer()  # so that a wrong name is refused before any fit
-        split_params, score_params = self._route("fit", sample_weight, params)
+        legacy = self._is_legacy()
+        self._get_scorer()  # so that a wrong name is refused before any fit
+        split_params = routed.splitter.split if routed else {}
+        score_params = _for_scorer(routed, sample_weight)
         self.alphas_, self.Cs_ = parameters.read_strengths(self.alphas, self.Cs)
         self.l1_ratios_ = parameters.read_l1_ratios(self.penalty, self.l1_ratios)
         intercept = flag(self.fit_intercept, "fit_intercept")
@@ -95,7 +132,8 @@ class LogisticRegressionCV(Classifier):
 
         def fit_fold(fold: Fold, grid: Grid, data: LocalData, settings: Settings) -> Path:
             training = with_every_class(data.with_response(fold.training(data.response)))
-            return fit_path(training, unit, grid, settings, remedies=REMEDIES)
+            with convergence_category.set(ConvergenceWarning):  # a thread has its own context
+                return fit_path(training, unit, grid, settings, remedies=REMEDIES)
 
         grids = [Grid(self.alphas_, ratio) for ratio in self.l1_ratios_.tolist()]
         jobs = [partial(fit_fold, fold, grid) for fold in folds for grid in grids]
@@ -110,35 +148,16 @@ class LogisticRegressionCV(Classifier):
         if refit:
             penalty = unit.at(self.alpha_, self.l1_ratio_)
             best = fit_data(data, penalty, settings, best, remedies=REMEDIES).solution.w
-        return self._store_fit(best, data)
+        self._store_fit(best, data)
+        if legacy:
+            self._use_legacy_shapes()
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **score_params: Any) -> float:
-        """The value of `scoring`: by default, minus the log loss."""
-        routed = self._route("score", sample_weight, score_params)[1]
-        return float(self._scorer()(self, X, y, **routed))
+    def _is_legacy(self) -> bool:
+        legacy = self.use_legacy_attributes
+        return not is_unset(legacy) and flag(legacy, "use_legacy_attributes")
 
-    def get_metadata_routing(self) -> Any:
-        """Route metadata to `cv` and `scoring`."""
-        splitting = MethodMapping().add(caller="fit", callee="split")
-        scoring = MethodMapping().add(caller="fit", callee="score")
-        scoring.add(caller="score", callee="score")
-        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        router.add(splitter=self.cv, method_mapping=splitting)
-        return router.add(scorer=self._scorer(), method_mapping=scoring)
-
-    def _scorer(self) -> Any:
-        return get_scorer("accuracy" if self.scoring is None else self.scoring)
-
-    def _route(self, method: str, sample_weight: Any, params: dict[str, Any]) -> tuple[Any, Any]:
-        """The keywords for the splitter, and those for the scorer."""
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, method, **weights, **params)
-            return routed.splitter.split if method == "fit" else {}, routed.scorer.score
-        if params:
-            remedy = "sklearn.set_config(enable_metadata_routing=True)"
-            raise ValueError(f"{method} takes {sorted(params)} only after {remedy}")
-        return {}, weights
+    def _get_scorer(self) -> Any:
+        return get_scorer("accuracy" if is_unset(self.scoring) else self.scoring)
 
     def _score_fold(self, w: Floats, rows: LocalData, fold: Fold, params: dict[str, Any]) -> Any:
         """The usual scores take one pass for all the fits. Any other scorer sees each in turn."""
@@ -147,7 +166,8 @@ class LogisticRegressionCV(Classifier):
             if self.scoring == "neg_log_loss":
                 return -judge(*held_out, log_loss)
             return 1 - judge(*held_out, error_rate)
-        test, scorer, scores = rows.take_rows(fold.test), _told(self._scorer(), rows.classes), []
+        scorer = _told(self._get_scorer(), labels=rows.classes, **_event(rows.classes))
+        test, scores = rows.take_rows(fold.test), []
         X, y = test.design.matrix, test.classes[test.response.y.astype(np.intp)]
         by_row = [key for key, value in params.items() if np.shape(value)[:1] == (rows.n_rows,)]
         params = params | {key: np.asarray(params[key])[fold.test] for key in by_row}
@@ -166,16 +186,40 @@ class LogisticRegressionCV(Classifier):
         self.l1_ratio_ = float(self.l1_ratios_[ratios].mean())
         return np.asarray(w[np.arange(len(w)), ratios, strengths].mean(axis=0))
 
+    def _use_legacy_shapes(self) -> None:
+        """An entry for each class, or for the event of two, with `l1_ratios` after `alphas`."""
+        classes = self.classes_[-len(self.coef_) :]
+        ratios = 0 if is_unset(self.l1_ratios) else slice(None)  # None gives them no axis
 
-def _told(scorer: Any, classes: Array) -> Any:
-    """Name the event and every class to a metric with `labels`: held-out rows may lack a class.
+        def legacy(array: Array) -> Array:
+            return array.swapaxes(1, 2)[:, :, ratios]
+
+        paths = np.moveaxis(self.coefs_paths_, -2, 0)
+        self.coefs_paths_ = dict(zip(classes, map(legacy, paths), strict=True))
+        self.scores_ = {label: legacy(self.scores_).copy() for label in classes}
+        self.n_iter_ = legacy(self.n_iter_)[None]
+        for name in ("alpha_", "C_", "l1_ratio_"):
+            setattr(self, name, np.full(len(classes), getattr(self, name)))
+
+
+def _for_scorer(routed: Any, sample_weight: Any) -> dict[str, Any]:
+    """Without routing, the weights go to the scorer unasked."""
+    if routed:
+        return dict(routed.scorer.score)
+    return {} if sample_weight is None else {"sample_weight": sample_weight}
+
+
+def _event(classes: Array) -> dict[str, Any]:
+    return {"pos_label": classes[1]} if len(classes) == 2 else {}
+
+
+def _told(scorer: Any, **facts: Any) -> Any:
+    """Give a metric those that it takes and lacks: the event, and classes that its rows may lack.
 
     A scorer has no public way to show its metric, or to take another keyword.
     """
-    accepted = signature(scorer._score_func).parameters if hasattr(scorer, "_score_func") else ()
-    if "labels" not in accepted:
+    if not hasattr(scorer, "_score_func"):
         return scorer
-    event = {"pos_label": classes[1]} if len(classes) == 2 and "pos_label" in accepted else {}
-    told = copy(scorer)
-    told._kwargs = {"labels": classes} | event | scorer._kwargs
+    told, accepted = copy(scorer), signature(scorer._score_func).parameters
+    told._kwargs = {name: fact for name, fact in facts.items() if name in accepted} | scorer._kwargs
     return told

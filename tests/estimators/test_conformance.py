@@ -38,6 +38,7 @@ def test_same_parameters(kind):
     )
     assert theirs.keys() <= ours.keys() <= {*theirs, "alpha", "alphas", "penalty", "n_jobs"}
     settled = {k: v for k, v in theirs.items() if v not in ("deprecated", "warn", "auto")}
+    settled |= {name: None for name in ("alpha", "alphas", "C", "Cs") if name in ours}
     assert (settled | MODERN if "Cs" in ours else settled).items() <= ours.items()
     assert ours.get("use_legacy_attributes", False) is False
 

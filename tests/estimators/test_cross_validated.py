@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from datasets import binary_and_multinomial, data_b, synthetic
-from estimators.comparison import assert_same_attributes
+from estimators.comparison import EXACT, MODERN, assert_same_attributes
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import linear_model
 from sklearn.datasets import load_iris
-from sklearn.metrics import get_scorer
+from sklearn.metrics import f1_score, get_scorer, make_scorer
 from sklearn.model_selection import KFold, cross_val_score
 
 import logreg_fast as lf
@@ -53,11 +54,41 @@ def test_scorers_know_classes_that_held_out_rows_lack(n_classes):
     assert "labels" not in repr(scorer)
 
 
-@pytest.mark.parametrize("scoring", ["f1", "neg_brier_score"])
-def test_scorers_take_the_later_label_as_the_event(scoring):
+@pytest.mark.parametrize("scoring", ["f1", "neg_brier_score", "average_precision", "roc_auc"])
+@pytest.mark.parametrize("labels", [["no", "yes"], [1, 2]])
+def test_scorers_take_the_later_label_as_the_event(scoring, labels):
     X, y = data_b()
-    model = lf.LogisticRegressionCV(Cs=[1], scoring=scoring)
-    assert_allclose(model.fit(X, np.array(["no", "yes"])[y]).scores_, model.fit(X, y).scores_)
+    named = np.array(labels)[y]
+    model = lf.LogisticRegressionCV(Cs=[1], cv=2, scoring=scoring).fit(X, named)
+    plain = lf.LogisticRegression()
+    assert_allclose(model.scores_.ravel(), cross_val_score(plain, X, y, cv=2, scoring=scoring))
+    assert model.score(X, named) == pytest.approx(get_scorer(scoring)(plain.fit(X, y), X, y))
+
+
+def test_a_scorers_own_event_is_kept():
+    X, y = data_b()
+    model = lf.LogisticRegressionCV(Cs=[1], scoring=make_scorer(f1_score, pos_label=0)).fit(X, y)
+    assert model.score(X, y) == f1_score(y, model.predict(X), pos_label=0)
+
+
+@binary_and_multinomial
+@pytest.mark.parametrize("refit", [True, False])
+def test_legacy_attributes(n_classes, refit):
+    X, y = synthetic(120, 3, n_classes)
+    options = MODERN | {"alphas": [3.0, 10.0, 0.5], "cv": 4, "refit": refit}
+    options["use_legacy_attributes"] = True
+    ours = lf.LogisticRegressionCV(**options).fit(X, y)
+    with pytest.warns(FutureWarning):
+        theirs = linear_model.LogisticRegressionCV(**EXACT | options).fit(X, y)
+    for name in ("scores_", "coefs_paths_"):
+        assert list(getattr(ours, name)) == list(getattr(theirs, name))
+        for label, expected in getattr(theirs, name).items():
+            assert_allclose(getattr(ours, name)[label], expected, atol=1e-6, strict=True)
+    for name in ("alpha_", "l1_ratio_"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), strict=True)
+    assert (ours.n_iter_.shape, ours.C_.shape) == (theirs.n_iter_.shape, theirs.alpha_.shape)
+    ours.set_params(l1_ratios=None).fit(X, y)
+    assert (ours.scores_[1].shape, ours.coefs_paths_[1].shape) == ((4, 3), (4, 3, 4))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """`LogisticRegression`: its parameters and predictions."""
 
+import pickle
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +11,8 @@ from checks import TOL
 from datasets import data_b, synthetic
 from estimators.comparison import each_estimator
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import linear_model
+from sklearn import exceptions, linear_model
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 
 import logreg_fast as lf
@@ -40,12 +44,36 @@ def test_the_strength_by_either_name(options, l2):
     assert_allclose(model.coef_[0], reference.fit(X, y, l2=l2).coef, rtol=1e-7)
 
 
-@pytest.mark.parametrize("limits", [{}, {"tol": 0.1}, {"max_iter": 1}, {"tol": 0}])
-def test_copied_limits_still_reach_the_optimum(limits):
+@pytest.mark.parametrize("limits", [{}, {"tol": 1e-6}, {"max_iter": 200}, {"tol": 0}])
+def test_default_and_stricter_limits_reach_the_optimum(limits):
     X, y = load_breast_cancer(return_X_y=True)
     fitted = lf.LogisticRegression(**limits).fit(X, y)
     model = reference.Model(fitted.coef_[0], fitted.intercept_[0])
     assert reference.excess(model, X, y, l2=1) <= TOL
+
+
+@each_estimator
+def test_a_looser_tol_is_obeyed(kind):
+    X, y = load_breast_cancer(return_X_y=True)
+    options = {"alphas": [1], "cv": 2} if kind is lf.LogisticRegressionCV else {}
+    loose, exact = (kind(tol=tol, **options).fit(X, y) for tol in (0.3, 1e-4))
+    assert loose.n_iter_.sum() < exact.n_iter_.sum()
+    assert reference.excess(reference.Model(loose.coef_[0], loose.intercept_[0]), X, y, l2=1) < 0.09
+
+
+@each_estimator
+@pytest.mark.parametrize("max_iter", [0, 1])
+@pytest.mark.parametrize("category", [lf.ConvergenceWarning, exceptions.ConvergenceWarning])
+def test_a_lower_max_iter_is_obeyed_and_either_filter_catches_it(kind, max_iter, category):
+    X, y = synthetic(2000, 12)  # enough for the folds to run in threads
+    with warnings.catch_warnings(action="ignore", category=category):
+        assert kind(max_iter=max_iter).fit(X, y).n_iter_.max() == max_iter
+    with pytest.warns(category, match="raise max_iter") as caught:
+        kind(max_iter=max_iter).fit(X, y)
+    assert caught[0].filename == __file__ or kind is lf.LogisticRegressionCV
+    with pytest.warns(lf.ConvergenceWarning) as caught:
+        lf.fit(X, y, max_iter=max_iter)
+    assert caught[0].category is lf.ConvergenceWarning
 
 
 def test_warm_start():
@@ -105,6 +133,10 @@ def test_column_names_reach_warnings_and_do_not_outlive_a_refit():
         (lf.LogisticRegression(C=-1), "C must be"),
         (lf.LogisticRegression(alpha=-1), "alpha must be"),
         (lf.LogisticRegression(alpha=2, C=2), "alpha or C, not both"),
+        (lf.LogisticRegression(C=0.001).set_params(alpha=1), "alpha or C, not both"),
+        (lf.LogisticRegression(alpha=500).set_params(C=1.0), "alpha or C, not both"),
+        (lf.LogisticRegressionCV(alphas=10, Cs=[1]), "alphas or Cs, not both"),
+        (lf.LogisticRegressionCV(alphas=[1], Cs=10), "alphas or Cs, not both"),
         (lf.LogisticRegression(l1_ratio=2), "l1_ratio must be in"),
         (lf.LogisticRegression("ridge"), "penalty must be"),
         (lf.LogisticRegression("elasticnet", l1_ratio=None), "l1_ratio must be given"),
@@ -116,13 +148,12 @@ def test_column_names_reach_warnings_and_do_not_outlive_a_refit():
         (lf.LogisticRegressionCV(alphas=3, Cs=np.ones(2)), "alphas or Cs, not both"),
         (lf.LogisticRegressionCV(l1_ratios=0.5), "l1_ratios must be a list"),
         (lf.LogisticRegressionCV(penalty=None), "nothing to choose"),
-        (lf.LogisticRegressionCV(use_legacy_attributes=True), "use_legacy_attributes"),
     ],
     ids=str,
 )
 def test_bad_parameters(model, message):
     with pytest.raises(ValueError, match=message):
-        model.fit(*data_b())
+        pickle.loads(pickle.dumps(clone(model))).fit(*data_b())
 
 
 @each_estimator

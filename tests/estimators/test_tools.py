@@ -8,8 +8,10 @@ import sklearn
 from datasets import data_b, synthetic
 from estimators.comparison import EXACT, each_estimator
 from numpy.testing import assert_allclose
+from old_release import FOLDER
 from sklearn import linear_model
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.callback import FitCallback
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
@@ -72,15 +74,73 @@ def test_metadata_routing():
     assert score == pytest.approx(expected.score(X, y, weights))
 
 
+def test_a_pipeline_routes_weights_to_the_scorer():
+    X, y = data_b()
+    weights = np.linspace(0.1, 3, 500)
+    with sklearn.config_context(enable_metadata_routing=True):
+        scorer = get_scorer("neg_log_loss").set_score_request(sample_weight=True)
+        options = EXACT | {"alphas": [1.0], "scoring": scorer}
+        ours, theirs = (
+            make_pipeline(module.LogisticRegressionCV(**options)).fit(X, y)
+            for module in (lf, linear_model)
+        )
+        expected = theirs.score(X, y, sample_weight=weights)
+        assert ours.score(X, y, sample_weight=weights) == pytest.approx(expected)
+        assert ours.score(X, y) != pytest.approx(expected)
+
+
+class Recorder(FitCallback):
+    def __init__(self):
+        self.events = []
+
+    def setup(self, estimator, context):
+        self.events.append("setup")
+
+    def on_fit_task_begin(self, estimator, context):
+        self.events.append("begin")
+
+    def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
+        self.events.append(fitted_estimator.coef_.tolist())
+
+    def teardown(self, estimator, context):
+        self.events.append("teardown")
+
+
 @each_estimator
-def test_a_pickle_from_before_alpha_opens_whole(kind):
-    model = kind().fit(*data_b())
-    expected = model.get_params()
-    for name in ("alpha", "alphas"):
-        vars(model).pop(name, None)
-    opened = pickle.loads(pickle.dumps(model))
-    assert opened.get_params() == expected
-    assert_allclose(kind(**opened.get_params()).fit(*data_b()).coef_, opened.coef_)
+@pytest.mark.parametrize("routing", [False, True])
+def test_callbacks_see_the_fit_as_one_task(kind, routing):
+    recorder = Recorder()
+    with sklearn.config_context(enable_metadata_routing=routing):
+        model = kind().set_callbacks(recorder).fit(*data_b())
+    assert recorder.events == ["setup", "begin", model.coef_.tolist(), "teardown"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "stored", "given"),
+    [
+        (lf.LogisticRegression, {"C": 1.0}, {}),
+        (lf.LogisticRegression, {"alpha": 1.0, "C": 1.0}, {}),
+        (lf.LogisticRegression, {"alpha": 1.0, "C": 0.01}, {"C": 0.01}),
+        (lf.LogisticRegression, {"alpha": 500, "C": 1.0}, {"alpha": 500}),
+        (lf.LogisticRegressionCV, {"Cs": 10}, {}),
+        (lf.LogisticRegressionCV, {"alphas": 10, "Cs": [10]}, {"Cs": [10]}),
+        (lf.LogisticRegressionCV, {"alphas": 3, "Cs": 10}, {"alphas": 3}),
+    ],
+)
+def test_in_an_old_pickle_a_stored_default_was_not_given(kind, stored, given):
+    strengths = ("alpha", "alphas", "C", "Cs")
+    state = {name: value for name, value in vars(kind()).items() if name not in strengths}
+    opened = kind.__new__(kind)
+    opened.__setstate__(state | stored)
+    assert opened.get_params() == kind(**given).get_params()
+
+
+@pytest.mark.parametrize("name", ["estimator", "searching estimator"])
+def test_the_estimators_of_0_2_0_can_be_fitted_again(name):
+    opened = pickle.loads((FOLDER / "objects.pickle").read_bytes())[name]
+    fresh = type(opened)(**{"C": 2} if name == "estimator" else {"Cs": 2, "cv": 2})
+    assert opened.get_params() == fresh.get_params()
+    assert_allclose(opened.fit(*data_b()).coef_, fresh.fit(*data_b()).coef_)
 
 
 def test_pickles_in_another_process(python, tmp_path):
