@@ -100,7 +100,9 @@ class Path(Stack, Sequence[Model]):
 class CrossValidation(ReadOnly):
     """The `path` fitted to all the rows, and held-out `scores` of shape (folds, strengths).
 
-    Their `mean` and its `std_error` count each fold by its held-out weight.
+    Their `mean` and its `std_error` count each fold by its held-out weight. With `absorb`,
+    `n_omitted` counts the held-out rows that were not scored, since their level had only one
+    outcome, or no row, in the fold's training rows.
     """
 
     path: Path
@@ -109,6 +111,7 @@ class CrossValidation(ReadOnly):
     std_error: Floats
     scoring: str
     higher_is_better: bool
+    n_omitted: int = 0
 
     @property
     def strengths(self) -> Floats:

@@ -1,7 +1,9 @@
 """Several fits at once, with the cores shared out between them."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from threading import Event
 
@@ -53,5 +55,32 @@ def run_jobs[T](jobs: Sequence[Job[T]], data: LocalData, settings: Settings) -> 
 
     try:
         return run_in_threads(run, len(jobs), n_workers)
+    finally:
+        abandoned.set()
+
+
+def share_out[T](
+    work: Callable[[Iterator[T], Callable[[], bool]], None], items: Sequence[T], n_threads: int
+) -> None:
+    """Call `work(its_items, is_abandoned)` once on each thread, which takes items as it gets free.
+
+    After an error or Ctrl-C, no more are handed out.
+    """
+    left, abandoned = deque(items), Event()
+
+    def its_items() -> Iterator[T]:
+        with suppress(IndexError):
+            while not abandoned.is_set():
+                yield left.popleft()
+
+    def run(number: int) -> None:
+        try:
+            work(its_items(), abandoned.is_set)
+        except BaseException:
+            abandoned.set()
+            raise
+
+    try:
+        run_in_threads(run, count := min(n_threads, len(items)), count)
     finally:
         abandoned.set()

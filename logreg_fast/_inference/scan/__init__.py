@@ -1,0 +1,1 @@
+"""A test of each of many columns, beside the same covariates."""
