@@ -1,9 +1,9 @@
 """The manual: its code runs, its links resolve, and its reference agrees with the package."""
 
-import ast
 import doctest
 import inspect
 import re
+import runpy
 import textwrap
 from pathlib import Path
 
@@ -14,7 +14,6 @@ import logreg_fast as lf
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-REFERENCE = [ROOT / "docs" / "api.md", ROOT / "docs" / "inference.md"]
 PUBLIC = {name: getattr(lf, name) for name in lf.__all__} | {
     "LogisticRegression": lf.LogisticRegression,
     "LogisticRegressionCV": lf.LogisticRegressionCV,
@@ -27,7 +26,7 @@ EXAMPLE = re.compile(
     r"^ *```python\n(?P<code>.*?)^ *```$(?:\n\n```text\n(?P<output>.*?)^```$)?",
     re.MULTILINE | re.DOTALL,
 )
-SIGNATURE = re.compile(r"^lf\.(\w+)\(([^()]*)\)", re.MULTILINE)
+GENERATOR = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
 
 
 def read(page):
@@ -83,20 +82,30 @@ def test_links_resolve(page):
     assert [link for link in links if not resolves(link, page)] == []
 
 
-def test_reference_has_every_public_name():
-    results = [lf.Model, lf.Path, lf.CrossValidation, lf.ManyFits, lf.Inference, lf.Objective]
-    members = [[*vars(kind), *inspect.get_annotations(kind)] for kind in results]
-    names = {name for group in [PUBLIC, *members] for name in group if not name.startswith("_")}
-    mentioned = re.findall(r"`(\w+)[`(]", "".join(map(read, REFERENCE)))
-    assert names - set(mentioned) == set()
+def test_reference_is_current():
+    page = read(GENERATOR["PAGE"])
+    assert GENERATOR["regenerated"](page) == page, "run python docs/make_api.py"
 
 
-def test_reference_signatures_are_true():
-    fragments = re.findall(r"```py\n(.*?)```", "".join(map(read, REFERENCE)), re.DOTALL)
-    signatures = SIGNATURE.findall("".join(fragments))
-    assert signatures
-    for name, arguments in signatures:
-        actual = inspect.signature(PUBLIC[name])
-        bare = [p.replace(annotation=p.empty) for p in actual.parameters.values()]
-        documented = ast.unparse(ast.parse(f"def {name}({arguments}): pass").body[0].args)
-        assert f"({documented})" == str(inspect.Signature(bare)), name
+def described(value, heading):
+    """The names in a docstring's section."""
+    sections = [text for text in inspect.getdoc(value).split("\n\n") if text.startswith(heading)]
+    return {name for key in GENERATOR["entries"]("".join(sections)) for name in key.split(", ")}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstrings_describe_what_exists(name):
+    value = PUBLIC[name]
+    if arguments := described(value, "Args:"):
+        assert arguments <= set(inspect.signature(value).parameters)
+    if attributes := described(value, "Attributes:"):
+        assert attributes <= {*dir(value), *getattr(value, "__dataclass_fields__", ())}
+
+
+@pytest.mark.parametrize("name", [name for name in PUBLIC if inspect.isfunction(PUBLIC[name])])
+def test_docstrings_describe_every_option(name):
+    """Here or, since many are shared, under another function's Args."""
+    shared = {"ax"}.union(*(described(value, "Args:") for value in PUBLIC.values()))
+    parameters = inspect.signature(PUBLIC[name]).parameters.values()
+    options = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
+    assert options <= shared | set(re.findall(r"`(\w+)", inspect.getdoc(PUBLIC[name])))
