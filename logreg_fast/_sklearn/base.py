@@ -59,7 +59,7 @@ class Classifier(Predictor):
     def _run_fit(self, X: Any, y: Any, sample_weight: Any, params: dict[str, Any]) -> Self:
         routed = self._route("fit", sample_weight, params)
         with warnings.convergence_category.set(ConvergenceWarning):
-            fit = self._fit_as_task if "_skl_callbacks" in vars(self) else self._fit
+            fit = self._fit_as_task if hasattr(self, "_skl_callbacks") else self._fit
             fit(X, y, sample_weight, routed)
         return self
 
@@ -76,9 +76,9 @@ class Classifier(Predictor):
 
     def _route(self, method: str, sample_weight: Any, params: dict[str, Any]) -> Any:
         """The keywords for each object that asked for some; None if none are routed."""
-        if get_config()["enable_metadata_routing"]:
-            weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-            return process_routing(self, method, **weights, **params) if weights or params else None
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if (weights or params) and get_config()["enable_metadata_routing"]:
+            return process_routing(self, method, **weights, **params)
         if params:
             raise ValueError(
                 f"passing {sorted(params)} to {method} is only supported if "
