@@ -4,10 +4,10 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+from fuzz.dice import Dice
 from scipy.special import expit
 
 import logreg_fast as lf
-from fuzz.dice import Dice
 
 
 class Study(NamedTuple):

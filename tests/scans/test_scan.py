@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from scans.studies import assert_equals_infer, clean_study, dirty_study, quietly
 from scipy.stats import chi2
 
 import logreg_fast as lf
 from logreg_fast._inference.scan import columns
 from logreg_fast._inference.scan.null import NullFit
-from scans.studies import assert_equals_infer, clean_study, dirty_study, quietly
 
 TESTS = "wald", "score", "likelihood"
 

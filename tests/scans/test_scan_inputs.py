@@ -11,11 +11,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scans.studies import clean_study
 from scipy import sparse
 
 import logreg_fast as lf
 from logreg_fast._problem import panels
-from scans.studies import clean_study
 
 X, y, Z, _ = clean_study(403, 75)
 X[40:, 5:9] = X[:, 9] = 0
