@@ -1,98 +1,155 @@
 """Race logreg_fast against other libraries to the same answer, and print Markdown tables.
 
-logreg_fast runs at its defaults. Each peer gets its best solver, its best thread count, and the
+logreg_fast runs at its defaults. Each peer gets its best solver, layout and thread count, and the
 loosest tolerance that brings it within a relative 1e-8 of the optimum. The first run searches for
-those settings, which is slow; later runs time only the finalists. The ratio is the fastest peer's
-time over ours.
+those settings, which is slow; later runs time only the finalists.
 """
 
 import argparse
-import json
+import os
+import pickle
 import sys
-import warnings
-from collections.abc import Callable
-from dataclasses import asdict
-from functools import partial
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from tempfile import NamedTemporaryFile
 
-from . import cache, frames, memory, report
-from .calls import CALLS, race_call
-from .fits import race_fit
-from .peers import absent
-from .report import Row
-from .timing import CORES
-from .workloads import PATHS, WORKLOADS
-
-MAIN_GROUPS = ["small", "dense", "wide", "multinomial", "lasso", "frames"]
-
-RACES: dict[str, dict[str, Callable[[bool], Row]]] = {
-    group: {name: partial(race_fit, name, make) for name, make in workloads.items()}
-    for group, workloads in WORKLOADS.items()
-}
-RACES |= frames.RACES
-RACES["calls"] = {name: partial(race_call, name) for name in CALLS}
-RACES["calls"] |= {name: partial(race_fit, name, make) for name, make in PATHS.items()}
-NAMES = {group: list(races) for group, races in RACES.items()} | {"memory": list(memory.LAYOUTS)}
+from . import report
+from .contender import ACCURACY, Race
+from .races import GROUPS
+from .report import Footprint, Results, Row
+from .search import Findings, findings
+from .timing import Setting, blas_kernels, peak_memory, time_ours, time_peer
+from .worker import CORES, DidNotFinishError, Stage
 
 
 def select(words: list[str]) -> dict[str, list[str]]:
-    """Return, by group, the workloads that any word picks: a group's name, or part of their own."""
-    parts = [word.lower() for word in words if word not in NAMES]
-    chosen = {
-        group: [name for name in names if group in words or any(p in name.lower() for p in parts)]
-        for group, names in NAMES.items()
-    }
+    """Return, by group, the workloads that any word picks: by group, by name, or by part of it."""
+    everything = [(group, name) for group, races in GROUPS.items() for name in races]
+    picked = set()
+    for word in words:
+        exact = {pair for pair in everything if word in pair}
+        if not (matches := exact or {pair for pair in everything if word in pair[1]}):
+            raise ValueError(f"no group or workload matches {word!r}")
+        picked |= matches
+    chosen = {group: [n for n in races if (group, n) in picked] for group, races in GROUPS.items()}
     return {group: names for group, names in chosen.items() if names}
 
 
-def _race(group: str, names: list[str], options: argparse.Namespace) -> list[dict[str, Any]]:
-    report.print_header(group, report.COLUMNS)
-    rows = []
-    for name in names:
-        if options.search:
-            cache.forget(name)
+@contextmanager
+def staged(race: Race, threads: int) -> Iterator[Stage]:
+    with NamedTemporaryFile(prefix="race-") as file:
+        pickle.dump(race.problem, file, protocol=4)  # the last whose arrays NumPy 1 can read
+        file.flush()
+        yield Stage(file.name, threads)
+
+
+def _finalists(race: Race, found: Findings, peer: str | None) -> list[Setting]:
+    if peer is None:
+        return found.finalists(race)
+    settings = [found.setting(peer), *found.finalists(race)]
+    return [setting for setting in settings if setting and setting.name == peer][:1]
+
+
+def run(name: str, race: Race, stage: Stage, options: argparse.Namespace) -> Row:
+    """Time logreg_fast and the finalists, and check their answers."""
+    clock = time.process_time if options.cpu else time.perf_counter
+    unknown = options.ours and not Findings.file(race.settings_of or name).exists()
+    found = Findings() if unknown else findings(name, race, stage, options.peer)
+    threads = stage.threads if stage.threads < CORES else None
+    row, ours, fastest = Row(name, always=race.always), None, None
+    try:
+        timings = [stage.run(time_ours, race.ours, o, threads, clock) for o in race.ours.orders]
+    except DidNotFinishError as error:
+        row.failure = str(error)
+    else:
+        ours = min(timings, key=lambda timing: timing.best)
+        row.ours, row.first, row.product = ours.best, ours.first, ours.product
+        row.excess = ours.answer.excess(found.optimum)
+    for setting in [] if options.ours else _finalists(race, found, options.peer):
         try:
-            rows.append(RACES[group][name](not options.ours))
-        except FileNotFoundError as error:
-            print(f"skipped {name}: there is no {error.filename}", file=sys.stderr)
-        else:
-            report.print_cells(rows[-1].cells())
-    report.print_summary(rows)
-    return [asdict(row) | {"ratio": row.ratio} for row in rows]
+            timing = stage.run(time_peer, race.peers[setting.name], setting, stage.threads, clock)
+            if not (timing.answer.excess(found.optimum) or 0) <= ACCURACY:
+                raise DidNotFinishError("no longer accurate: search again")
+        except DidNotFinishError as error:
+            print(f"  {setting}: {error}", file=sys.stderr)
+            continue
+        row.peers[f"{setting}, {timing.threads} thread{'s' * (timing.threads > 1)}"] = timing.best
+        if fastest is None or timing.best < fastest.best:
+            fastest = timing
+    if ours and fastest:
+        row.difference = ours.answer.difference(fastest.answer)
+    return row
 
 
-def _weigh(names: list[str]) -> list[dict[str, Any]]:
-    report.print_header("memory", memory.COLUMNS)
-    rows = []
-    for name in names:
-        size, extra = memory.measure(name)
-        report.print_cells([name, f"{size / 1e6:.0f}", f"{extra / 1e6:.1f}", f"{extra / size:.1%}"])
-        rows.append({"workload": name, "input_bytes": size, "extra_bytes": extra})
-    return rows
+def _measure(group: str, name: str, options: argparse.Namespace) -> Row | Footprint | None:
+    race = GROUPS[group][name]()
+    if options.peer and options.peer not in race.peers:
+        print(f"Skipped {name}, whose peers are: {', '.join(race.peers)}", file=sys.stderr)
+        return None
+    with staged(race, 1 if options.cpu else race.problem.threads or CORES) as stage:
+        if options.search:
+            if options.search == "again" and not race.settings_of:
+                Findings.file(name).unlink(missing_ok=True)
+            findings(name, race, stage, options.peer)
+            return None
+        if group == "memory":
+            return Footprint(name, race.problem.X.nbytes, stage.run(peak_memory, race.ours))
+        return run(name, race, stage, options)
+
+
+def _kernels() -> str:
+    race = GROUPS["small"]["200 x 5"]()
+    with staged(race, CORES) as stage:
+        return stage.run(blas_kernels, race.ours)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m bench.race", description=__doc__)
+    add = parser.add_argument
+    about = f"{', '.join(GROUPS)}, or a workload's name or part of it (default: everything)"
+    add("words", nargs="*", default=list(GROUPS), metavar="GROUP", help=about)
+    add("--json", type=Path, metavar="FILE", help="add each row to this file, for bench.report")
+    add("--ours", action="store_true", help="time only logreg_fast")
+    add("--peer", help="time this peer, whether or not it is the fastest")
+    add("--cpu", action="store_true", help="count one thread's CPU time, as on a busy machine")
+    add("--search", choices=["missing", "again"], help="only find the peers' settings")
+    return parser
 
 
 def main() -> None:
-    """Run the race from the command line."""
-    parser = argparse.ArgumentParser(prog="python -m bench.race", description=__doc__)
-    about = f"{', '.join(NAMES)}, or part of a workload's name (default: {' '.join(MAIN_GROUPS)})"
-    parser.add_argument("words", nargs="*", default=MAIN_GROUPS, metavar="GROUP", help=about)
-    parser.add_argument("--search", action="store_true", help="find the peers' settings anew")
-    parser.add_argument("--ours", action="store_true", help="time only logreg_fast")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="save the results")
+    """Run the race from the command line. It fails if any answer of ours is wrong."""
+    parser = _parser()
     options = parser.parse_args()
-    for word in options.words:
-        if not select([word]):
-            parser.error(f"no group or workload matches {word!r}")
-    warnings.simplefilter("ignore")
-    if absent() and not options.ours:
-        print(f"Not installed, so left out: {', '.join(absent())}.")
-    results: dict[str, list[dict[str, Any]]] = {}
-    for group, names in select(options.words).items():
-        results[group] = _weigh(names) if group == "memory" else _race(group, names, options)
-        if options.json:
-            options.json.write_text(json.dumps({"cores": CORES, "groups": results}, indent=1))
+    try:
+        chosen = select(options.words)
+    except ValueError as error:
+        parser.error(str(error))
+    results = Results.load(options.json) if options.json and options.json.exists() else Results()
+    results.cores, results.blas = 1 if options.cpu else CORES, _kernels()
+    print(f"Cores: {results.cores}. Kernels: {results.blas}. Load: {os.getloadavg()[0]:.1f}.")
+    wrong = False
+    for group, names in chosen.items():
+        rows, start = [], time.perf_counter()
+        print(f"\n### {group}\n")
+        for name in names:
+            try:
+                row = _measure(group, name, options)
+            except (FileNotFoundError, DidNotFinishError) as error:
+                print(f"Skipped {name}: {error}", file=sys.stderr)
+                continue
+            if row:
+                print(*[] if rows else report.head(row.cells()), report.line(row.cells()), sep="\n")
+                rows.append(row)
+                results.add(group, row)
+                if options.json:
+                    results.save(options.json)
+        print(f"\n{report.summary(rows)} That took {time.perf_counter() - start:.0f} s.")
+        wrong |= any(row.wrong for row in rows)
+    sys.exit(wrong)
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(line_buffering=True)
     main()

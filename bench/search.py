@@ -1,136 +1,205 @@
-"""Find the optimum of a problem, and the peers and tolerances that reach it soonest.
+"""Find the optimum of a race, and the peers and tolerances that reach it soonest.
 
-The search runs on one thread and counts CPU time, so a busy machine does not mislead it.
-Thread counts are tried when the finalists are timed.
+The search runs on one thread and counts CPU time, so a busy machine does not mislead it. What it
+finds is kept on disk, and only picks whom to time: none of its times is reported.
 """
 
+import json
+import math
 import signal
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from itertools import takewhile
-from typing import Any
+import timeit
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from .peers import PEERS, TABLE_DECADES
-from .problem import Problem, Solution, excess
-from .timing import COLD_START, CORES, DidNotFinishError, isolated
+from .contender import Answer, Call, Contender, Race, read
+from .environments import HOME
+from .problem import Problem
+from .timing import Setting
+from .worker import CORES, DidNotFinishError, Stage
 
-ACCURACY = 1e-8  # the relative excess that a peer must get under
-LIMIT = 60.0  # seconds for one fit
-
-
-@dataclass(frozen=True)
-class Setting:
-    """A peer and its tolerance; `widen` has it cast float32 input to float64 first."""
-
-    peer: str
-    tol: float
-    widen: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.peer}, tol {self.tol:.0e}" + ", as float64" * self.widen
-
-    def bind(self, problem: Problem) -> tuple[Callable[[], Any], Callable[[Any], Solution]]:
-        """Return the call to time, and the function that reads its result."""
-        fit, X = PEERS[self.peer].fit(problem, self.tol), problem.features()
-        return lambda: fit.run(X.astype(np.float64) if self.widen else X), fit.read
+LIMIT = 60.0  # CPU seconds for one call
+FIRST_LIMIT = 50  # times ours, for the peers' first attempt
+COLD_START = 0.15  # seconds that a call may spend on imports and fresh memory
+BRIEF = 0.05  # seconds, under which a call is timed again
+NOISE = 1.3  # how much slower a peer may seem here than one that it beats in the race
+SECOND_THREAD = 1.6  # the most that a peer gains from each doubling of its threads
+TIGHTER = 1e-3  # the winner's tolerance is multiplied by this to confirm the optimum
+RUNGS = range(-8, 33)  # the tolerances that are tried: rung k is about 10 ** (-k / 2)
 
 
-def loosest(decades: range, accurate: Callable[[float], bool]) -> float | None:
-    """Return the loosest tolerance that is accurate enough, to half a decade.
-
-    Tolerances are tried from loose to tight. Where the first will do, so may looser ones.
-    """
-    decade = next((d for d in decades if accurate(float(f"1e{-d}"))), None)
-    if decade is None:
-        return None
-    ladder = [float(f"{digit}e{up - decade}") for up in range(3) for digit in (1, 3)]
-    looser = ladder[1:] if decade == decades[0] else ladder[1:2]
-    return max(takewhile(accurate, looser), default=ladder[0])
+def _tolerance(rung: int) -> float:
+    return float(f"{10 ** (-rung / 2):.0e}")
 
 
-def _trial(problem: Problem, setting: Setting, limit: float) -> tuple[float, np.ndarray]:
-    """Return the CPU time and the objective of a fit, which is cut off after `limit` seconds."""
-
-    def job() -> tuple[float, np.ndarray]:
-        call, read = setting.bind(replace(problem, threads=1))
-        times: list[float] = []
-        while len(times) < 5 and sum(times[1:]) < 0.02 and min(times, default=0) < 0.3:
-            signal.setitimer(signal.ITIMER_PROF, limit + COLD_START)
-            start = time.thread_time()
-            result = call()
-            times.append(time.thread_time() - start)
-            signal.setitimer(signal.ITIMER_PROF, 0)
-        return min(times), problem.objective(read(result))
-
-    return isolated(job, 5 * limit + 20)
+def _trial(call: Call, problem: Problem, limit: float) -> tuple[float, Answer]:
+    """Return a call's CPU time and answer. After `limit` seconds, a signal ends the process."""
+    signal.setitimer(signal.ITIMER_PROF, limit + COLD_START)
+    start = time.process_time()
+    result = call.run()
+    seconds = time.process_time() - start
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    if seconds < BRIEF:  # the process's clock moves in ticks while that timer is set
+        repeats = 10 if seconds < BRIEF / 10 else 1
+        seconds = min(timeit.repeat(call.run, timer=time.thread_time, number=1, repeat=repeats))
+    return seconds, read(call, problem, result)
 
 
-def _reference(problem: Problem, peers: list[str]) -> tuple[float, np.ndarray] | None:
-    """Return the first trial to finish of a second-order peer at its tightest tolerance."""
-    order = ["sklearn newton-cholesky", "sklearn newton-cg", "glmnet"]
-    if problem.X.shape[1] * problem.n_classes > 1000:
-        order[:2] = order[1::-1]
-    for name in filter(peers.__contains__, order):
-        tightest = Setting(name, 10.0 ** -PEERS[name].decades[-1], problem.X.dtype == np.float32)
-        try:
-            return _trial(problem, tightest, LIMIT)
-        except DidNotFinishError as error:
-            print(f"  {tightest}: {error}", file=sys.stderr)
-    return None
+def _solve(
+    contender: Contender, problem: Problem, setting: Setting, limit: float
+) -> tuple[float, Answer]:
+    problem = problem.arranged(setting.order, setting.widen, 1)
+    return _trial(contender.call(problem, setting.tol), problem, limit)
 
 
 def _tune(
-    problem: Problem, name: str, widen: bool, optimum: np.ndarray, limit: float
-) -> tuple[float, Setting] | None:
-    """Return a peer's time and setting, or None if it is not accurate within `limit` seconds."""
-    times: dict[float, float] = {}
+    peer: Contender, problem: Problem, setting: Setting, optimum: Answer, limit: float
+) -> tuple[float, Setting]:
+    """Return a peer's time at the loosest tolerance that is accurate, to half a decade."""
+    problem = problem.arranged(setting.order, setting.widen, 1)
+    times, shortfalls = {}, {}
 
-    def accurate(tol: float) -> bool:
-        times[tol], objective = _trial(problem, Setting(name, tol, widen), limit)
-        np.minimum(optimum, objective, out=optimum, where=np.isfinite(objective))
-        reached = excess(objective, optimum) <= ACCURACY
-        if not reached and times[tol] > limit and tol == min(times):
-            raise DidNotFinishError("too slow")
-        return reached
+    def accurate(rung: int, limit: float) -> bool:
+        if rung not in times:
+            times[rung], answer = _trial(peer.call(problem, _tolerance(rung)), problem, limit)
+            shortfalls[rung] = answer.shortfall(optimum)
+        return shortfalls[rung] <= 1
 
-    try:
-        tol = loosest(PEERS[name].decades if problem.table is None else TABLE_DECADES, accurate)
-        outcome = "never gets there" if tol is None else f"{times[tol] * 1e3:.2f} ms at {tol:.0e}"
-    except DidNotFinishError as error:
-        tol, outcome = None, str(error)
-    print(f"  {name}{', as float64' * widen}: {outcome:.100}", file=sys.stderr)
-    return None if tol is None else (times[tol], Setting(name, tol, widen))
+    rung, step, previous = round(-2 * math.log10(setting.tol)), 0, math.inf
+    while not accurate(rung, limit):
+        if rung == RUNGS[-1] or times[rung] > limit:
+            raise DidNotFinishError("never gets there" if rung == RUNGS[-1] else "too slow")
+        # The excess falls at most as the tolerance squared: a decade for each rung.
+        stalled, previous = shortfalls[rung] > previous / 2, shortfalls[rung]
+        step = max(1, round(0.8 * math.log10(previous)), (step + 1) * stalled)
+        rung = min(rung + step, RUNGS[-1])
+    for step in (2, 1):
+        while rung - step in RUNGS and accurate(rung - step, LIMIT):
+            rung -= step
+    times[rung] = min(t for k, t in times.items() if k >= rung)  # the others only add to the noise
+    return times[rung], replace(setting, tol=_tolerance(rung))
 
 
-def _handicap(problem: Problem, name: str) -> float:
+@dataclass
+class Findings:
+    """The best answer that a peer gave, each accurate setting's CPU time, and others' fates."""
+
+    optimum: Answer = field(default_factory=Answer)
+    tuned: list[tuple[float, Setting]] = field(default_factory=list)
+    dropped: dict[str, str] = field(default_factory=dict)
+
+    @staticmethod
+    def file(workload: str) -> Path:
+        return HOME / "settings" / f"{quote(workload, safe=' ,=')}.json"
+
+    @classmethod
+    def load(cls, workload: str) -> Self:
+        saved = json.loads(cls.file(workload).read_text())
+        tuned = [(seconds, Setting(**setting)) for seconds, setting in saved["tuned"]]
+        return cls(Answer(**saved["optimum"]), tuned, saved["dropped"])
+
+    def save(self, workload: str) -> None:
+        self.file(workload).parent.mkdir(parents=True, exist_ok=True)
+        self.file(workload).write_text(json.dumps(asdict(self)))
+
+    @property
+    def best(self) -> float:
+        return self.tuned[0][0] if self.tuned else math.inf
+
+    def setting(self, peer: str) -> Setting | None:
+        return next((setting for _, setting in self.tuned if setting.name == peer), None)
+
+    def finalists(self, race: Race) -> list[Setting]:
+        """Return the settings that could win, and those of the peers that need no search."""
+        close = [s for t, s in self.tuned if t <= self.best * _handicap(race, s.name)]
+        chosen = close[: 3 if self.best < BRIEF else 2]  # brief calls are cheap to time
+        if (always := self.setting(race.always)) and always not in chosen:
+            chosen.append(always)
+        return chosen + [_first_setting(race, k) for k, p in race.peers.items() if p.tol is None]
+
+    def enter(
+        self, race: Race, stage: Stage, setting: Setting, optimum: Answer, limit: float
+    ) -> None:
+        """Tune a peer from a first setting, and record how it did."""
+        try:
+            seconds, setting = stage.run(_tune, race.peers[setting.name], setting, optimum, limit)
+        except DidNotFinishError as error:
+            outcome = self.dropped[setting.name] = str(error)
+        else:
+            outcome = f"{seconds * 1e3:,.3f} ms"
+            self.tuned = sorted([*self.tuned, (seconds, setting)], key=lambda entry: entry[0])
+        print(f"  {setting}, order {setting.order}: {outcome:.200}", file=sys.stderr)
+
+
+def _handicap(race: Race, peer: str) -> float:
     """Return how many times slower than the best a peer can be here and still win the race."""
-    noise = 1.2
-    return noise * ((problem.threads or CORES) if PEERS[name].threaded else 1)
+    threads = (race.problem.threads or CORES) if race.peers[peer].threaded else 1
+    return NOISE * SECOND_THREAD ** math.log2(threads)
 
 
-def search(problem: Problem) -> dict[str, Any]:
-    """Return the ``optimum`` (None if no peer finds it in time) and the ``finalists``."""
-    peers = [name for name, peer in PEERS.items() if peer.takes(problem)]
-    for name in peers:
-        PEERS[name].load(problem)
-    with threadpool_limits(1):
-        reference = _reference(problem, peers)
-        if reference is None:
-            return {"optimum": None, "finalists": []}
-        best, optimum = reference
-        tuned = []
-        for widen in [True, False] if problem.X.dtype == np.float32 else [False]:
-            for name in peers:
-                limit = min(best * _handicap(problem, name), LIMIT)
-                if found := _tune(problem, name, widen, optimum, limit):
-                    best = min(best, found[0])
-                    tuned.append(found)
-    tuned.sort(key=lambda entry: entry[0])
-    close = [s for seconds, s in tuned if seconds <= tuned[0][0] * _handicap(problem, s.peer)]
-    places = 4 if best < 0.02 else 2  # brief fits are noisy here, and cheap to time again
-    return {"optimum": optimum.tolist(), "finalists": [asdict(s) for s in close[:places]]}
+def _first_setting(race: Race, name: str) -> Setting:
+    peer = race.peers[name]
+    return Setting(name, peer.tol, peer.orders[0], bool(race.problem.X.dtype == np.float32))
+
+
+def _variants(race: Race, setting: Setting) -> list[Setting]:
+    others = [replace(setting, order=order) for order in race.peers[setting.name].orders[1:]]
+    return others + [replace(setting, widen=False)] * setting.widen
+
+
+def _guess(race: Race, stage: Stage, first: str) -> tuple[float, Answer]:
+    """Return a time and an answer to aim at: ours, or failing that a peer's."""
+    with suppress(DidNotFinishError):
+        return stage.run(_solve, race.ours, Setting("ours"), 10 * LIMIT)
+    setting = replace(_first_setting(race, first), tol=race.peers[first].tol * TIGHTER**3)
+    return stage.run(_solve, race.peers[first], setting, LIMIT)
+
+
+def search(race: Race, stage: Stage) -> Findings:
+    """Tune every peer, dropping each as soon as it falls too far behind the best so far."""
+    found, names = Findings(), [name for name, peer in race.peers.items() if peer.tol]
+    if not names:
+        return found
+    seconds, guess = _guess(race, stage, names[0])
+    patience = FIRST_LIMIT * seconds
+    while True:
+        for name in names:
+            limit = min(found.best * _handicap(race, name), patience, LIMIT)
+            limit = LIMIT if name == race.always else limit
+            if not found.setting(name):
+                found.enter(race, stage, _first_setting(race, name), guess, limit)
+        if found.best * NOISE <= patience or patience >= LIMIT:
+            break
+        patience *= 5
+    for setting in [setting for setting in found.finalists(race) if setting.tol]:
+        for variant in _variants(race, setting):
+            found.enter(race, stage, variant, guess, found.best * _handicap(race, setting.name))
+    if found.tuned:  # the optimum on record is a peer's, so that it can judge us
+        winner = next(s for _, s in found.tuned if s.widen or race.problem.X.dtype != np.float32)
+        tight = replace(winner, tol=winner.tol * TIGHTER)
+        found.optimum = stage.run(_solve, race.peers[winner.name], tight, LIMIT)[1]
+    return found
+
+
+def findings(workload: str, race: Race, stage: Stage, peer: str | None = None) -> Findings:
+    """Return a workload's findings, after trying any peer that has not been tried on it.
+
+    `peer` is tuned even if it was dropped as too slow.
+    """
+    workload, stage = race.settings_of or workload, replace(stage, threads=1)
+    if not Findings.file(workload).exists():
+        print(f"Searching {workload}", file=sys.stderr)
+        search(race, stage).save(workload)
+    found = Findings.load(workload)
+    for name, entrant in race.peers.items():
+        if entrant.tol and not found.setting(name) and (name == peer or name not in found.dropped):
+            limit = LIMIT if name == peer else min(found.best * _handicap(race, name), LIMIT)
+            found.enter(race, stage, _first_setting(race, name), found.optimum, limit)
+            found.save(workload)
+    return found

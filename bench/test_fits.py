@@ -5,7 +5,7 @@ import pytest
 
 import logreg_fast as lf
 
-from .frames import as_text, synthetic_frame
+from .races.frames import as_text, synthetic_frame
 from .workloads import synthetic
 
 FITS = {

@@ -1,85 +1,103 @@
-"""Timing, and running a contender in a process of its own."""
+"""Time a contender. These functions run in its worker."""
 
 import math
-import multiprocessing
-import os
-import signal
 import time
-import warnings
+import timeit
+import tracemalloc
 from collections.abc import Callable
-from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any
 
-T = TypeVar("T")
+import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-PAUSE = 0.2  # seconds between contenders: BLAS threads keep spinning after a call
-COLD_START = 0.2  # seconds that a first call may spend on imports and fresh memory
+from .contender import Answer, Contender, read
+from .problem import Problem
+
+Clock = Callable[[], float]
+
+PAUSE = 0.2  # seconds before a contender starts: BLAS threads keep spinning after a call
+BUDGET = 0.2  # seconds for which a brief call is repeated
+BRIEFEST = 1e-4  # seconds: briefer calls are timed several at once
+SLOW, SLOWEST = 0.3, 3.0  # seconds, from which a call is repeated only once, and not at all
+LARGE = 100_000  # entries of X, from which a time is also given in units of one X @ w
 
 
-class DidNotFinishError(Exception):
-    """A contender raised, crashed or ran out of time."""
+@dataclass(frozen=True)
+class Setting:
+    """How a contender is run. `widen` has it take float32 data as float64."""
+
+    name: str
+    tol: float | None = None
+    order: str = "K"
+    widen: bool = False
+
+    def __str__(self) -> str:
+        return self.name + (f", tol {self.tol:.0e}" if self.tol else "") + ", float64" * self.widen
 
 
-def best_time[T](call: Callable[[], T], hopeless: float = math.inf) -> tuple[float, T]:
-    """Return the least time of several calls, in seconds, and the call's result.
+@dataclass(frozen=True)
+class Timing:
+    """Seconds for the best and the first call and for one ``X @ w``, and what the call found."""
 
-    The first call warms up. At least three more follow, or one where each takes over 0.5 s,
-    or none where the first took over `hopeless` seconds.
-    """
+    best: float
+    first: float
+    answer: Answer
+    threads: int | None
+    product: float | None = None
+
+
+def best_time(run: Callable[[], Any], clock: Clock) -> tuple[float, float, Any]:
+    """Return the least and the first time of several calls, and the first one's result."""
     time.sleep(PAUSE)
-    start = time.perf_counter()
-    result = call()
-    best = time.perf_counter() - start
-    if best > hopeless:
-        return best, result
-    runs, end = 0, time.perf_counter() + 0.2
-    while runs < (3 if best < 0.5 else 1) or time.perf_counter() < end:
-        start = time.perf_counter()
-        call()
-        best = min(best, time.perf_counter() - start)
+    start = clock()
+    result = run()
+    best = first = clock() - start
+    timer, runs, end = timeit.Timer(run, timer=clock), 0, clock() + BUDGET
+    while runs < (3 if best < SLOW else best < SLOWEST) or (best < SLOW and clock() < end):
+        number = math.ceil(BRIEFEST / best)
+        best = min(best, timer.timeit(number) / number)
         runs += 1
-    return best, result
+    return best, first, result
 
 
-def _answer(job: Callable[[], Any], pipe: Connection) -> None:
-    warnings.simplefilter("ignore")
-    os.dup2(2, 1)  # what a library prints stays out of the tables
-    try:
-        pipe.send(job())
-    except Exception as error:
-        pipe.send(DidNotFinishError(f"{type(error).__name__}: {error}"))
+def time_peer(
+    peer: Contender, problem: Problem, setting: Setting, threads: int, clock: Clock
+) -> Timing:
+    """Time a peer on all its threads and on one, and return the faster."""
+    problem, timings = problem.arranged(setting.order, setting.widen, threads), []
+    for count in sorted({1, threads if peer.threaded else 1}, reverse=True):
+        call = peer.call(replace(problem, threads=count), setting.tol)
+        with threadpool_limits(count):
+            best, first, result = best_time(call.run, clock)
+        timings.append(Timing(best, first, read(call, problem, result), count))
+    return min(timings, key=lambda timing: timing.best)
 
 
-def isolated[T](job: Callable[[], T], seconds: float) -> T:
-    """Return ``job()`` as computed in a forked process, which is killed after `seconds`.
+def time_ours(
+    ours: Contender, problem: Problem, order: str, threads: int | None, clock: Clock
+) -> Timing:
+    """Time logreg_fast, whose first call this must be."""
+    problem = problem.arranged(order, False, threads)
+    call = ours.call(problem, None)
+    best, first, result = best_time(call.run, clock)
+    X, product = problem.X, None
+    if X.ndim == 2 and X.size >= LARGE and X.dtype.kind == "f":
+        w = np.ones(X.shape[1], X.dtype)
+        product = best_time(lambda: X @ w, clock)[0]
+    return Timing(best, first, read(call, problem, result), threads, product)
 
-    The child shares the caller's arrays. OpenMP does not survive a fork, so the caller must
-    not have run a threaded fit itself.
 
-    Raises
-    ------
-    DidNotFinishError
-        If the job raises, crashes or runs out of time.
-    """
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=_answer, args=(job, sender))
-    child.start()
-    sender.close()
-    try:
-        if not receiver.poll(seconds):
-            raise DidNotFinishError(f"over {seconds:.0f} s")
-        result = receiver.recv()
-    except EOFError:
-        child.join()
-        timed_out = child.exitcode == -signal.SIGPROF  # a limit on CPU time that the job set
-        cause = "too slow" if timed_out else f"crashed with exit code {child.exitcode}"
-        raise DidNotFinishError(cause) from None
-    finally:
-        child.kill()
-        child.join()
-        receiver.close()
-    if isinstance(result, DidNotFinishError):
-        raise result
-    return result
+def peak_memory(ours: Contender, problem: Problem) -> int:
+    """Return the bytes that a fit takes beyond its input."""
+    ours.call(replace(problem, X=problem.X[:1000], y=problem.y[:1000]), None).run()  # the imports
+    call = ours.call(problem, None)
+    tracemalloc.start()  # the core takes all its memory from NumPy, which reports it here
+    call.run()
+    return tracemalloc.get_traced_memory()[1]
+
+
+def blas_kernels(*_: Any) -> str:
+    """Return the kernels that each loaded copy of OpenBLAS has chosen."""
+    copies = [pool for pool in threadpool_info() if pool["internal_api"] == "openblas"]
+    return ", ".join(sorted({f"OpenBLAS {c['version']} {c['architecture']}" for c in copies}))

@@ -1,6 +1,7 @@
-"""The problems of the race: seeded synthetic data, and real data found beside the checkout."""
+"""The data of the race: seeded synthetic problems, and real ones found beside the checkout."""
 
-from collections.abc import Callable
+import json
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import scipy.sparse
 
 from .problem import Problem
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+SHARED = Path(os.environ.get("LOGREG_FAST_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 
 
 def draw_labels(
@@ -55,96 +56,58 @@ def synthetic(
     return Problem(X, draw_labels(X, rng, classes, signal, intercept), **options)
 
 
-def real(name: str, **options: Any) -> Problem:
+def real(name: str, rows: slice = slice(None), **options: Any) -> Problem:
     """Return a real data set, unscaled and in float64; FileNotFoundError where it is absent."""
-    with np.load(DATA / f"{name}.npz") as file:
+    with np.load(SHARED / "data" / f"{name}.npz") as file:
         if "X" in file:
             X = np.ascontiguousarray(file["X"])
         else:
             parts = file["data"], file["indices"], file["indptr"]
             X = scipy.sparse.csr_matrix(parts, shape=tuple(file["shape"]))
-        return Problem(X.astype(np.float64), file["y"].astype(np.int64), **options)
+        return Problem(X[rows].astype(np.float64), file["y"][rows].astype(np.int64), **options)
 
 
-def _in_raw_units(problem: Problem) -> Problem:
+def real_case(name: str) -> tuple[np.ndarray, Any, dict[str, Any]]:
+    """Return a real table's design matrix for a formula, its outcome, and its other arguments."""
+    import formulaic
+    import pandas as pd
+
+    case = json.loads((SHARED / "tables" / f"{name}.json").read_text())
+    table = pd.read_parquet(SHARED / "tables" / f"{name.partition('_')[0]}.parquet")
+    outcome, terms = case["formula"].split("~")
+    X = np.ascontiguousarray(formulaic.model_matrix(terms, table).to_numpy(np.float64)[:, 1:])
+    return X, codes(table[outcome.strip()]), {"table": table} | case["arguments"]
+
+
+def codes(column: Any) -> np.ndarray:
+    """Return a pandas column's labels as 0..K-1, in their declared or sorted order."""
+    return column.factorize(sort=True)[0].astype(np.int64)
+
+
+def in_raw_units(problem: Problem) -> Problem:
     """Spread the columns' scales over four decades, and move them off zero."""
     return replace(problem, X=(problem.X + 3) * np.geomspace(0.1, 1000, problem.X.shape[1]))
 
 
-WORKLOADS: dict[str, dict[str, Callable[[], Problem]]] = {
-    "small": {
-        "200 x 5": lambda: synthetic(200, 5),
-        "2,000 x 20, rho 0.5": lambda: synthetic(2000, 20, rho=0.5),
-        "700 x 10, no penalty": lambda: synthetic(700, 10, l2=0.0),
-    },
-    "dense": {
-        "1,000,000 x 50": lambda: synthetic(1_000_000, 50),
-        "200,000 x 200, rho 0.9": lambda: synthetic(200_000, 200, rho=0.9),
-        "20,000 x 1,000": lambda: synthetic(20_000, 1000),
-        "flights": lambda: real("flights"),
-        "adult": lambda: real("adult"),
-        "spambase": lambda: real("spambase"),
-    },
-    "wide": {
-        "leukemia_all": lambda: real("leukemia_all"),
-        "imdb, l2 = 0.1": lambda: real("imdb", l2=0.1),
-        "sms_spam, l2 = 0.1": lambda: real("sms_spam", l2=0.1),
-    },
-    "multinomial": {
-        "letter": lambda: real("letter"),
-        "satellite": lambda: real("satellite"),
-        "reuters8, l2 = 0.1": lambda: real("reuters8", l2=0.1),
-    },
-    "lasso": {
-        "leukemia_all, l1 = 0.05 max": lambda: real("leukemia_all").lasso(0.05),
-        "imdb, l1 = 0.02 max": lambda: real("imdb").lasso(0.02),
-        "50,000 x 200, rho 0.9, l1 = 0.01 max": lambda: synthetic(50_000, 200, rho=0.9).lasso(0.01),
-    },
-    "fashion": {"fashion_mnist": lambda: real("fashion_mnist")},
-    "sweep": {
-        "20 x 1": lambda: synthetic(20, 1),
-        "50 x 500": lambda: synthetic(50, 500),
-        "300 x 4, 3 classes": lambda: synthetic(300, 4, classes=3),
-        "1,000 x 1,000": lambda: synthetic(1000, 1000),
-        "5,000 x 300, rho 0.99": lambda: synthetic(5000, 300, rho=0.99),
-        "30 x 200,000": lambda: synthetic(30, 200_000),
-        "500,000 x 1, no penalty": lambda: synthetic(500_000, 1, l2=0.0),
-        "10,000,000 x 3": lambda: synthetic(10_000_000, 3),
-        "200,000 x 60, float32": lambda: synthetic(200_000, 60, rho=0.5, dtype=np.float32),
-        "200,000 x 40, Fortran": lambda: synthetic(200_000, 40, rho=0.5, order="F"),
-        "100,000 x 30, weak signal": lambda: synthetic(100_000, 30, signal=0.1),
-        "100,000 x 30, strong signal": lambda: synthetic(100_000, 30, signal=30.0),
-        "300,000 x 20, rare events": lambda: synthetic(300_000, 20, intercept=-9.0),
-        "50,000 x 25, raw units": lambda: _in_raw_units(synthetic(50_000, 25, rho=0.7)),
-        "100,000 x 25, pandas": lambda: synthetic(100_000, 25, rho=0.5, frame="pandas"),
-        "100,000 x 25, polars": lambda: synthetic(100_000, 25, rho=0.5, frame="polars"),
-        "100,000 x 80, one thread": lambda: synthetic(100_000, 80, rho=0.7, threads=1),
-        "50,000 x 30, 5 classes": lambda: synthetic(50_000, 30, rho=0.5, classes=5),
-        "10,000 x 100, 20 classes, float32, Fortran": lambda: synthetic(
-            10_000, 100, rho=0.5, classes=20, dtype=np.float32, order="F"
-        ),
-        "5,000 x 10, 200 classes": lambda: synthetic(5000, 10, classes=200),
-        "10,000 x 1,000,000, 0.01% filled": lambda: synthetic(10_000, 10**6, density=1e-4),
-        "100,000 x 10,000, 0.1% filled": lambda: synthetic(100_000, 10_000, density=1e-3),
-        "50,000 x 1,000, 2% filled, CSC": lambda: synthetic(50_000, 1000, density=0.02, order="F"),
-        "50,000 x 100, 30% filled": lambda: synthetic(50_000, 100, density=0.3),
-        "10,000 x 5,000, 0.5% filled, 10 classes": lambda: synthetic(
-            10_000, 5000, density=0.005, classes=10
-        ),
-        "500 x 5,000, elastic net": lambda: synthetic(500, 5000, rho=0.5).lasso(0.1, l2=1.0),
-        "100 x 200, rho 0.7, lasso": lambda: synthetic(100, 200, rho=0.7).lasso(0.03),
-        "20,000 x 384, rho 0.5, 10 classes, float32": lambda: synthetic(
-            20_000, 384, rho=0.5, classes=10, dtype=np.float32
-        ),
-        "5,000 x 100, 4 classes, lasso": lambda: synthetic(5000, 100, classes=4).lasso(0.05),
-    },
-}
+def dirty(n: int, p: int, **options: Any) -> Problem:
+    """Return a problem in raw units, sorted by label, with outliers and a near copy of a column."""
+    problem, rng = synthetic(n, p, rho=0.5, **options), np.random.default_rng(1)
+    X, y = problem.X[np.argsort(problem.y, stable=True)], np.sort(problem.y)
+    X[:, 1] = X[:, 0] + 1e-3 * rng.standard_normal(n)
+    X[rng.random(X.shape) < 0.002] *= 30
+    return in_raw_units(replace(problem, X=X, y=y))
 
-PATHS: dict[str, Callable[[], Problem]] = {
-    "path, tall: 20,000 x 100, rho 0.5": lambda: synthetic(20_000, 100, rho=0.5).path(1e-3),
-    "path, wide: leukemia_all": lambda: real("leukemia_all").path(0.01),
-    "path, sparse: imdb": lambda: real("imdb").path(0.01),
-    "path, multinomial: 3,000 x 40, 5 classes": lambda: synthetic(
-        3000, 40, rho=0.5, classes=5
-    ).path(1e-3),
-}
+
+def text(n: int, p: int, words: int) -> scipy.sparse.csr_matrix:
+    """Return word counts that follow Zipf's law, scaled to rows of unit length."""
+    columns = (p ** np.random.default_rng(0).random(n * words)).astype(np.int32) - 1
+    X = scipy.sparse.csr_matrix((np.ones(n * words), (np.arange(n).repeat(words), columns)), (n, p))
+    X.data = np.log1p(X.data) * np.log(2 + X.indices)  # as TF-IDF, it favours rare words
+    X.data /= np.sqrt(np.add.reduceat(X.data**2, X.indptr[:-1])).repeat(np.diff(X.indptr))
+    return X
+
+
+def zipf_codes(rng: np.random.Generator, levels: int, n: int) -> np.ndarray:
+    """Draw from 0..levels-1, where the k-th has a share in proportion to 1 / k."""
+    shares = 1 / np.arange(1, levels + 1)
+    return rng.choice(levels, n, p=shares / shares.sum())
