@@ -17,6 +17,7 @@ from .._inputs.options import read_settings
 from .._inputs.penalty import read_grid, read_penalty
 from .._problem.data import LocalData, require_local
 from .._problem.penalty import Penalty
+from .._problem.response import Response
 from .._results.stacks import CrossValidation
 from .._selection.grid import Extension
 from .._selection.scoring import check_scoring, judge, read_scoring
@@ -24,7 +25,9 @@ from .._solving.continuation import Grid
 from .._solving.jobs import Job, run_jobs
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 from .path import REMEDIES, Tick, fit_path, warn_of_failures
-lazy from .._inputs.table.arguments import read_arguments
+lazy from .._inputs.absorbed import read_absorbing, screened, with_absorbed
+lazy from .._selection.absorbed import scored_rows
+lazy from .._solving.joint import Joint
 
 
 @public
@@ -45,6 +48,7 @@ def cross_validate(
     weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    absorb: Any = None,
     classes: Any = None,
     intercept: bool = True,
     missing: str = "raise",
@@ -62,6 +66,9 @@ def cross_validate(
     until the column of smallest scale can enter, and then while the score improves, for at most
     four more powers of ten.
 
+    With `absorb`, a held-out row is omitted, and counted, if its fold's training rows lack its
+    level or have only one outcome there.
+
     Args:
         folds: A number of stratified folds, shuffled in the same way every time; a scikit-learn
             splitter; or (train, test) pairs of row numbers or masks.
@@ -73,17 +80,23 @@ def cross_validate(
     settings = read_settings(tol, max_iter)
     keywords = check_scoring(scoring, weighted=weights is not None or trials is not None)
     kept = None
-    if type(X) is str or missing != "raise":
-        given = read_arguments(X, y, missing, weights=weights, trials=trials, offset=offset)
+    if type(X) is str or missing != "raise" or absorb is not None:
+        given, absorb = read_absorbing(
+            X, y, missing, absorb, weights=weights, trials=trials, offset=offset
+        )
         X, y, weights, trials, offset = given.X, given.y, *given.others
-        intercept, kept = given.intercept and intercept, given.kept
+        intercept, kept = bool(absorb) or (given.intercept and intercept), given.kept
     data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, penalty_factor)
     data = require_local(data, "cross_validate")
     scorer, higher_is_better = read_scoring(scoring, keywords, data.response)
     name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
     splits = read_folds(folds, data, y, X, kept)
     refuse_missing_classes(splits, data.response)
-    sizes = [data.response.row_weights[fold.test].sum() for fold in splits]
+    response, n_omitted = data.response, 0
+    if absorb:
+        data, intercept = with_absorbed(data, absorb), False
+        splits, n_omitted = _without_unscored(splits, data, response)
+    sizes = [response.row_weights[fold.test].sum() for fold in splits]
 
     def unit_for(rows: LocalData) -> Penalty:
         return read_penalty(
@@ -97,15 +110,18 @@ def cross_validate(
 
     def try_fold(fold: Fold, grid: Grid, tick: Tick, rows: LocalData, limits: Settings) -> Any:
         """The fold's score at each strength, and whether each fit converged."""
-        training, converged = rows.with_response(fold.training(rows.response)), {}
-        share = training.response.row_weights.sum() / rows.response.row_weights.sum()
+        training, converged = rows.with_response(fold.training(response)), {}
+        share = training.response.row_weights.sum() / response.row_weights.sum()
+        if rows.absorbed:
+            training = screened(training, rows.absorbed)
+            rows = Joint(rows).data
         own_grid = Grid(grid.strengths * share, grid.l1_ratio)
 
         def fits() -> Iterator[Floats]:
             for i, result in fit_grid(training, unit_for(training), own_grid, limits):
                 converged[i] = result.solution.converged
                 tick()
-                yield result.solution.w
+                yield (result.effects or result.solution).w
 
         scores = judge(rows, fold.test, fold.number, fits(), scorer)
         return scores[np.argsort(list(converged))], list(converged.values())
@@ -125,9 +141,26 @@ def cross_validate(
             path, scores = earlier.path._followed_by(path), np.hstack([earlier.scores, scores])
         mean = np.average(scores, axis=0, weights=sizes)  # this and its error are as in glmnet
         variance = np.average((scores - mean) ** 2, axis=0, weights=sizes) / max(1, len(splits) - 1)
-        return CrossValidation(path, scores, mean, np.sqrt(variance), name, higher_is_better)
+        error = np.sqrt(variance)
+        return CrossValidation(path, scores, mean, error, name, higher_is_better, n_omitted)
 
     result = run(extension.first() if extension else grid, None)
     while further := extension and extension.after(result._losses, result.path.log_likelihood):
         result = run(further, result)
     return result
+
+
+def _without_unscored(
+    folds: list[Fold], data: LocalData, whole: Response
+) -> tuple[list[Fold], int]:
+    """Less the held-out rows that have no finite absorbed effect; and the number of those."""
+    assert data.absorbed is not None
+    kept, n_omitted = [], 0
+    for fold in folds:
+        weights = fold.training(whole).row_weights
+        training = data.absorbed.screen(whole.y, weights)[0]
+        scored = scored_rows(training, whole, fold.test, fold.number)
+        n_omitted += int(np.count_nonzero(whole.row_weights[fold.test])) - len(scored)
+        train = np.flatnonzero(weights) if fold.train is None else fold.train
+        kept.append(Fold(fold.number, train, scored))
+    return kept, n_omitted

@@ -12,7 +12,7 @@ from .._inputs.options import flag, non_negative, read_settings, read_start
 from .._inputs.penalty import read_penalty
 from .._results.model import Model, model_of
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL
-lazy from .._inputs.table.arguments import read_arguments
+lazy from .._inputs.absorbed import read_absorbing, with_absorbed
 
 WITH_FIRTH, WITHOUT_FIRTH = Remedies(firth=True), Remedies()
 
@@ -32,6 +32,7 @@ def fit(
     weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    absorb: Any = None,
     classes: ArrayLike | None = None,
     intercept: bool = True,
     missing: str = "raise",
@@ -65,6 +66,9 @@ def fit(
         weights: Shape (n,). Frequencies: a weight of 2 is a repeated row.
         trials: A number, or shape (n,). The trials behind each count in `y`.
         offset: Shape (n,) or (n, K), added to the linear predictors. Predictions then need one too.
+        absorb: A label for each row, a list of such, or the names of columns of the frame. Each
+            level has an unpenalised effect, which stands in for the intercept and is kept in
+            `Model.absorbed`. Levels in which `y` never varies are left out. For two classes.
         classes: The labels in order: the first is the reference and, of two, the last is the event.
             By default, the order that a categorical `y` declares, or else sort order.
         intercept: Whether to fit one. It is never penalised.
@@ -82,12 +86,16 @@ def fit(
     """
     l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
     settings = read_settings(tol, max_iter)
-    if type(X) is str or missing != "raise":
-        given = read_arguments(X, y, missing, weights=weights, trials=trials, offset=offset)
+    if type(X) is str or missing != "raise" or absorb is not None:
+        given, absorb = read_absorbing(
+            X, y, missing, absorb, weights=weights, trials=trials, offset=offset
+        )
         X, y, weights, trials, offset = given.X, given.y, *given.others
-        intercept = given.intercept and intercept
+        intercept = bool(absorb) or (given.intercept and intercept)
     factor = penalty_factor if l1 or l2 else 0
     data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, factor)
+    if absorb:
+        data, intercept = with_absorbed(data, absorb), False
     penalty = read_penalty(data, intercept, penalty_factor, standardize, bounds, l1, l2, l1_groups)
     if flag(firth, "firth") and (l2 or not penalty.smooth):
         raise ValueError("firth=True cannot be combined with l1, l2 or bounds")

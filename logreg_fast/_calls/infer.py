@@ -26,7 +26,8 @@ from .._problem.penalty import ElasticNet
 from .._results.inference import Inference
 from .._results.model import model_of
 from .._solving.newton import DEFAULT_MAX_ITER, LEAST_TOL
-lazy from .._inputs.table.arguments import read_arguments
+lazy from .._inference.absorbed import AbsorbedOptimum, absorbed_uncertainty
+lazy from .._inputs.absorbed import read_absorbing, with_absorbed
 lazy from .._inputs.table.table import table_of
 
 CHOICES = {
@@ -50,6 +51,7 @@ def infer(
     sampling_weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    absorb: Any = None,
     classes: Any = None,
     intercept: bool = True,
     missing: str = "raise",
@@ -61,7 +63,8 @@ def infer(
     It takes no `l1`, `l2` or `bounds`, since these statistics do not hold under them.
 
     Args:
-        X, y, firth, trials, offset, classes, intercept, missing, max_iter, n_threads: As for `fit`.
+        X, y, firth, trials, offset, absorb, classes, intercept, missing, max_iter, n_threads:
+            As for `fit`.
         covariance: "model", the inverse information; "HC0", the sandwich over rows; "HC1", that
             times n / (n - k), for n observations and k parameters; "HC3", which divides each
             residual by 1 - its leverage; or "cluster", the sandwich over G `groups`, times
@@ -86,6 +89,8 @@ def infer(
     if not 0 < (level := non_negative(level, "level")) < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, but is {level}")
     settings, intercept = read_settings(LEAST_TOL, max_iter), flag(intercept, "intercept")
+    if absorb is not None and intervals == "profile":
+        raise ValueError('intervals="profile" is not built for absorb: use intervals="wald"')
     if sampled:
         _refuse_beside_sampling(weights, covariance, intervals, firth)
     elif strata is not None:
@@ -93,30 +98,33 @@ def infer(
     rows = {"weights": weights, "trials": trials, "offset": offset}
     rows |= {"sampling_weights": sampling_weights, "groups": groups, "strata": strata}
     source, kept = Source(missing, classes, None, {}, {}), None
-    if type(X) is str or missing != "raise":
-        given = read_arguments(X, y, missing, **rows)
+    if type(X) is str or missing != "raise" or absorb is not None:
+        given, absorb = read_absorbing(X, y, missing, absorb, **rows)
         if type(X) is str and (frame := table_of(y._meta if is_dask(y) else y)):
             source = source.with_formula(given, rows)
             groups, strata = (source.named_in(frame, k, rows[k]) for k in ("groups", "strata"))
         X, y, kept = given.X, given.y, given.kept
         weights, trials, offset, sampling_weights, *_ = given.others
-        intercept &= given.intercept
+        intercept = bool(absorb) or (given.intercept and intercept)
     else:
         check_aligned(X=X, y=y, **rows)
     weights = sampling_weights if sampled and is_dask(X) else weights
     data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept)
     if sampled and isinstance(data, LocalData):
         data = with_sampling_weights(data, sampling_weights)
+    if absorb:
+        data, intercept = with_absorbed(data, absorb), False
     sampling = read_sampling(data, covariance, Drawn(groups, strata, kept), sampled)
     refuse_large_hessian(data.layout.size, "infer", core.MAX_FACTORED)
 
     with blas_threads(data.n_threads):
         remedies = Remedies(penalty=None, firth=not sampled)
         estimate = fit_data(data, ElasticNet(intercept), settings, None, firth, remedies)
-        optimum = Optimum(data, estimate, intercept, firth)
+        optimum = (AbsorbedOptimum if absorb else Optimum)(data, estimate, intercept, firth)
         modes = optimum.search_modes() if intervals == "profile" else None
         information, totals = optimum.measure(), totals_of(data, sampling.frequencies)
-        known = uncertainty_of(optimum, *sampling.roots(optimum, information, totals))
+        roots = sampling.roots(optimum, information, totals)
+        known = (absorbed_uncertainty if absorb else uncertainty_of)(optimum, *roots)
         df, constant = sampling.df(optimum, totals), optimum.spans_constant()
         model = model_of(data, estimate)
         penalised = model.log_likelihood + information.half_log_det
@@ -128,6 +136,8 @@ def infer(
             intervals=intervals,
             penalised_log_likelihood=float(penalised) if firth else None,
             n_dropped=0 if kept is None else int(np.count_nonzero(~kept)),
+            n_left_out=data.absorbed.screened.n_rows if data.absorbed else 0,
+            _n_effects=optimum.n_effects,
             _df=df,
             _loss=optimum.loss,
             _null_loss=null_loss(data, constant, totals),

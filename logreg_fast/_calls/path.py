@@ -20,7 +20,8 @@ from .._problem.penalty import Penalty
 from .._results.stacks import Fits, Path
 from .._solving.continuation import Grid
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
-lazy from .._inputs.table.arguments import read_arguments
+lazy from .._inputs.absorbed import read_absorbing, with_absorbed
+lazy from .._results.absorbed import kept_of
 
 type Tick = Callable[[], object]
 REMEDIES = Remedies("strengths above 0")
@@ -42,6 +43,7 @@ def path(
     weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    absorb: Any = None,
     classes: Any = None,
     intercept: bool = True,
     missing: str = "raise",
@@ -62,11 +64,15 @@ def path(
             times that. The default is 1e-4, or 1e-2 if there are fewer rows than columns.
     """
     settings = read_settings(tol, max_iter)
-    if type(X) is str or missing != "raise":
-        given = read_arguments(X, y, missing, weights=weights, trials=trials, offset=offset)
+    if type(X) is str or missing != "raise" or absorb is not None:
+        given, absorb = read_absorbing(
+            X, y, missing, absorb, weights=weights, trials=trials, offset=offset
+        )
         X, y, weights, trials, offset = given.X, given.y, *given.others
-        intercept = given.intercept and intercept
+        intercept = bool(absorb) or (given.intercept and intercept)
     data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, penalty_factor)
+    if absorb:
+        data, intercept = with_absorbed(data, absorb), False
     unit = read_penalty(data, intercept, penalty_factor, standardize, bounds, l1_groups=l1_groups)
     grid = read_grid(data, unit, l1_ratio, strengths, n_strengths, min_ratio)
     with progress_bar(len(grid.strengths), "path", progress) as tick:
@@ -87,6 +93,7 @@ def fit_path(
     masks: list[Any] = [None] * count
     for i, result in fit_grid(data, unit, grid, settings, remedies):
         solution, masks[i] = result.solution, (result.aliased, result.separated)
+        masks[i] += (kept_of(result.effects),) if result.effects else ()
         fits.put(i, solution.w, log_constant - solution.loss, solution.n_iter, solution.converged)
         tick()
     warn_of_failures(fits.converged, "path")

@@ -16,6 +16,7 @@ lazy from .separation import complete_limit
 
 if TYPE_CHECKING:  # a dataclass would load it to read its annotations
     from .separation import Separation
+    from .within import Effects
 
 WARY_TOL = 1e-12  # with less, separated rows' losses would sink into rounding error unseen
 
@@ -36,6 +37,12 @@ class Estimate:
     overlap: Solution | None = None  # its fit, before the directions of recession are added
     undiagnosed: bool = False  # there were too many unpenalised parameters to look
     undecided: bool = False  # more rows may be separated
+    effects: Effects | None = None  # that were absorbed
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether nothing is aliased or separated, and that is known."""
+        return self.aliased is self.separated is None and not (self.undecided or self.undiagnosed)
 
 
 def estimate(

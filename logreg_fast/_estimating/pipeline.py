@@ -14,6 +14,8 @@ from .._problem.penalty import Penalty
 from .._solving.newton import DRIFTING, OUT_OF_ITERATIONS, STALLED, Settings
 from .estimate import Estimate, estimate
 lazy from .._solving.continuation import Continuation, Grid
+lazy from .._solving.joint import Joint
+lazy from .absorbed import estimate_absorbed, estimate_each
 lazy from .firth import estimate_firth
 
 
@@ -34,7 +36,13 @@ def fit_data(
 ) -> Estimate:
     """Without `remedies` it gives no warning, and the caller must tell of any trouble."""
     start = data.first_guess(penalty) if start is None else start
-    result = (estimate_firth if firth else estimate)(data, penalty, settings, start)
+    if data.absorbed is None:
+        result = (estimate_firth if firth else estimate)(data, penalty, settings, start)
+    elif firth:
+        raise ValueError("absorb cannot be combined with firth=True. For small levels, use matched")
+    else:
+        joint, slopes = Joint(data), None if start is None else data.layout.slopes(start)[0]
+        result = estimate_absorbed(joint, penalty, settings, joint.first_guess(slopes))
     doubtful = result.undiagnosed or result.undecided or not result.solution.converged
     if remedies and (doubtful or result.aliased is not None or result.separated is not None):
         _report(data, penalty, result, Remedies(None) if firth else remedies)
@@ -48,23 +56,30 @@ def fit_grid(
 
     Aliasing and separation are reported once. The caller must tell of fits that did not converge.
     """
-    continuation, degenerate = Continuation(data, settings), None
+    order, degenerate = np.argsort(-grid.strengths, kind="stable").tolist(), None
+    falling = Grid(grid.strengths[order], grid.l1_ratio)
+    each = _estimate_each if data.absorbed is None else estimate_each
+    for i, result in zip(order, each(data, unit, falling, settings), strict=True):
+        if not result.is_sound:
+            degenerate = unit.at(float(grid.strengths[i]), grid.l1_ratio), result
+        yield i, result
+    if remedies and degenerate:
+        _report_diagnosis(data, *degenerate, remedies)
+
+
+def _estimate_each(data: Data, unit: Penalty, grid: Grid, settings: Settings) -> Iterator[Estimate]:
+    continuation = Continuation(data, settings)
     sound = False  # whether the unpenalised columns are known to be neither aliased nor separated
-    for i in np.argsort(-grid.strengths, kind="stable").tolist():
-        strength = float(grid.strengths[i])
+    for strength in grid.strengths.tolist():
         penalty = unit.at(strength, grid.l1_ratio)
         if strength and (sound or penalty.covers_every_column()):
             result = Estimate(continuation.solve(strength, penalty))
         else:
             result = fit_data(data, penalty, settings)
-            sound = result.aliased is result.separated is None
-            sound &= not (result.undecided or result.undiagnosed)
-            degenerate = degenerate if sound else (penalty, result)
+            sound = result.is_sound
         if strength:
             continuation.record(strength, result.solution.w)
-        yield i, result
-    if remedies and degenerate:
-        _report_diagnosis(data, *degenerate, remedies)
+        yield result
 
 
 def _report(data: Data, penalty: Penalty, result: Estimate, remedies: Remedies) -> None:
@@ -85,14 +100,17 @@ def _report_diagnosis(
         remedies = Remedies("a penalty_factor above 0 for every column")
     penalise = [f"add a penalty ({remedies.penalty})"] if remedies.penalty else []
     if result.aliased is not None:
+        others = "earlier columns" + " and the absorbed effects" * (data.absorbed is not None)
         warn(
             f"Aliased, and fixed at 0: {data.describe(result.aliased)}. Each is constant or a "
-            f"combination of earlier columns. {_either('drop them', *penalise)}",
+            f"combination of {others}. {_either('drop them', *penalise)}",
             AliasingWarning,
         )
     if result.separated is not None or result.undecided:
         firth = remedies.firth and data.family.has_firth and penalty.smooth
-        firth &= not result.undiagnosed
+        firth &= not result.undiagnosed and data.absorbed is None
+        if result.effects and result.separated is not None and not result.separated.any():
+            penalise = []  # only the absorbed effects run away, and no penalty holds those
         advice = _either(*penalise, *["use firth=True"] * firth, "drop or merge the columns")
         warn(f"{_describe_separation(data, result)}. {advice}", SeparationWarning)
     elif result.undiagnosed:
@@ -140,4 +158,6 @@ def _culprits(data: Data, separated: Mask, result: Estimate) -> str:
     order = np.argsort(-layout.slopes(correlations), kind="stable")
     columns = order[layout.slopes(separated).any(axis=0)[order]].tolist()
     labels = [column_label(data.names, j) for j in columns]
+    if data.absorbed is not None and not labels:
+        return f"some absorbed effects of {quoted(own.name for own in data.absorbed.factors)}"
     return listing(labels + ["the intercept"] * bool(layout.intercepts(separated).any()))

@@ -31,6 +31,7 @@ def influence(part: LocalData, root: Floats, events: Floats, weights: Floats) ->
     p = np.ascontiguousarray(events.T[family.identified])
     residuals = family.observed(part.response.y).T[family.identified] - p
     covariances, identity = _covariances(part, root[:, family.identified]), np.eye(len(p))
+    covariances += part.eliminated_variances()
     curvature = weights * p * (identity[..., None] - p[:, None])
     hat = np.einsum("kmn,mln->kln", curvature, covariances)
     left = (identity[..., None] - hat).transpose(2, 0, 1)

@@ -37,7 +37,7 @@ class Averages:
     ) -> tuple[tuple[str, ...], Floats, Floats]:
         """Names, estimates and standard errors. A number moves that column of the design alone."""
         rows, names, found, slopes = self.rows, [], [], None
-        estimable = self.known.estimable(rows.design, rows.n_threads)[self.shares > 0].all()
+        estimable = self._is_estimable()
         for name, move in moves:
             result = np.full((2, len(rows.events)), np.nan)
             if estimable and isinstance(move, Change) and self._is_identified(move):
@@ -53,6 +53,15 @@ class Averages:
         table = np.reshape(found, (len(found), 2, len(rows.events))).transpose(1, 2, 0)
         estimates, errors = rows.family.shown(table, axis=1)
         return tuple(names), estimates, errors
+
+    def _is_estimable(self) -> bool:
+        kept = self.known.estimable(self.rows.design, self.rows.n_threads)
+        return bool(kept[self.shares > 0].all())
+
+    def _along(self, gradient: Floats, by_row: Floats) -> Floats:
+        """How an average changes along each of the `directions`, given its gradient in the
+        parameters, and that in the rows' linear predictors."""
+        return np.tensordot(self.directions, gradient, 2)
 
     def _switch(self, j: int) -> Change:
         design = self.rows.design
@@ -87,10 +96,10 @@ class Averages:
         result = np.empty((2, len(rows.events)))
         for k in rows.events:
             (off, before), (on, after) = (rows.probability(k, shift) for shift in shifts)
-            gradient = self._sums(rows.design, shares * (after - before))
+            gradient = self._sums(rows.design, by_row := shares * (after - before))
             own = self._sums(ends[1], shares * after) - self._sums(ends[0], shares * before)
             self.layout.slopes(gradient)[:, columns] = self.layout.slopes(own)
-            changes = np.tensordot(self.directions, gradient, 2)
+            changes = self._along(gradient, by_row)
             result[:, k] = shares @ (on - off), self.known.std_errors(changes)
         return result
 
@@ -106,8 +115,8 @@ class Averages:
             mean_changes = np.empty((len(directions), len(mean)))
             for m, step in enumerate(STEP * np.eye(len(mean))):
                 bends = (rows.probability(k, step)[1] - rows.probability(k, -step)[1]) / (2 * STEP)
-                gradient = self._sums(rows.design, self.shares * bends)
-                mean_changes[:, m] = np.tensordot(directions, gradient, 2)
+                gradient = self._sums(rows.design, by_row := self.shares * bends)
+                mean_changes[:, m] = self._along(gradient, by_row)
             changes = mean @ layout.slopes(directions) + mean_changes @ slopes
             result[:, k] = mean @ slopes, self.known.std_errors(changes)
         return result

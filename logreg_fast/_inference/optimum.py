@@ -15,6 +15,8 @@ from .._problem.data import Data
 class Optimum:
     """Arrays are shaped like `w`, and are relative to the first class."""
 
+    n_effects = 0  # that were absorbed, and are not redundant
+
     def __init__(self, data: Data, estimate: Estimate, intercept: bool, firth: bool) -> None:
         self.data, self.intercept, self.firth = data, intercept, firth
         self.solution, self.separation = estimate.solution, estimate.separation
@@ -33,6 +35,10 @@ class Optimum:
             self.free = self.modelled & ~self.separation.space.dependent  # what that identifies
             self.separated = self.separation.null_space[0] != 0
         self.finite = self.modelled & ~self.separated
+
+    @property
+    def n_parameters(self) -> int:
+        return int(self.modelled.sum()) + self.n_effects
 
     def estimates(self) -> Floats:
         """`w`, with infinities for the separated parameters and NaN for the aliased."""

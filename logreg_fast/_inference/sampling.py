@@ -63,14 +63,14 @@ class Sampling(NamedTuple):
         floor, n_threads = _rounding(optimum, meat, totals), optimum.data.n_threads
         clear = core.cholesky(meat - floor**2 * np.eye(len(meat)), n_threads).diagonal().all()
         root = np.tensordot(core.cholesky(meat, n_threads), known.root, 1)
-        root *= math.sqrt(self._correction(optimum, totals.n_observations))
+        root *= math.sqrt(self.correction(optimum.n_parameters, totals.n_observations))
         return known.at_zero(root), root[:0] if clear else floor * model, model
 
     def df(self, optimum: Optimum, totals: Totals) -> int | None:
         """The degrees of freedom of a survey's t tests."""
         if not self.strata:
             return None
-        n_units, k = self.n_clusters or int(totals.n_rows), int(optimum.modelled.sum())
+        n_units, k = self.n_clusters or int(totals.n_rows), optimum.n_parameters
         n_strata = self.strata.n_weighted
         if n_units - n_strata < k:
             warn(
@@ -80,6 +80,18 @@ class Sampling(NamedTuple):
                 UserWarning,
             )
         return n_units - n_strata + 1 - k
+
+    def row_scores(self, part: LocalData, w: Floats, root: Floats) -> Floats:
+        """What multiplies each row in the meat, for two classes and no survey. `root` is that of
+        the inverse information."""
+        weights = part.response.row_weights
+        if self.name == "model":
+            p = _probabilities(part, w)[:, 0]
+            return np.sqrt(weights * p * (1 - p))
+        if self.clusters is not None:
+            return np.asarray(_residuals(part, w, weights)[0])
+        hc3 = root if self.covariance == "HC3" else None
+        return np.asarray(_row_scores(part, w, self.frequencies, hc3)[0])
 
     def _meat(self, optimum: Optimum, known: Information) -> Floats:
         data, w = optimum.overlap, optimum.w
@@ -106,9 +118,9 @@ class Sampling(NamedTuple):
             return _squares(part, *whitening, scores) - between
         return _cluster_meat(part, *whitening, self.clusters, scores) - between
 
-    def _correction(self, optimum: Optimum, n: float) -> float:
+    def correction(self, k: int, n: float) -> float:
         """For small samples (MacKinnon and White, 1985). A survey counts every unit drawn."""
-        count, k = self.n_clusters, optimum.modelled.sum()
+        count = self.n_clusters
         if self.strata:  # several have each had their own
             count = int(self.strata.sizes[0]) if self.strata.codes is None else 0
         factor = count / (count - 1) if count > 1 and self.covariance != "HC0" else 1.0
@@ -157,6 +169,10 @@ def _residuals(part: LocalData, w: Floats, scale: Floats) -> Floats:
 def _row_meat(
     part: LocalData, w: Floats, centre: Floats, root: Floats, frequencies: bool, hc3: Floats | None
 ) -> Floats:
+    return _squares(part, centre, root, _row_scores(part, w, frequencies, hc3))
+
+
+def _row_scores(part: LocalData, w: Floats, frequencies: bool, hc3: Floats | None) -> Floats:
     """A row of weight W that stands for f observations has f scores of W / f times its residual.
 
     With `hc3`, the root of the inverse information, each is what leaving it out would make it.
@@ -164,14 +180,14 @@ def _row_meat(
     weights, counts = part.response.row_weights, np.maximum(repeats(part, frequencies), 1)
     scale = weights / np.sqrt(counts)
     if hc3 is None:
-        return _squares(part, centre, root, _residuals(part, w, scale))
+        return _residuals(part, w, scale)
     residuals = influence(part, hc3, _probabilities(part, w), weights / counts).residuals
     if np.isnan(residuals).any():
         raise ValueError(
             'covariance="HC3" is undefined, since a row has a leverage of 1: a coefficient rests '
             "on it alone. Merge its level with another, or give a row for each trial"
         )
-    return _squares(part, centre, root, np.ascontiguousarray(residuals * scale))
+    return np.ascontiguousarray(residuals * scale)
 
 
 def _squares(part: LocalData, centre: Floats, root: Floats, residuals: Floats) -> Floats:

@@ -57,7 +57,7 @@ def uncertainty_of(
         generic = optimum.separation.null_space
         sizes = np.abs(data.layout.at_centre(generic, optimum.centre)) * data.scales()
         unidentified = generic / sizes.max(axis=(1, 2), keepdims=True)
-    indicators = ~data.total(_has_other_values, combine=np.logical_or)
+    indicators = ~data.total(_counts_other_values, combine=np.logical_or)
     return Uncertainty(root, noise, unidentified, *_relations(optimum), indicators, model_root)
 
 
@@ -85,9 +85,13 @@ def _largest_misses(part: LocalData, relations: Floats) -> Floats:
     return largest
 
 
-def _has_other_values(part: LocalData) -> Mask:
+def _counts_other_values(part: LocalData) -> Mask:
+    return has_other_values(_counted_rows(part))
+
+
+def has_other_values(design: Design) -> Mask:
     """Than zeros and ones."""
-    return _counted_rows(part).columns_with(lambda values: (values != 0) & (values != 1))
+    return design.columns_with(lambda values: (values != 0) & (values != 1))
 
 
 def _counted_rows(part: LocalData) -> Design:

@@ -18,6 +18,7 @@ Order = tuple[Any, ...]  # distinct labels, the reference first
 
 MAX_EXACT = 2**53  # float64 holds every whole number up to here
 MAX_COUNTED = 2**15  # whole numbers in a range this narrow are counted sooner than sorted
+COUNTED_PER_LABEL = 4  # as are those in a range this many times their number
 
 
 def as_labels(values: Any, name: str) -> Array:
@@ -57,7 +58,7 @@ def factorise(labels: Array, name: str) -> tuple[Array, Indices]:
     _refuse_missing(labels, name)
     if labels.dtype.kind in "iu" and len(labels):
         least, most = int(labels.min()), int(labels.max())
-        if most < min(least + MAX_COUNTED, MAX_EXACT):
+        if most < min(least + max(MAX_COUNTED, COUNTED_PER_LABEL * len(labels)), MAX_EXACT):
             steps = labels.astype(np.intp) - least
             seen = np.bincount(steps) > 0
             return (np.flatnonzero(seen) + least).astype(labels.dtype), (np.cumsum(seen) - 1)[steps]

@@ -144,23 +144,9 @@ class Blocks(Implicit):
         return sparse.hstack(blocks, "csr")
 
     def compile(self) -> core.Design:
-        parts = list(self._compiled_parts())
+        parts = list(_compiled(self.parts))
         alone = len(parts) == 1 and not isinstance(parts[0], core.FactorDesign)
-        return parts[0] if alone else core.BlocksDesign(parts)
-
-    def _compiled_parts(self) -> Iterator[core.Design]:
-        run: list[list[Array]] = []
-        for part in [*self.parts, None]:
-            if isinstance(part, Buffers):
-                run.append(part.chunks)
-                continue
-            if run:
-                yield core.ColumnsDesign(run)
-                run = []
-            if isinstance(part, Factor):
-                yield core.FactorDesign(part.codes, part.n_columns, part.first)
-            elif part:
-                yield part.compile()
+        return parts[0] if alone else core.BlocksDesign(parts, self.n_rows)
 
     def take_rows(self, rows: Indices | slice) -> Blocks:
         return Blocks([part.take_rows(rows) for part in self.parts])
@@ -198,6 +184,31 @@ def side_by_side(parts: Sequence[Design], n_rows: int) -> Design:
     if len(joined) > 1:
         return Blocks(joined)
     return joined[0] if joined else Dense(np.empty((n_rows, 0)))
+
+
+def parts_of(design: Design) -> Sequence[Design]:
+    """Those that stand side by side in it, and have columns."""
+    return design.parts if isinstance(design, Blocks) else [design] * bool(design.n_columns)
+
+
+def compile_blocks(design: Design) -> core.BlocksDesign:
+    """However few its parts are."""
+    return core.BlocksDesign(list(_compiled(parts_of(design))), design.n_rows)
+
+
+def _compiled(parts: Sequence[Design]) -> Iterator[core.Design]:
+    run: list[list[Array]] = []
+    for part in [*parts, None]:
+        if isinstance(part, Buffers):
+            run.append(part.chunks)
+            continue
+        if run:
+            yield core.ColumnsDesign(run)
+            run = []
+        if isinstance(part, Factor):
+            yield core.FactorDesign(part.codes, part.n_columns, part.first)
+        elif part:
+            yield part.compile()
 
 
 def code_type(n_levels: int) -> np.dtype[np.signedinteger]:

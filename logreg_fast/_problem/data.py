@@ -14,6 +14,7 @@ from .family import Family
 from .layout import Layout
 from .penalty import Penalty
 from .response import Response
+lazy from .absorbed import Absorbed
 lazy from .terms import Encoding
 
 type Combine = Callable[[Any, Any], Any]
@@ -33,6 +34,7 @@ class Data(ABC):
     names: Names
     has_weights: bool
     encoding: Encoding | None = None  # that made X from a table
+    absorbed: Absorbed | None = None
     has_offset: bool  # whether any row has one other than zero
     n_threads: int  # 0 for the default
 
@@ -95,7 +97,7 @@ class LocalData(Data):
         n_threads: int = 0,
         encoding: Encoding | None = None,
     ) -> None:
-        self.encoding = encoding
+        self.encoding, self.absorbed = encoding, response.absorbed
         self.design, self.response, self.names, self.n_threads = design, response, names, n_threads
         self.n_rows, self.n_columns, self.family = design.n_rows, design.n_columns, response.family
         self.layout = Layout(self.family.n_predictors, self.n_columns)
@@ -124,6 +126,10 @@ class LocalData(Data):
 
     def log_constant(self) -> float:
         return self.response.log_constant()
+
+    def eliminated_variances(self) -> Floats | float:
+        """What each row's linear predictor owes to parameters that are not in `layout`."""
+        return 0.0
 
     def with_response(self, response: Response) -> LocalData:
         return LocalData(self.design, response, self.names, self.n_threads, self.encoding)

@@ -1,8 +1,9 @@
 """y, with its weights, trials and offset, as the core's families take them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Flag, auto
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from .._base.types import Array, Floats, Indices, Mask
 from .._native import core
 from .design import Dense
 from .family import Family, family_for
+
+if TYPE_CHECKING:  # a dataclass would load it to read its annotations
+    from .absorbed import Absorbed
 
 
 class Signs(Flag):
@@ -31,6 +35,7 @@ class Response:
     weights: Floats | None = None  # the caller's, times the trials
     offset: Floats | None = None
     trials: Floats | None = None
+    absorbed: Absorbed | None = None
 
     @property
     def classes(self) -> Array:
@@ -88,11 +93,12 @@ class Response:
             None if array is None else array[rows]
             for array in (self.weights, self.offset, self.trials)
         )
-        return Response(self.y[rows], self.family, weights, offset, trials)
+        absorbed = self.absorbed and self.absorbed.take(rows)
+        return Response(self.y[rows], self.family, weights, offset, trials, absorbed)
 
     def reweighted(self, factors: Array) -> Response:
         weights = factors.astype(np.float64) if self.weights is None else self.weights * factors
-        return Response(self.y, self.family, weights, self.offset, self.trials)
+        return replace(self, weights=weights)
 
 
 def drop_absent_classes(response: Response, weighted: bool) -> Response:

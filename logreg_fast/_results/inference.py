@@ -62,7 +62,8 @@ class Inference(Statistics):
     Arrays have shape (p + 1,) or (K - 1, p + 1): intercept first, and relative to the first class.
     An `aliased` estimate is NaN and a `separated` one is not finite; neither has a standard error.
     `covariance` is that of ``estimate.ravel()``. With sampling weights, `z` is a t statistic on
-    `df_residual` degrees of freedom, and whatever needs a likelihood is refused.
+    `df_residual` degrees of freedom, and whatever needs a likelihood is refused. `n_left_out`
+    counts the rows of absorbed levels in which `y` never varies; `n_observations` does not.
     """
 
     names: tuple[str, ...]
@@ -90,6 +91,8 @@ class Inference(Statistics):
     _constant: bool  # whether the columns or an intercept can make one
     _n_threads: int
     _df: int | None = None
+    n_left_out: int = 0
+    _n_effects: int = 0
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {name: getattr(self, name)._asdict() for name in PARTS}
@@ -233,6 +236,7 @@ class Inference(Statistics):
             f"{intervals} intervals; {tests} p-values",
             *[f"{counted(self.n_dropped, 'row')} dropped for missing values"]
             * bool(self.n_dropped),
+            *(self.model._lookup.captions(self.n_left_out) if self.model._absorbed else ()),
             *self._summary(),
             *["The fit did not converge"] * (not self.model.converged),
         ]

@@ -1,6 +1,7 @@
 """A fitted model and its predictions."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, cast
@@ -22,6 +23,7 @@ from .._problem.layout import Layout
 from .migration import upgraded
 lazy from .._inputs.dask.predict import predict_lazily
 lazy from .._problem.terms import Encoding
+lazy from .absorbed import Lookup, at_limits, kept_of, negated
 lazy from .storage import from_record, read_record, to_record, write_record
 
 
@@ -89,12 +91,27 @@ class Model(Fitted[float, int, bool]):
     """A fitted logistic regression, from `fit` or `load`. It is immutable, and holds no data.
 
     Predictions take any X that `fit` takes, with the fitted columns (`feature_names`, if they had
-    names). If the model `has_offset` they need one too; 0 says none. `log_likelihood` leaves out
-    the penalties, and `converged` says that the objective is within `tol` of its least value.
+    names). If the model `has_offset` they need one too; 0 says none. If it has `absorbed` effects
+    they need `absorb`, or the columns that the fit named. `log_likelihood` leaves out the
+    penalties, and `converged` says that the objective is within `tol` of its least value.
     """
 
     _aliased: Mask | None = None
     _separated: Mask | None = None
+    _absorbed: list[Any] | None = None  # of `Kept`
+
+    @property
+    def absorbed(self) -> Mapping[str, Mapping[Any, float]]:
+        """By the name of each absorbed factor, its levels' effects on the log-odds.
+
+        A level that was left out has -inf or inf. Of several factors, the one with the most levels
+        takes the place of the intercept, and each other is relative to its first level.
+        """
+        return self._lookup.shown if self._absorbed else {}
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self._absorbed or [])
 
     @property
     def aliased(self) -> Mask:
@@ -106,21 +123,21 @@ class Model(Fitted[float, int, bool]):
         """Coefficients with no finite estimate. Their values only take predictions to a limit."""
         return self._like_coef(self._separated)
 
-    def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
+    def decision_function(self, X: Any, *, offset: Any = None, absorb: Any = None) -> Floats:
         """The linear predictors: log-odds of shape (n,) for two classes, or else shape (n, K)."""
-        return self._predict(X, offset, core.Output.PREDICTORS)
+        return self._output(X, offset, absorb, core.Output.PREDICTORS)
 
-    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
+    def predict_proba(self, X: Any, *, offset: Any = None, absorb: Any = None) -> Floats:
         """Each class's probability, shape (n, K)."""
-        return self._predict(X, offset, core.Output.PROBABILITIES)
+        return self._output(X, offset, absorb, core.Output.PROBABILITIES)
 
-    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
+    def predict_log_proba(self, X: Any, *, offset: Any = None, absorb: Any = None) -> Floats:
         """Each class's log-probability, shape (n, K), accurate however small."""
-        return self._predict(X, offset, core.Output.LOG_PROBABILITIES)
+        return self._output(X, offset, absorb, core.Output.LOG_PROBABILITIES)
 
-    def predict(self, X: Any, *, offset: Any = None) -> Array:
+    def predict(self, X: Any, *, offset: Any = None, absorb: Any = None) -> Array:
         """The most probable label for each row."""
-        eta: Any = self._predict(X, offset, core.Output.PREDICTORS)
+        eta: Any = self._output(X, offset, absorb, core.Output.PREDICTORS)
         if type(eta) is np.ndarray:
             return self._family.label(eta)
         options = {"drop_axis": list(range(1, eta.ndim)), "meta": self.classes[:0]}
@@ -136,7 +153,10 @@ class Model(Fitted[float, int, bool]):
                 "the model's offset is added to the log-odds of its event, so the classes cannot "
                 f"change places: fit again with classes=[{quoted(family.classes)}] and -offset"
             )
-        return replace(self, _family=family, _w=w, _separated=marks)
+        effects = self._absorbed
+        if effects and family is not self._family:
+            effects = negated(effects)
+        return replace(self, _family=family, _w=w, _separated=marks, _absorbed=effects)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load` reads in this and every later version."""
@@ -164,6 +184,20 @@ class Model(Fitted[float, int, bool]):
             offset = read_offset(offset, design.n_rows, self._family)
         return self._family.predict(design, self._w, offset, output, n_threads, names)
 
+    def _output(self, X: Any, offset: Any, absorb: Any, output: core.Output) -> Floats:
+        if absorb is None and not self._absorbed:
+            return self._predict(X, offset, output)
+        labels = self._labels(X, absorb)
+        eta = self._predict(X, offset, core.Output.PREDICTORS)
+        eta += self._lookup.effects(self._lookup.find(labels, len(eta)))
+        return eta if output is core.Output.PREDICTORS else at_limits(self._family, eta, output)
+
+    def _labels(self, X: Any, absorb: Any) -> dict[str, Any]:
+        """Of each absorbed factor, for X's rows."""
+        if absorb is not None and not self._absorbed:
+            raise ValueError("absorb is given, but the model has no absorbed effects")
+        return self._lookup.labels(X, absorb) if self._absorbed else {}
+
     def _for_columns_of(self, data: Data) -> Floats:
         """Its parameters, matched by name if either came from a table. A new level's are 0."""
         if not ((self._encoding or data.encoding) and self.feature_names and data.names):
@@ -183,6 +217,8 @@ class Model(Fitted[float, int, bool]):
 
     def _one_offset(self, given: Any) -> Floats:
         """That of a curve or a boundary, which has no rows: a number, or one for each class."""
+        if self._absorbed:
+            raise ValueError("the model has absorbed effects, so has no one curve or boundary")
         values, shape = as_real(self._offset(given), "offset"), self._family.row_shape
         if values.shape not in ((), shape):
             raise ValueError(
@@ -219,6 +255,7 @@ def model_of(data: Data, result: Estimate) -> Model:
         _encoding=data.encoding,
         _aliased=result.aliased,
         _separated=result.separated,
+        _absorbed=result.effects and kept_of(result.effects),
     )
     return model
 

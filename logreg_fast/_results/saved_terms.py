@@ -33,11 +33,11 @@ def _products(term: Term) -> list[list[dict[str, Any]]]:
 
 def _fields(variable: Variable) -> dict[str, Any]:
     return {name: getattr(variable, name) for name in VARIABLE_FIELDS} | {
-        "levels": variable.levels and list(map(_level_record, variable.levels))
+        "levels": variable.levels and list(map(level_record, variable.levels))
     }
 
 
-def _level_record(level: Any) -> Any:
+def level_record(level: Any) -> Any:
     """An interval or a date as data, if that gives it back. Any other level is left as it is."""
     record: dict[str, Any]
     if type(level) is str:
@@ -52,10 +52,10 @@ def _level_record(level: Any) -> Any:
         record = {"time" if isinstance(level, datetime) else "date": level.isoformat()}
     else:
         return level
-    return record if _level(record) == level else level
+    return record if read_level(record) == level else level
 
 
-def _level(record: Any) -> Any:
+def read_level(record: Any) -> Any:
     match record:
         case {"interval": [str(left), str(right), str(closed)]}:
             return pd.Interval(float(left), float(right), closed)
@@ -88,7 +88,7 @@ def read_encoding(record: Record, n_columns: int | None = None) -> Encoding | No
 
 def _variable(fields: dict[str, Any]) -> Variable:
     if (levels := fields["levels"]) is not None:
-        levels = list(map(_level, levels))
+        levels = list(map(read_level, levels))
     variable = Variable(**fields | {"levels": levels})
     _check(variable.expression)
     if not _is_sound(variable):
@@ -127,7 +127,7 @@ def _check(expression: Expression) -> None:
 def refuse_unsaved(record: Record) -> None:
     """Refuse what JSON cannot hold, or would give back as something else."""
     for term in record["terms"] if record else ():
-        if not _is_data(term):
+        if not is_data(term):
             raise TypeError(
                 f"{term['label']} cannot be saved: pickle the model instead. A saved model holds "
                 "arithmetic, I, log, exp, sqrt, C, center, scale, poly, bs and cr, and levels that "
@@ -135,11 +135,11 @@ def refuse_unsaved(record: Record) -> None:
             )
 
 
-def _is_data(value: Any) -> bool:
+def is_data(value: Any) -> bool:
     if type(value) is dict:
-        return all(type(key) is str and _is_data(item) for key, item in value.items())
+        return all(type(key) is str and is_data(item) for key, item in value.items())
     if type(value) is list:
-        return all(map(_is_data, value))
+        return all(map(is_data, value))
     return (
         value is None
         or type(value) in (str, int, bool)

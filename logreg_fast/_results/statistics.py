@@ -34,6 +34,7 @@ from .model import Model
 from .table import Table
 lazy from .._inputs.table.encoding import encode
 lazy from .._inputs.variables import as_table, changes
+lazy from .absorbed_rows import AbsorbedRows
 
 SAME_LOSS = 1e-6  # relative; it allows for rows that were stored again as float32
 
@@ -51,10 +52,11 @@ class Statistics(Table):
     _known: Uncertainty
     _source: Source
     _n_threads: int
+    _n_effects: int
 
     @property
     def n_parameters(self) -> int:
-        return int(np.count_nonzero(~self.aliased))
+        return int(np.count_nonzero(~self.aliased)) + self._n_effects
 
     def test_terms(
         self,
@@ -64,6 +66,7 @@ class Statistics(Table):
         weights: Any = None,
         trials: Any = None,
         offset: Any = None,
+        absorb: Any = None,
     ) -> Table:
         """Test each term, given all others but the interactions that contain it (type II).
 
@@ -77,8 +80,9 @@ class Statistics(Table):
                 tests = [self._test_term(*term) for term in terms]
                 return self._tests("Type II Wald tests", names, tests)
             self._require_likelihood_ratios()
-            data = self._fitted("test_terms", X, y, offset=offset, **rows)[0]
-            tests = likelihood_ratio_tests(data, self._has_intercept, self._loss, self.n_parameters)
+            data = self._fitted("test_terms", X, y, absorb, offset=offset, **rows)[0]
+            size = self.n_parameters - self._n_effects
+            tests = likelihood_ratio_tests(data, self._has_intercept, self._loss, size)
         return self._tests("Type II likelihood-ratio tests", names, tests)
 
     def test(self, names: Iterable[Any]) -> Table:
@@ -135,6 +139,8 @@ class Statistics(Table):
         sampling_weights: Any = None,
         trials: Any = None,
         offset: Any = None,
+        absorb: Any = None,
+        groups: Any = None,
     ) -> Table:
         """Each variable's effect on the probability, through all its terms, averaged over X's rows.
 
@@ -143,16 +149,34 @@ class Statistics(Table):
         `weights`, `sampling_weights` and `trials`. `offset` is needed if the fit had one; 0 says
         none. Under a formula, each is by default the column that the fit named.
 
+        With absorbed effects it needs the fitted rows, with `y`, `absorb` and any `groups`. Rows
+        that were left out have no effect, and count in the average if they are given.
+
         The arrays have shape (m,) or (K, m). An effect that the data do not determine is NaN.
         """
         factors = {"weights": weights, "sampling_weights": sampling_weights, "trials": trials}
         encoding, names = self.model._encoding, tuple(self.names[self._columns])
-        rows = self._source.read(encoding, "marginal_effects", X, y, offset=offset, **factors)
+        finite: Any = np.isfinite(np.atleast_2d(self.estimate)[:, self._columns]).all(axis=0)
+        averages: Averages
+        if self.model._absorbed or absorb is not None:
+            given = {"weights": weights, "trials": trials, "offset": offset, "groups": groups}
+            averages, rows = self._absorbed_averages(X, y, absorb, finite, given)
+        elif groups is not None:
+            raise TypeError("marginal_effects takes groups only with absorbed effects")
+        else:
+            rows = self._source.read(encoding, "marginal_effects", X, y, offset=offset, **factors)
+            averages = self._averages(rows, finite, factors)
         moves: Any = zip(names, range(len(names)), strict=True)
         if encoding:
             rows = rows._replace(X=as_table(rows.X, encoding))
             switches = {name: [0, 1] for name in compress(names, self._known.indicators)}
             moves = changes(encoding, rows.X, switches | self._source.levels, names)
+        with blas_threads(self._n_threads):
+            names, effects, errors = averages.effects(moves)
+        columns = wald(effects, errors, self.level, self._df)
+        return self._table(Table._title, names, columns, self.model._family.named())
+
+    def _averages(self, rows: Rows, finite: Mask, factors: Iterable[str]) -> Averages:
         predictions = self._predict(self._design(rows.X), rows.others["offset"])
         shares = np.ones(predictions.design.n_rows)
         for name in factors:
@@ -160,15 +184,29 @@ class Statistics(Table):
                 shares = shares * as_non_negative(rows.others[name], name, len(shares))
         if not shares.any():
             raise ValueError("X has no rows with any weight to average over")
-        finite: Any = np.isfinite(np.atleast_2d(self.estimate)[:, self._columns]).all(axis=0)
         with blas_threads(self._n_threads):
-            averages = Averages(predictions, self._known, shares / shares.sum(), finite)
-            names, effects, errors = averages.effects(moves)
-        columns = wald(effects, errors, self.level, self._df)
-        return self._table(Table._title, names, columns, predictions.family.named())
+            return Averages(predictions, self._known, shares / shares.sum(), finite)
+
+    def _absorbed_averages(
+        self, X: Any, y: Any, absorb: Any, finite: Mask, given: dict[str, Any]
+    ) -> tuple[Averages, Rows]:
+        if self._df is not None:
+            raise ValueError("marginal_effects is not built for absorb with sampling_weights")
+        _, rows, absorbed = self._fitted("marginal_effects", X, y, absorb, **given)
+        assert absorbed is not None
+        about = self.covariance_type, rows.others["groups"], self.n_parameters
+        with blas_threads(self._n_threads):
+            return absorbed.averages(self._known, finite, *about), rows
 
     def diagnostics(
-        self, X: Any, y: Any = None, *, weights: Any = None, trials: Any = None, offset: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        trials: Any = None,
+        offset: Any = None,
+        absorb: Any = None,
     ) -> Table:
         """Each fitted row's residuals, leverage and Cook's distance, as R gives them for a `glm`.
 
@@ -179,9 +217,12 @@ class Statistics(Table):
         if (root := self._known.model_root) is None:
             raise ValueError("this result was pickled without what leverages need: fit it again")
         given = {"weights": weights, "trials": trials, "offset": offset}
-        data, rows = self._fitted("diagnostics", X, y, **given)
+        data, rows, absorbed = self._fitted("diagnostics", X, y, absorb, **given)
         with blas_threads(self._n_threads):
-            columns = diagnose(data, self.model._w, root, self._known.unidentified)
+            if absorbed:
+                columns = absorbed.diagnose(root, self.n_parameters)
+            else:
+                columns = diagnose(data, self.model._w, root, self._known.unidentified)
         return self._table("Diagnostics", rows.names(X, data.n_rows), columns, _unit="row")
 
     def _require_likelihood(self) -> None:
@@ -264,23 +305,32 @@ class Statistics(Table):
 
     def _predict(self, design: Design, offset: Any) -> Predictions:
         model, n_threads = self.model, self._n_threads
+        if model._absorbed:
+            raise ValueError("intervals for predictions are not built for absorbed effects")
         family, w, names = model._family, model._w, model.feature_names
         offset = read_offset(model._offset(offset), design.n_rows, family)
         eta = family.predict(design, w, offset, LINEAR_PREDICTORS, n_threads, names)
         return Predictions(family, w, design, eta.reshape(-1, family.n_predictors), n_threads)
 
-    def _fitted(self, method: str, X: Any, y: Any, **others: Any) -> tuple[LocalData, Rows]:
+    def _fitted(
+        self, method: str, X: Any, y: Any, absorb: Any, **others: Any
+    ) -> tuple[LocalData, Rows, AbsorbedRows | None]:
         """The rows again, once their sums and their likelihood have shown them to be the same."""
         model, source = self.model, self._source
-        rows = source.read(model._encoding, method, X, y, **others)
+        factors = {f"absorb {k!r}": v for k, v in model._labels(X, absorb).items()}
+        rows = source.read(model._encoding, method, X, y, **others, **factors)
         design, labels = self._design(rows.X), source.labels(rows, method)
-        response = read_response(labels, design.n_rows, **rows.others, classes=source.classes)
+        given = {name: rows.others[name] for name in ("weights", "trials", "offset")}
+        response = read_response(labels, design.n_rows, **given, classes=source.classes)
         data = LocalData(design, response, model.feature_names, self._n_threads, model._encoding)
+        absorbed = AbsorbedRows(model, data, [rows.others[k] for k in factors]) if factors else None
+        data = absorbed.data if absorbed else data
         totals = totals_of(data, True)._replace(n_observations=self._totals.n_observations)
         if self._totals.has_rows_of(totals):
-            loss = data.objective(False).loss_gradient(model._w)[0]
+            plain = absorbed.with_offset if absorbed else data
+            loss = plain.objective(False).loss_gradient(model._w)[0]
             if abs(data.log_constant() - loss - model.log_likelihood) <= SAME_LOSS * (1 + loss):
-                return data, rows
+                return data, rows, absorbed
         design.refuse_not_finite(model.feature_names)
         raise ValueError(
             f"{method} needs the rows that were fitted, with the same weights, trials and offset, "

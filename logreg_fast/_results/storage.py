@@ -13,6 +13,7 @@ from .._problem.family import family_for
 from .._problem.layout import Layout
 from .migration import State, upgraded
 from .saved_terms import encoding_record, read_encoding, refuse_unsaved
+lazy from .absorbed import absorbed_record, read_absorbed, refuse_unsaved_levels
 
 FORMAT, VERSION = "logreg_fast.Model", 2
 PLAIN = {"has_offset": bool, "log_likelihood": float, "n_iter": int, "converged": bool}
@@ -35,6 +36,7 @@ def to_record(fields: State) -> State:
         "coef": Layout.of(w).slopes(w).tolist(),
         **{name: np.argwhere(fields[f"_{name}"]).tolist() for name in MARKS},
         **{name: kind(fields[name]) for name, kind in PLAIN.items()},
+        **({"absorbed": absorbed_record(own)} if (own := fields.get("_absorbed")) else {}),
     }
 
 
@@ -58,6 +60,10 @@ def from_record(record: Any) -> State:
     fields = {"_family": family, "_w": w, "feature_names": None if names is None else tuple(names)}
     fields["_encoding"] = read_encoding(record["encoding"], layout.n_columns)
     fields |= {name: kind(record[name]) for name, kind in PLAIN.items()}
+    if "absorbed" in record:
+        if family.n_predictors > 1:
+            raise ValueError("it has absorbed effects, and more than two classes")
+        fields["_absorbed"] = read_absorbed(record["absorbed"])
     for name in MARKS:
         mask = fields[f"_{name}"] = layout.zeros(dtype=bool)
         for row, place in record[name]:
@@ -81,6 +87,8 @@ def read_record(path: str | os.PathLike[str]) -> State:
 
 def write_record(record: State, path: str | os.PathLike[str]) -> None:
     refuse_unsaved(record["encoding"])
+    if "absorbed" in record:
+        refuse_unsaved_levels(record["absorbed"])
     labels = list(map(_as_json, record["classes"]))
     content = json.dumps(record | {"classes": labels}, allow_nan=False) + "\n"
     try:

@@ -40,8 +40,10 @@ def _largest_l1(data: Data, unit: Penalty) -> float:
     """The least `l1` that holds every penalised coefficient at zero, or its nearest bound."""
     layout, objective = data.layout, data.objective(unit.intercept)
     w, margin = objective.null_model() * unit.intercept, ROUNDING
-    if not unit.covers_every_column() or unit.lower is not None or data.has_offset:
+    if not unit.covers_every_column() or unit.lower is not None or data.has_offset or data.absorbed:
         held = fit_data(data, unit.scaled(HOLDING_L1, 0), Settings(NULL_TOL))
+        if held.effects:
+            objective = held.effects.as_offset().objective(True)
         w, margin = layout.at_centre(held.solution.w, objective.centre), FITTED_ROUNDING
     gradient = objective.loss_gradient(w)[1].reshape(layout.shape)
     if not np.isfinite(gradient).all():

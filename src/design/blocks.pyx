@@ -11,19 +11,14 @@ from ..linalg.products cimport (
     Matrix, add_product, column_range, copy_by_columns, matrix, row_of, row_range, transposed,
 )
 from ..linalg.vectors cimport MAX_BLOCK, at, clear, copy
-from ..platform cimport LANES, Index
+from ..platform cimport LANES, Index, prefetch
 from ..runtime.memory cimport count_blocks, padded, round_up
 from .design cimport Block, Column, Design, Ranges, RowCosts, Sample, packed_gram_cost
-
-cdef struct Part:
-    void* design
-    Index first, n_columns
-    Index place  # of its first column in the Gram matrix
-    bint sparse
 
 # Speed
 cdef enum:
     TILE_ROWS = 128  # of the dense columns, that stay in cache
+    ROWS_AHEAD = 12  # of the one being added to its level, whose level's sums are fetched
 cdef const double ENTRY_COST = 4  # nanoseconds, for a sparse entry in a Gram matrix
 cdef const double PAIR_COST = 0.6  # and for each other entry, or register of dense columns
 
@@ -32,18 +27,14 @@ cdef const double PAIR_COST = 0.6  # and for each other entry, or register of de
 cdef class BlocksDesign(Design):
     """A block's workspace holds a Block for each part, a dense part's slopes, and theirs."""
 
-    cdef Part* parts
-    cdef Index n_parts
-    cdef Index n_dense  # columns, with the ones
-    cdef Index widest  # of the dense parts
-    cdef Index* owners  # the part that each column is in
-
-    def __init__(self, designs):
+    def __init__(self, designs, Index n_rows=-1):
+        """`n_rows` is needed only if there are no parts."""
         cdef Design design
         cdef Index j, k, place, largest = -1
         cdef Part* part
         designs = self.keep(tuple(designs))
-        self.n_parts, self.n_rows, self.n_dense = len(designs), designs[0].n_rows, 1
+        self.n_parts, self.n_dense = len(designs), 1
+        self.n_rows = designs[0].n_rows if designs else n_rows
         self.parts = <Part*>self.allocate(self.n_parts * sizeof(Part) // sizeof(double))
         for k, design in enumerate(designs):
             if design.n_rows != self.n_rows or design.n_columns == 0:
@@ -134,7 +125,7 @@ cdef class BlocksDesign(Design):
             rows = min(rows, (<Design>part.design).block_rows(n_predictors))
         return rows
 
-    cdef inline Index blocks_size(self) noexcept nogil:
+    cdef Index blocks_size(self) noexcept nogil:
         return round_up(self.n_parts * sizeof(Block) // sizeof(double), 16)
 
     cdef Index block_workspace(self, Index n_predictors) noexcept nogil:
@@ -197,6 +188,10 @@ cdef class BlocksDesign(Design):
         return 2 * padded(TILE_ROWS) * padded(self.n_dense) + 2 * (self.n_columns + 1)
 
     cdef void add_gram(self, Sample* sample, Matrix out) noexcept nogil:
+        self.add_bordered_gram(sample, out, None)
+
+    cdef void add_bordered_gram(self, Sample* sample, Matrix out, Levels levels) noexcept nogil:
+        """Below the Gram matrix, `out` has the weighted sum of the rows of each of `levels`."""
         cdef Index i, first, size = padded(TILE_ROWS) * padded(self.n_dense)
         cdef Sample piece = Sample(NULL, NULL, 0, False, sample.workspace + size)
         cdef Matrix tile
@@ -208,7 +203,10 @@ cdef class BlocksDesign(Design):
             piece.count = min(TILE_ROWS, sample.count - first)
             tile = self.pack_dense_parts(&piece, sample.workspace)
             add_product(out, row_range(transposed(tile), 0, self.n_dense), tile, True)
-            self.add_sparse_parts(&piece, tile, piece.workspace + size, out)
+            if self.is_sparse():
+                self.add_sparse_parts(&piece, tile, piece.workspace + size, out, levels)
+            if levels is not None:
+                add_by_level(&piece, tile, row_range(out, self.n_columns + 1, 0), levels)
 
     cdef Matrix pack_dense_parts(self, Sample* sample, double* out) noexcept nogil:
         """As `pack`, with rows that are contiguous and end in zeros."""
@@ -225,7 +223,7 @@ cdef class BlocksDesign(Design):
         return matrix(out, sample.count, stride, stride)
 
     cdef void add_sparse_parts(
-        self, Sample* sample, Matrix tile, double* values, Matrix out
+        self, Sample* sample, Matrix tile, double* values, Matrix out, Levels levels
     ) noexcept nogil:
         """Each sparse entry times the dense columns, and times the sparse entries before it."""
         cdef int* places = <int*>(values + self.n_columns + 1)
@@ -251,6 +249,9 @@ cdef class BlocksDesign(Design):
                 for b in range(a + 1):
                     row = row_of(out, max(places[a], places[b]))
                     row[min(places[a], places[b], out.columns - 1)] += scaled * values[b]
+                for b in range(0 if levels is None else levels.n_factors):
+                    row = row_of(out, self.n_columns + 1 + levels.level(b, sample.rows[i]))
+                    row[places[a]] += scaled * sample.weights[i]
 
     cdef list partitions(self):
         cdef Part part
@@ -277,3 +278,21 @@ cdef class BlocksDesign(Design):
     cdef Column column(self, Index j) noexcept nogil:
         cdef Part* part = self.parts + self.owners[j]
         return (<Design>part.design).column(j - part.first)
+
+
+cdef void add_by_level(Sample* sample, Matrix tile, Matrix out, Levels levels) noexcept nogil:
+    """The tile's rows, and the sample's weights, are each the root of what is to be added."""
+    cdef Index f, i, j, count = sample.count, n_registers = tile.columns // LANES
+    cdef const Index* rows = sample.rows
+    cdef const int* codes
+    cdef const double* weights = sample.weights
+    cdef double* row
+    cdef double weight
+    cdef Matrix own
+    for f in range(levels.n_factors):
+        codes, own = levels.codes[f], row_range(out, levels.firsts[f], 0)
+        for i in range(count):
+            prefetch(row_of(own, codes[rows[min(i + ROWS_AHEAD, count - 1)]]))
+            row, weight = row_of(own, codes[rows[i]]), weights[i]
+            for j in range(n_registers):
+                at(row + j * LANES)[0] += at(row_of(tile, i) + j * LANES)[0] * weight

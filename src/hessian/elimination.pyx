@@ -1,0 +1,149 @@
+"""The Hessian in X's columns that is left once absorbed effects are eliminated.
+
+With Z the levels' indicators, the whole Hessian has the blocks A = X'WX, B = Z'WX and E = Z'WZ. The
+regression of X on Z is M = E^-1 B, and the Schur complement S = A - B'M is the Gram matrix of its
+residuals (Frisch and Waugh 1933). Nothing here is larger than the levels times X's columns.
+"""
+
+cimport cython
+
+from ..design.design cimport Sample
+from ..linalg.products cimport add_product, column_range, matrix, row_of, row_range, transposed
+from ..linalg.vectors cimport MAX_BLOCK, add_scaled, all_finite, clear, copy
+from ..runtime.memory cimport doubles_of, new_array, round_up
+from ..runtime.team cimport Team
+from .effects cimport PANEL
+
+cdef enum:
+    LEVELS_AT_ONCE = 128  # whose rows stay in cache
+
+
+@cython.final
+cdef class Elimination(Task):
+    """Takes over `design`, whose columns are taken about `centre`."""
+
+    def __cinit__(self, BlocksDesign design not None, centre, Levels levels not None, int threads):
+        if design.n_rows != levels.n_rows:
+            raise ValueError("the design and the levels must have the same rows")
+        self.design, self.levels, self.team = design, levels, Team(threads)
+        self.effects, self.width = Effects(levels, self.team), design.n_columns + 1
+        design.use_centre(centre)
+        design.prepare(NULL, False)
+        cdef Index stride = round_up(self.width, PANEL)
+        cdef Index size = round_up((self.width + levels.n_levels) * stride, 16)
+        cdef double cost = levels.n_rows * (design.costs(1).exact_gram + levels.n_factors)
+        self.n_chunks = max(1, min(self.team.chunks_for(cost), <Index>(cost / size)))
+        self.workspace_each = size + round_up(design.sample_workspace(), 16)
+        self.workspaces = self.allocate(self.n_chunks * self.workspace_each)
+        self.squares = row_of(zeros(self, 1), 0)
+        self.solutions, self.complement = zeros(self, levels.n_levels), zeros(self, stride)
+        self.residuals = zeros(self, self.effects.n_others)
+
+    cdef int eliminate(
+        self, const double* weights, const double* gradient, double tolerance
+    ) except -1 nogil:
+        """Return whether the solves converged. They start from the last M."""
+        cdef Index j, chunk, panel, stride = self.solutions.columns
+        cdef Matrix gram = sums_of(self, 0)
+        cdef Matrix sides = row_range(gram, self.width, self.solutions.rows)
+        cdef bint converged = True
+        self.weights = weights
+        self.team.run(self)
+        for chunk in range(1, self.n_chunks):
+            add_scaled(self.workspaces, 1, row_of(sums_of(self, chunk), 0), gram.rows * stride)
+        for j in range(1, self.width):
+            self.squares[j] = row_of(gram, j)[j]
+        if not all_finite(self.squares, self.width):
+            with gil:
+                raise OverflowError("the Hessian overflowed")
+        self.effects.weigh(weights, sides)
+        for j in range(sides.rows):
+            row_of(sides, j)[0], row_of(self.solutions, j)[0] = gradient[j] if gradient else 0, 0
+        for panel in range(stride // PANEL):
+            j = panel * PANEL
+            converged &= self.effects.solve(
+                column_range(sides, j, PANEL), self.squares + j, tolerance,
+                column_range(self.solutions, j, PANEL), column_range(self.residuals, j, PANEL),
+            )
+        write_complement(self, gram, sides)
+        return converged
+
+    cdef void work(self, int chunk) noexcept nogil:
+        cdef Matrix sums = sums_of(self, chunk)
+        cdef Index[MAX_BLOCK] rows
+        cdef double[MAX_BLOCK] weights
+        cdef Index i, size = round_up(sums.rows * sums.columns, 16)
+        cdef Sample sample = Sample(&rows[0], &weights[0], 0, False, row_of(sums, 0) + size)
+        cdef Index first = self.boundary(chunk, self.levels.n_rows)
+        cdef Index last = self.boundary(chunk + 1, self.levels.n_rows)
+        clear(row_of(sums, 0), size)
+        while first < last:
+            sample.count = min(MAX_BLOCK, last - first)
+            copy(weights, self.weights + first, sample.count)
+            for i in range(sample.count):
+                rows[i] = first + i
+            self.design.add_bordered_gram(&sample, sums, self.levels)
+            first += sample.count
+            if self.width > PANEL and self.team.should_stop(chunk):
+                break
+
+    def regress(self, weights, gradient, double tolerance):
+        """Return M, and E^-1 `gradient`."""
+        cdef const double* row_weights = doubles_of(weights, self.levels.n_rows)
+        cdef const double* sums = doubles_of(gradient, self.levels.n_levels)
+        with nogil:
+            self.eliminate(row_weights, sums, tolerance)
+        solutions = array_of(self.solutions)
+        return solutions.take(places_of(self), 1), solutions[:, 0]
+
+    def reduced(self):
+        """A's diagonal and S, under the last weights."""
+        places, squares = places_of(self), array_of(matrix(self.squares, 1, self.width, self.width))
+        return squares[0].take(places), array_of(self.complement).take(places, 0).take(places, 1)
+
+
+cdef list places_of(Elimination task):
+    return [task.place(j) for j in range(task.width - 1)]
+
+
+cdef Matrix zeros(Elimination task, Index n_rows):
+    cdef Index stride = round_up(task.width, PANEL)
+    cdef double* data = task.allocate(n_rows * stride)
+    clear(data, n_rows * stride)
+    return matrix(data, n_rows, stride, stride)
+
+
+cdef object array_of(Matrix values):
+    result = new_array(values.rows, values.columns)
+    copy(doubles_of(result, result.size), row_of(values, 0), result.size)
+    return result
+
+
+cdef inline Matrix sums_of(Elimination task, Index chunk) noexcept nogil:
+    """The Gram matrix of [1, X], above each level's sum of it."""
+    cdef Index stride = task.solutions.columns, n_rows = task.width + task.levels.n_levels
+    return matrix(task.workspaces + chunk * task.workspace_each, n_rows, stride, stride)
+
+
+cdef void write_complement(Elimination task, Matrix gram, Matrix sides) noexcept nogil:
+    """A - M'B - M'(B - EM) is the Gram matrix of X - ZM, so errs by the square of M's error."""
+    cdef Matrix out = task.complement
+    cdef Matrix others = row_range(task.solutions, task.effects.n_first, task.effects.n_others)
+    cdef Index i, j
+    clear(row_of(out, 0), out.rows * out.columns)
+    for j in range(others.rows):
+        row_of(task.residuals, j)[0] = 0
+    add_cross_products(out, task.solutions, sides)
+    add_cross_products(out, others, task.residuals)
+    for i in range(1, task.width):
+        row_of(out, i)[0] *= -1
+        for j in range(1, i + 1):
+            row_of(out, i)[j] = row_of(out, j)[i] = row_of(gram, i)[j] - row_of(out, i)[j]
+
+
+cdef void add_cross_products(Matrix out, Matrix a, Matrix b) noexcept nogil:
+    cdef Index count, first = 0
+    while first < a.rows:
+        count = min(LEVELS_AT_ONCE, a.rows - first)
+        add_product(out, transposed(row_range(a, first, count)), row_range(b, first, count), True)
+        first += count
