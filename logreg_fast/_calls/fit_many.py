@@ -1,5 +1,6 @@
 """Many independent fits in one call."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._base.messages import listing
 from .._base.public import public
-from .._base.types import Floats
+from .._base.types import Floats, Indices, Mask
 from .._base.warnings import AliasingWarning, ConvergenceWarning, SeparationWarning, warn
 from .._estimating.pipeline import fit_data
 from .._inputs.batch import Batch, read_batch
@@ -23,7 +24,8 @@ from .._problem.layout import Layout
 from .._problem.penalty import Penalty
 from .._results.model import model_of
 from .._results.stacks import Fits, ManyFits, columns_among
-from .._solving.jobs import run_in_threads, run_jobs
+from .._solving.jobs import run_in_threads, run_jobs, share_out
+from .._solving.lockstep import SharedDesign, suits_lockstep
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 
 MOST_ENTRIES = 50_000  # of X, times the linear predictors; past this a single fit's short cuts pay
@@ -41,6 +43,7 @@ def fit_many(
     penalty_factor: ArrayLike | None = None,
     standardize: bool = False,
     bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    firth: bool = False,
     weights: Any = None,
     trials: Any = None,
     offset: Any = None,
@@ -58,7 +61,8 @@ def fit_many(
     Args:
         X, y, weights, trials, offset: Any may have a leading batch axis of length B: X is then
             (B, n, p) and y (B, n). Those without one are shared, as are all the other arguments.
-            X may be a frame with factors, or a list of them. Their levels are pooled.
+            X may be a frame with factors, or a list of them. Their levels are pooled. `y` may be
+            a sparse matrix, with a row for each label.
         groups: In place of a batch axis, a hashable label for each row. Each names one problem.
 
     >>> fits = fit_many([1, 2, 3, 4], [[0, 1, 0, 1], [1, 0, 1, 0]])
@@ -75,17 +79,26 @@ def fit_many(
         return read_penalty(data, intercept, penalty_factor, standardize, bounds, l1, l2)
 
     penalty, fits = penalty_of(whole, False), Fits.empty(len(batch.ranges), whole.layout)
-    if not flag(standardize, "standardize"):
+    started, scaled = np.zeros(len(batch.ranges), bool), flag(standardize, "standardize")
+    if flag(firth, "firth"):
+        _check_firth(whole.family, bool(l2) or not penalty.smooth)
+    elif not scaled:
         _fit_small(batch, penalty, settings, threads, fits)
+        started = _fit_in_step(batch, penalty, settings, threads, fits)
     models, errors = {}, dict(batch.errors)
 
     def fit_singly(i: int, limited: LocalData, settings: Settings) -> None:
         try:
             data = batch.data_of(i, limited.n_threads)
-            models[i] = model = model_of(data, fit_data(data, penalty_of(data), settings))
+            start = fits.w[i] if started[i] else None
+            result = fit_data(data, penalty_of(data), settings, start, firth)
         except ValueError as error:
             errors[i] = str(error)
         else:
+            model, alike = model_of(data, result), data.layout.shape == whole.layout.shape
+            alike &= data.has_offset == whole.has_offset and len(data.classes) == len(whole.classes)
+            if not (alike and result.aliased is result.separated is None):
+                models[i] = model
             w = _with_classes(model._w, data.family, whole.family)
             if data.n_columns < whole.n_columns:
                 w = whole.layout.widen(w, columns_among(data.names, whole.names))
@@ -94,14 +107,21 @@ def fit_many(
     if len(left := np.flatnonzero(~fits.converged & (batch.counts > 0))):
         jobs = [partial(fit_singly, i) for i in left.tolist()]
         run_jobs(jobs, batch.room_for(left, threads), settings)
-    fits.w[list(errors)] = np.nan
+    fits.put(list(errors), np.nan, np.nan, 0, False)
     own = batch.groups, models, errors
     result = ManyFits(
         whole.family, whole.names, whole.has_offset, *fits, *own, _encoding=whole.encoding
     )
-    if models or errors:
+    if models or not fits.converged.all():
         _report(result, settings.max_iter, penalty_factor is None or bool(np.all(penalty_factor)))
     return result
+
+
+def _check_firth(family: Family, penalised: bool) -> None:
+    if penalised:
+        raise ValueError("firth=True cannot be combined with l1, l2 or bounds")
+    if not family.has_firth:
+        raise ValueError(f"firth=True is for two classes, but y has {len(family.classes)}")
 
 
 def _fit_small(batch: Batch, penalty: Penalty, limits: Settings, threads: int, fits: Fits) -> None:
@@ -127,6 +147,35 @@ def _fit_small(batch: Batch, penalty: Penalty, limits: Settings, threads: int, f
     if batch.response.trials is not None:
         for i in np.flatnonzero(fits.converged).tolist():
             fits.log_likelihood[i] += batch.response_of(i).log_constant()
+
+
+def _fit_in_step(
+    batch: Batch, penalty: Penalty, settings: Settings, threads: int, fits: Fits
+) -> Mask:
+    """Fit the problems together, if they share a wide X. Mark those that now have a start."""
+    started, left = (
+        np.zeros_like(fits.converged),
+        np.flatnonzero(~fits.converged & (batch.counts > 0)),
+    )
+    if not len(left) or (batch.counts[left] < batch.design.n_rows).any():
+        return started
+    data, count = batch.room_for(left, threads), threads or core.default_threads()
+    if not suits_lockstep(data, penalty, len(left), count):
+        return started
+    shared = SharedDesign(data, penalty)
+
+    def work(shares: Iterator[Indices], is_abandoned: Callable[[], bool]) -> None:
+        for share in shares:
+            responses = ((i, batch.response_of(i)) for i in share.tolist())
+            for i, w, loss, n_iter, settled in shared.fit_each(responses, settings, is_abandoned):
+                constant = (
+                    0 if batch.response.trials is None else batch.response_of(i).log_constant()
+                )
+                fits.put(i, w, constant - loss, n_iter, settled)
+                started[i] = np.isfinite(loss)
+
+    share_out(work, [left[k::count] for k in range(count)], count)
+    return started
 
 
 def _with_classes(w: Floats, own: Family, whole: Family) -> Floats:

@@ -70,6 +70,10 @@ class Path(Stack, Sequence[Model]):
     """A fit for each of `strengths`: ``path[i]`` is a `Model`.
 
     Their `coef`, `intercept`, `log_likelihood`, `n_iter` and `converged` are stacked here.
+
+    Attributes:
+        strengths: Shape (S,).
+        l1_ratio, classes, feature_names, terms, has_offset: Shared by all the models.
     """
 
     strengths: Floats
@@ -103,6 +107,12 @@ class CrossValidation(ReadOnly):
     Their `mean` and its `std_error` count each fold by its held-out weight. With `absorb`,
     `n_omitted` counts the held-out rows that were not scored, since their level had only one
     outcome, or no row, in the fold's training rows.
+
+    Attributes:
+        best, one_se: The models at `best_index` and `one_se_index`.
+        strengths: Those of `path`.
+        scoring, higher_is_better: The score's name, and which way it points. `scores` and `mean`
+            keep its sign.
     """
 
     path: Path
@@ -160,6 +170,13 @@ class ManyFits(Stack):
     `groups` has each problem's label, and `classes` those of all the problems' `y` together. A
     class that a problem lacks has coefficients of 0 and an intercept of -inf. So too a level
     that it lacks has a coefficient of 0; if that is unpenalised, its own `Model` leaves it out.
+
+    Attributes:
+        coef, intercept, log_likelihood, n_iter, converged, aliased, separated: Those of the models,
+            stacked along a first axis.
+        groups: Sorted or, if they cannot be, in the order of their first rows; None with a batch
+            axis.
+        feature_names, has_offset: As in a `Model`.
     """
 
     groups: Array | None
