@@ -96,7 +96,7 @@ def fit_many(
             errors[i] = str(error)
         else:
             model, alike = model_of(data, result), data.layout.shape == whole.layout.shape
-            alike &= data.has_offset == whole.has_offset and len(data.classes) == len(whole.classes)
+            alike &= data.has_offset == whole.has_offset
             if not (alike and result.aliased is result.separated is None):
                 models[i] = model
             w = _with_classes(model._w, data.family, whole.family)
@@ -135,7 +135,8 @@ def _fit_small(batch: Batch, penalty: Penalty, limits: Settings, threads: int, f
 
     def fit_share(i: int) -> None:
         share = small[len(small) * i // n_shares : len(small) * (i + 1) // n_shares]
-        room, X, ranges = batch.room_for(share, 1), batch.design.compile(), batch.ranges[share]
+        own = batch.only(share)
+        room, X, ranges = own.room_for(np.arange(len(share)), 1), own.design.compile(), own.ranges
         solver = penalty.solver(room.objective(penalty.intercept))
         w, losses, n_iter, settled = Fits.empty(len(share), room.layout)
         results = w, losses, n_iter, settled.view(np.uint8)

@@ -1,9 +1,11 @@
 """Many problems, as ranges of the rows of one X and one response."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy import sparse
 
 from .._base.libraries import is_dask, is_sparse, row_index
 from .._base.messages import counted
@@ -43,12 +45,30 @@ class Batch(NamedTuple):
     ranges: Ranges
     groups: Array | None
     errors: dict[int, str]  # of the problems that could not be read, whose count is 0
+    events: Any = None  # a sparse y of zeros and ones; `response` is then one problem's, from 0, 1
 
     @property
     def counts(self) -> Array:
         return self.ranges[:, 2]
 
+    def only(self, problems: Indices) -> Batch:
+        """Those problems, with their y written out."""
+        if self.events is None:
+            return self._replace(ranges=self.ranges[problems])
+        n_rows, ranges = self.design.n_rows, self.ranges[problems]
+        response = self.response.take(np.tile(np.arange(n_rows), len(problems)))
+        response.y = self.response.y[:2][self.events[problems].toarray().ravel()]
+        ranges[:, 1] = n_rows * np.arange(len(problems))
+        return self._replace(response=response, ranges=ranges, events=None)
+
     def response_of(self, problem: int) -> Response:
+        if self.events is not None:
+            y, (first, end) = (
+                np.full_like(self.response.y, self.response.y[0]),
+                self.events.indptr[problem : problem + 2],
+            )
+            y[self.events.indices[first:end]] = self.response.y[1]
+            return replace(self.response, y=y)
         _, first, count = self.ranges[problem]
         return self.response.take(slice(first, first + count))
 
@@ -72,6 +92,8 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, coding: Coding, **opti
     """`optional` is weights, trials and offset."""
     if is_dask(X):
         raise TypeError("fit_many needs X in memory, so does not take Dask collections")
+    if is_sparse(y):
+        return _read_sparse_y(X, y, groups, classes, coding, optional)
     _check_indexes(X, groups, {"y": y, **optional})
     order = read_order(y, classes, optional["trials"])
     columns: Columns = {k: as_real(v, k) for k, v in optional.items() if v is not None}
@@ -93,6 +115,28 @@ def read_batch(X: Any, y: Any, groups: Any, classes: Any, coding: Coding, **opti
     refuse_implausible(len(response.classes), len(response.y), response.signs())
     refuse_too_large(0, Layout(response.family.n_predictors, design.n_columns))
     return Batch(design, names, encoding, response, ranges, groups, errors)
+
+
+def _read_sparse_y(
+    X: Any, y: Any, groups: Any, classes: Any, coding: Coding, optional: Columns
+) -> Batch:
+    """Zeros and ones stay sparse, if all else is shared. One problem's y then stands for them."""
+    y = sparse.csr_array(y, copy=True)
+    y.check_format(full_check=True)
+    y.sum_duplicates()
+    y.eliminate_zeros()
+    shape, shared = getattr(X, "shape", ()), groups is optional["trials"] is None
+    if len(shape) == 2 and groups is None and y.shape[-1] != shape[0]:
+        raise ValueError(
+            f"y has shape {y.shape}, but needs a row for each problem and a column for each of "
+            f"the {shape[0]} rows of X" + ": pass y.T" * (y.shape[0] == shape[0])
+        )
+    shared &= len(shape) == y.ndim == 2 and all(np.ndim(v) < 2 for v in optional.values())
+    if not (shared and y.nnz and y.shape[1] > 1 and (y.data == 1).all()):
+        return read_batch(X, y.toarray(), groups, classes, coding, **optional)
+    example = (np.arange(y.shape[1]) == 1).astype(y.dtype)
+    batch = read_batch(X, example[None], None, classes, coding, **optional)
+    return batch._replace(ranges=batch.ranges.repeat(y.shape[0], axis=0), events=y.astype(np.uint8))
 
 
 def _check_indexes(X: Any, groups: Any, arguments: Columns) -> None:
@@ -140,8 +184,6 @@ def _read_frames(frames: Any, coding: Coding) -> Stacked:
     if len({part.shape for part in parts}) > 1:
         raise ValueError("the problems in X differ in length: join them, and pass groups=...")
     if any(map(is_sparse, parts)):
-        from scipy import sparse
-
         joined = sparse.vstack(list(map(sparse.csr_array, parts)))
     else:
         joined = np.concatenate(parts)

@@ -238,7 +238,7 @@ class Model(Fitted[float, int, bool]):
 @public
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote."""
-    return Model(**read_record(path))
+    return Model(**read_record(path, from_record))
 
 
 def model_of(data: Data, result: Estimate) -> Model:

@@ -1,6 +1,7 @@
 """Results that hold many fits: a path, its held-out scores, and independent problems."""
 
 import operator
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -8,15 +9,24 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, overload
 
 import numpy as np
+lazy from scipy.special import softmax
 
+from .._base.libraries import is_dask
 from .._base.public import public
 from .._base.types import Array, Floats, Indices, Mask, Names
+from .._inputs.arrays import as_finite, as_real, check_aligned
+from .._inputs.features import read_fitted
 from .._inputs.labels import places
+from .._native import core
+from .._problem.design import OVERFLOW
 from .._problem.family import family_for
 from .._problem.layout import Layout
 from .migration import upgraded
 from .model import Fitted, Model, ReadOnly, read_only
+from .order import order_for
 from .saved_terms import encoding_record, read_encoding
+lazy from .saved_fits import to_record
+lazy from .storage import write_record
 
 
 class Fits(NamedTuple):
@@ -52,7 +62,7 @@ class Stack(Fitted[Floats, Array, Mask], ReadOnly):
 
     def _model(self, i: int, *marks: Mask | None) -> Model:
         summary = float(self.log_likelihood[i]), int(self.n_iter[i]), bool(self.converged[i])
-        w = self._w[i].copy()
+        w = self._w[i].copy(order_for(self._w[i]))
         return Model(
             self._family,
             self.feature_names,
@@ -180,7 +190,7 @@ class ManyFits(Stack):
     """
 
     groups: Array | None
-    _models: dict[int, Model]  # of the problems that were fitted singly
+    _models: dict[int, Model]  # of the problems that have marks, or lack a class, level or offset
     _errors: dict[int, str]
 
     @cached_property
@@ -201,6 +211,44 @@ class ManyFits(Stack):
         """From the number of each problem that failed to the reason."""
         return MappingProxyType(dict(sorted(self._errors.items())))
 
+    def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
+        """Every problem's linear predictors for X's n rows, from one product.
+
+        The shape is (n, B) for two classes, or else (n, B, K). A problem that failed has NaN.
+
+        Args:
+            X: As a `Model` takes it, but in memory.
+            offset: As in the fit: one that the problems share, or with a batch axis before it.
+        """
+        if is_dask(X):
+            raise TypeError("ManyFits does not take Dask collections: use X.map_blocks")
+        check_aligned(X=X, offset=offset if np.ndim(offset) < 2 else None)
+        design, names = read_fitted(X, self._layout.n_columns, self.feature_names, self._encoding)
+        self._refuse_unseen_levels(X)
+        w, offsets = self._w.reshape(-1, self._w.shape[-1]), self._offsets(offset, design.n_rows)
+        eta, finite = core.predict(design.compile(), w, offsets, core.Output.PREDICTORS, 0)
+        eta = eta.reshape(design.n_rows, len(w))
+        if not (finite or np.isfinite(eta).all(axis=0)[np.isfinite(w[:, 0])].all()):
+            design.refuse_huge(names)
+            raise ValueError(OVERFLOW)
+        return np.asarray(eta.reshape(design.n_rows, len(self), *self._family.row_shape))
+
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """Each problem's probability of the event, shape (n, B); for K > 2 classes, (n, B, K).
+
+        Args:
+            X, offset: As for `decision_function`.
+        """
+        eta = self.decision_function(X, offset=offset)
+        if self._family.row_shape:
+            return np.asarray(softmax(eta, axis=2))
+        core.elementwise(eta, eta, False, 0)
+        return eta
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all the fits to one JSON file, which `load` reads."""
+        write_record(to_record(vars(self)), path)
+
     def __iter__(self) -> Iterator[Model]:
         return map(self.__getitem__, range(len(self)))
 
@@ -214,11 +262,33 @@ class ManyFits(Stack):
     def __repr__(self) -> str:
         return f"<ManyFits: {len(self):,} problems, {self.converged.sum():,} converged>"
 
+    def _refuse_unseen_levels(self, X: Any) -> None:
+        """As each problem's own model would."""
+        for names, i in {model.feature_names: i for i, model in self._models.items()}.items():
+            if names and names != self.feature_names:
+                try:
+                    read_fitted(X, len(names), names, self._models[i]._encoding)
+                except ValueError as error:
+                    raise ValueError(f"In {self._label(i)}, {error}") from None
+
+    def _offsets(self, given: Any, n_rows: int) -> Floats | None:
+        """By row, problem and linear predictor."""
+        if given is None and self.has_offset:
+            raise ValueError(
+                "the fits had an offset: pass one for these rows, or offset=0 for none"
+            )
+        if given is None:
+            return None
+        values, own = as_real(given, "offset"), (n_rows, *self._family.row_shape)
+        shape = own if values.ndim <= len(own) else (len(self), *own)
+        batched = np.broadcast_to(as_finite(values, "offset", shape), (len(self), *own))
+        return np.ascontiguousarray(batched.swapaxes(0, 1))
+
     def _label(self, i: int) -> str:
         return f"problem {i}" if self.groups is None else f"group {self.groups.item(i)!r}"
 
     def _marked(self, kind: str) -> Mask:
-        """Only a problem that was fitted singly has marks. It may lack classes or levels."""
+        """Only a problem with its own model has marks. It may lack classes or levels."""
         marks = np.zeros(self.coef.shape, bool)
         for i, model in self._models.items():
             own = getattr(model, kind)

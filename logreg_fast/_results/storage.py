@@ -3,12 +3,14 @@
 import json
 import os
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .._base.types import Array
 from .._problem.family import family_for
 from .._problem.layout import Layout
 from .migration import State, upgraded
@@ -23,13 +25,13 @@ LABEL_TYPES: dict[str, Any] = {"M": str, "m": np.int64}  # for dates and time sp
 
 
 def to_record(fields: State) -> State:
-    classes, names, w = fields["_family"].classes, fields["feature_names"], fields["_w"]
-    labels = classes.astype(LABEL_TYPES.get(kind := classes.dtype.kind, object)).tolist()
+    classes, dtype = labels_record(fields["_family"].classes)
+    names, w = fields["feature_names"], fields["_w"]
     return {
         "format": FORMAT,
         "version": VERSION,
-        "classes": [label.decode("latin-1") for label in labels] if kind == "S" else labels,
-        "classes_dtype": "T" if kind == "T" else classes.dtype.str,
+        "classes": classes,
+        "classes_dtype": dtype,
         "feature_names": None if names is None else list(map(str, names)),
         "encoding": encoding_record(fields["_encoding"]),
         "intercept": Layout.of(w).intercepts(w).tolist(),
@@ -46,9 +48,7 @@ def from_record(record: Any) -> State:
         raise ValueError("it is not a logreg_fast model")
     if (record := upgraded(record))["version"] != VERSION:
         raise ValueError(f"its format version is {record['version']!r}: upgrade logreg_fast")
-    classes = np.empty(len(record["classes"]), record["classes_dtype"])
-    for k, label in enumerate(record["classes"]):
-        classes[k] = str.encode(label, "latin-1") if classes.dtype.kind == "S" else label
+    classes = read_labels(record["classes"], record["classes_dtype"])
     if len(set(classes)) < max(len(classes), 2):
         raise ValueError("its classes are not two or more distinct labels")
     family, names = family_for(classes), record["feature_names"]
@@ -75,10 +75,24 @@ def from_record(record: Any) -> State:
     return fields
 
 
-def read_record(path: str | os.PathLike[str]) -> State:
-    """The fields of the model in that file."""
+def labels_record(labels: Array) -> tuple[list[Any], str]:
+    """Their values, and their type."""
+    values = labels.astype(LABEL_TYPES.get(kind := labels.dtype.kind, object)).tolist()
+    values = [value.decode("latin-1") for value in values] if kind == "S" else values
+    return values, "T" if kind == "T" else labels.dtype.str
+
+
+def read_labels(values: list[Any], dtype: str) -> Array:
+    labels = np.empty(len(values), dtype)
+    for k, value in enumerate(values):
+        labels[k] = str.encode(value, "latin-1") if labels.dtype.kind == "S" else value
+    return labels
+
+
+def read_record[T](path: str | os.PathLike[str], read: Callable[[Any], T]) -> T:
+    """What `read` makes of the record in that file."""
     try:
-        return from_record(json.loads(Path(os.fsdecode(path)).read_bytes()))
+        return read(json.loads(Path(os.fsdecode(path)).read_bytes()))
     except KeyError as error:
         raise ValueError(f"cannot load a model from {path}: it lacks the field {error}") from None
     except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
@@ -89,7 +103,7 @@ def write_record(record: State, path: str | os.PathLike[str]) -> None:
     refuse_unsaved(record["encoding"])
     if "absorbed" in record:
         refuse_unsaved_levels(record["absorbed"])
-    labels = list(map(_as_json, record["classes"]))
+    labels = list(map(as_json, record["classes"]))
     content = json.dumps(record | {"classes": labels}, allow_nan=False) + "\n"
     try:
         if (target := Path(os.fsdecode(path))).exists() and not target.is_file():
@@ -119,7 +133,7 @@ def _replace(target: Path, content: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _as_json(label: object) -> object:
+def as_json(label: object) -> object:
     """Refuse a label that would come back as something else, as a tuple or an enum would."""
     plain = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
     if type(plain) not in (str, int, float, bool):

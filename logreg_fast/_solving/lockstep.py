@@ -50,17 +50,23 @@ class SharedDesign:
         settings: Settings,
         stop: Callable[[], bool],
     ) -> Iterator[Outcome]:
-        """On the calling thread. It passes over a response that lacks a class."""
+        """On the calling thread. It passes over a response that lacks a class, and over all the
+        rest once most fits have been handed back."""
         objective = self.data.objective(self.penalty.intercept)
         limits = settings.tol, settings.max_iter
         fits = core.Lockstep(objective, self.penalty.compile(objective), self.variances, *limits)
+        lead = 0  # of the fits that settled over those that did not
         for number, response in responses:
             if (family := response.compile()).class_weights.all():
                 fits.add(number, family)
             while len(fits) == core.MOST_IN_STEP:
                 if stop():
                     return
-                yield from self._step(fits)
+                for outcome in self._step(fits):
+                    lead += 1 if outcome.settled else -1
+                    yield outcome
+            if lead <= -core.MOST_IN_STEP:
+                break
         while len(fits) and not stop():
             yield from self._step(fits)
 

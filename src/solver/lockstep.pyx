@@ -11,6 +11,7 @@ from libc.math cimport INFINITY, log
 from libc.string cimport memset
 
 from ..family.family cimport Family
+from ..linalg.cholesky cimport cholesky_cost
 from ..linalg.products cimport Matrix, matrix, row_of
 from ..linalg.vectors cimport (
     MAX_BLOCK, add_scaled, block_sum, clear, combine, copy, dot, fill, multiply_each,
@@ -30,8 +31,10 @@ cpdef enum:
     MOST_IN_STEP = 8  # a column's slopes then fill a cache line
 cdef const double RIDGE_EMPHASIS = 16  # a diagonal evens out only columns that dwarf their ridge
 cdef const double INEXACTNESS = 1e-3  # of a line search's gain, which it may leave ungained
-cdef const double MOST_STEPS = 300  # that may be forecast
-cdef const int STEPS_PER_FORECAST = 12, MAX_TRIALS = 40
+# A fit is handed back if it is forecast to need more steps than these, which cost about as much as
+# a single fit: a few passes and Hessians, or many passes.
+cdef const double LEAST_STEPS = 25, STEPS_PER_HESSIAN_PASS = 2, MOST_STEPS = 300
+cdef const int STEPS_PER_FORECAST = 8, MAX_TRIALS = 40
 
 cdef struct Move:  # along the direction, and of the intercept
     double length, shift
@@ -84,6 +87,7 @@ cdef class Lockstep(Owner):
     cdef double* directions
     cdef double* scaled
     cdef Index size, n_rows
+    cdef double most_steps
 
     def __init__(
         self, LocalObjective objective not None, Penalty penalty not None, variances, double tol,
@@ -93,6 +97,10 @@ cdef class Lockstep(Owner):
         cdef Fit* fit
         self.objective, self.penalty, self.families = objective, penalty, []
         self.size, self.n_rows, self.settings = size, n, Settings(tol, 0, max_iter, True)
+        cdef double hessian = n * objective.costs.row.gram + cholesky_cost(size)
+        self.most_steps = min(
+            MOST_STEPS, LEAST_STEPS + STEPS_PER_HESSIAN_PASS * hessian / objective.costs.gradient
+        )
         self.variances = doubles_of(self.keep(variances), size)
         self.shared = SharedPass(objective.design, objective.team)
         self.shared.fits, self.scaled = self.fits, self.allocate(size)
@@ -222,7 +230,7 @@ cdef class Lockstep(Owner):
         if verdict == STEP and fit.n_iter % STEPS_PER_FORECAST == 0:
             rate = log(fit.earlier_gap / fit.least_gap) / STEPS_PER_FORECAST
             fit.earlier_gap = fit.least_gap
-            if log(gap / target_of(&e, &self.settings)) > rate * (MOST_STEPS - fit.n_iter):
+            if log(gap / target_of(&e, &self.settings)) > rate * (self.most_steps - fit.n_iter):
                 return STALLED
         return verdict
 

@@ -12,7 +12,6 @@ import pytest
 from checks import assert_same_fit
 from datasets import dense_and_sparse, each_dtype, each_family, family_problem, synthetic
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 
 import logreg_fast as lf
 from logreg_fast._calls import fit_many as _many
@@ -237,7 +236,6 @@ def test_bad_arguments(x_shape, y_shape, options, message):
     [
         ({"y": None}, "y must be an array .* but is None$"),
         ({"y": iter([[0, 1], [1, 0]])}, "y must be an array .* of type list_iterator$"),
-        ({"y": sparse.csr_array(np.eye(2))}, "y must be an array .* of type csr_array$"),
         ({"groups": "clinic"}, "groups must be an array .* but is the text 'clinic'$"),
     ],
 )
