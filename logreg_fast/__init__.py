@@ -13,10 +13,13 @@ lazy from ._calls.fit import fit
 lazy from ._calls.fit_many import fit_many
 lazy from ._calls.infer import infer
 lazy from ._calls.kernels import Objective, log1pexp, show_config, sigmoid
+lazy from ._calls.load import load
 lazy from ._calls.path import path
+lazy from ._calls.scan import scan
 lazy from ._results.inference import Inference
 lazy from ._results.inference import LikelihoodRatioTest as LikelihoodRatioTest
-lazy from ._results.model import Model, load
+lazy from ._results.model import Model
+lazy from ._results.scan import Scan
 lazy from ._results.stacks import CrossValidation, ManyFits, Path
 lazy from ._results.table import Interval as Interval
 lazy from ._results.table import OddsRatios as OddsRatios
@@ -25,8 +28,8 @@ lazy from ._sklearn.classifier import LogisticRegression as LogisticRegression
 lazy from ._sklearn.search import LogisticRegressionCV as LogisticRegressionCV
 
 # Without the names that need an extra, so that `from logreg_fast import *` always works.
-__all__ = ["cross_validate", "fit", "fit_many", "infer", "load", "path"]
-__all__ += ["CrossValidation", "Inference", "ManyFits", "Model", "Path"]
+__all__ = ["cross_validate", "fit", "fit_many", "infer", "load", "path", "scan"]
+__all__ += ["CrossValidation", "Inference", "ManyFits", "Model", "Path", "Scan"]
 __all__ += ["Objective", "log1pexp", "show_config", "sigmoid"]
 __all__ += ["AliasingWarning", "ConvergenceWarning", "SeparationWarning"]
 _NEEDS = {"plot": "matplotlib", "LogisticRegression": "sklearn", "LogisticRegressionCV": "sklearn"}

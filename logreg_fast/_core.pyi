@@ -22,6 +22,7 @@ MAX_FACTORED: Final[int]
 # src/runtime, src/linalg, src/layout
 
 def note_fork() -> None: ...
+def note_cpu_quota(n_cpus: int) -> None: ...
 def default_threads() -> int: ...
 def elementwise(z: _Floats, out: _Floats, logarithmic: bool, n_threads: int) -> None: ...
 def cholesky(gram: _Floats, n_threads: int, n_rows: float = 0) -> _Floats: ...
@@ -59,7 +60,13 @@ class FactorDesign(Design):
 
 @final
 class BlocksDesign(Design):
-    def __init__(self, designs: Iterable[Design]) -> None: ...
+    def __init__(self, designs: Iterable[Design], n_rows: int = -1) -> None: ...
+
+@final
+class Levels:
+    def __init__(self, codes: Iterable[NDArray[Any]], sizes: Iterable[int]) -> None: ...
+    def peel(self, outcomes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]: ...
+    def components(self, weights: _Floats | None) -> tuple[NDArray[Any], NDArray[Any]]: ...
 
 def used_levels(codes: NDArray[Any], n_levels: int) -> _Flags: ...
 def is_convertible(array: NDArray[Any]) -> bool: ...
@@ -75,6 +82,18 @@ def dominated_singletons(design: CsrDesign) -> _Flags: ...
 def merge_singletons(
     design: CsrDesign, least_saving: float
 ) -> tuple[_Compressed, int, _Int32s, _Floats] | None: ...
+
+@final
+class GroupLasso(Penalty):
+    def __init__(
+        self,
+        layout: Layout,
+        intercept: bool,
+        l2: _PerColumn,
+        frozen: _Flags | None,
+        l1: _PerColumn,
+        groups: _Places,
+    ) -> None: ...
 
 # src/family
 
@@ -92,6 +111,8 @@ class Family:
     @property
     def n_predictors(self) -> int: ...
     @property
+    def n_own(self) -> int: ...
+    @property
     def class_weights(self) -> _Floats: ...
 
 @final
@@ -103,9 +124,31 @@ class Binomial(Family):
 @final
 class Multinomial(Family):
     def __init__(
-        self, labels: _Int32s, n_classes: int, weights: _Floats | None, offset: _Floats | None
+        self,
+        labels: _Int32s,
+        n_classes: int,
+        weights: _Floats | None,
+        offset: _Floats | None,
+        shares: _Floats | None = None,
     ) -> None: ...
 
+@final
+class CumulativeLogit(Link):
+    def __init__(self, gaps: _Floats) -> None: ...
+
+@final
+class Ordinal(Family):
+    def __init__(
+        self, codes: _Int32s, n_classes: int, weights: _Floats | None, offset: _Floats | None
+    ) -> None: ...
+
+@final
+class Conditional(Family):
+    def __init__(
+        self, y: NDArray[np.uint8], starts: _Places, weights: _Floats | None, offset: _Floats | None
+    ) -> None: ...
+
+def log_odds_within_sets(predictors: _Floats, sets: _Places, n_sets: int) -> _Floats: ...
 def code_binary(y: NDArray[Any]) -> tuple[NDArray[np.uint8], NDArray[Any]] | None: ...
 def log_binomial_coefficients(
     successes: _Floats, trials: _Floats, weights: _Floats | None
@@ -175,8 +218,57 @@ class LocalObjective(Objective):
     ) -> None: ...
     @property
     def row_costs(self) -> RowCosts: ...
-    def loss_gradient_at_predictors(self, predictors: _Floats) -> tuple[float, _Floats]: ...
+    def loss_gradient_at_predictors(
+        self, predictors: _Floats, own: _Floats | None = None
+    ) -> tuple[float, _Floats]: ...
     def sample(self, wanted: float) -> tuple[_Places, _Floats, NDArray[np.float32] | None]: ...
+
+@final
+class OrdinalObjective(LocalObjective): ...
+
+@final
+class ConditionalObjective(LocalObjective):
+    def residuals(self) -> _Floats: ...
+
+def order_sets(sets: _Places, n_sets: int, y: NDArray[np.uint8]) -> tuple[_Places, _Places]: ...
+def within_sets(X: _Reals, rows: _Places, starts: _Places, n_threads: int) -> _Floats: ...
+
+class Shape(IntEnum):
+    FALLING = -1
+    OVERLAPPING = 0
+    RISING = 1
+    CONSTANT = 2
+    ONE_CLASS = 3
+
+class Goal(IntEnum):
+    SLOPE = 0
+    LIMIT = 1
+    SCORE = 2
+    SHAPE = 3
+
+@final
+class Covariates:
+    def __init__(
+        self,
+        blocks: Iterable[_Floats],
+        size: int,
+        kinds: NDArray[Any],
+        weighted: bool,
+        intercept: bool,
+    ) -> None: ...
+
+@final
+class Scanner:
+    n_passes: int
+    def __init__(
+        self, covariates: Covariates, frequencies: _Floats, least_share: float, rounding: float
+    ) -> None: ...
+    def scan(self, design: Design, goal: Goal) -> _Floats: ...
+
+def by_columns(source: NDArray[Any]) -> NDArray[Any]: ...
+def predict_few(
+    X: object, w: object, output: Output, link: Link, intercepts: object = None
+) -> _Floats | None: ...
 
 class RemoteObjective(Objective):
     def __init__(
@@ -195,6 +287,7 @@ def predict(
     output: Output,
     n_threads: int,
     link: Link | None = None,
+    intercepts: _Floats | None = None,
 ) -> tuple[_Floats, bool]: ...
 def column_sums(design: Design, weights: _Floats, n_threads: int) -> _Floats: ...
 def predictor_covariances(design: Design, root: _Floats, n_threads: int) -> _Floats: ...
@@ -304,3 +397,33 @@ def minimise_each(
     n_iter: _Int64s,
     settled: NDArray[np.uint8],
 ) -> None: ...
+
+@final
+class Elimination:
+    def __new__(
+        cls, design: BlocksDesign, centre: _Floats | None, levels: Levels, threads: int
+    ) -> Elimination: ...
+    def regress(
+        self, weights: _Floats, gradient: _Floats | None, tolerance: float
+    ) -> tuple[_Floats, _Floats]: ...
+    def reduced(self) -> tuple[_Floats, _Floats]: ...
+
+def eliminating_solver(
+    objective: Objective, penalty: Penalty, elimination: Elimination
+) -> Solver: ...
+
+MOST_IN_STEP: Final[int]
+
+@final
+class Lockstep:
+    def __init__(
+        self,
+        objective: LocalObjective,
+        penalty: Penalty,
+        variances: _Floats,
+        tol: float,
+        max_iter: int,
+    ) -> None: ...
+    def __len__(self) -> int: ...
+    def add(self, number: int, family: Family) -> None: ...
+    def step(self) -> list[tuple[int, _Floats, float, int, bool]]: ...

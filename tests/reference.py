@@ -49,7 +49,9 @@ def as_dense(X):
 def class_counts(y, weights=None, trials=None):
     """The classes, and the weighted count of each in each row."""
     y = np.asarray(y)
-    if trials is not None or (y.dtype.kind == "f" and np.any(y % 1)):
+    if y.ndim == 2:
+        classes, counts = np.arange(y.shape[1]), y
+    elif trials is not None or (y.dtype.kind == "f" and np.any(y % 1)):
         classes, counts = np.arange(2), np.column_stack([(1 if trials is None else trials) - y, y])
     else:
         classes = np.unique(y)

@@ -11,11 +11,12 @@ from .._base.progress import progress_bar
 from .._base.public import public
 from .._base.types import Floats
 from .._estimating.pipeline import fit_grid
-from .._inputs.data import read_data
+from .._inputs.call import read_call
 from .._inputs.folds import Fold, read_folds, refuse_missing_classes
 from .._inputs.options import read_settings
 from .._inputs.penalty import read_grid, read_penalty
 from .._problem.data import LocalData, require_local
+from .._problem.matched import MatchedData
 from .._problem.penalty import Penalty
 from .._problem.response import Response
 from .._results.stacks import CrossValidation
@@ -25,7 +26,8 @@ from .._solving.continuation import Grid
 from .._solving.jobs import Job, run_jobs
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
 from .path import REMEDIES, Tick, fit_path, warn_of_failures
-lazy from .._inputs.absorbed import read_absorbing, screened, with_absorbed
+lazy from .._inputs.absorbed import screened
+lazy from .._inputs.set_folds import read_set_folds
 lazy from .._selection.absorbed import scored_rows
 lazy from .._solving.joint import Joint
 
@@ -48,6 +50,8 @@ def cross_validate(
     weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    ordinal: bool = False,
+    matched: Any = None,
     absorb: Any = None,
     classes: Any = None,
     intercept: bool = True,
@@ -66,6 +70,9 @@ def cross_validate(
     until the column of smallest scale can enter, and then while the score improves, for at most
     four more powers of ten.
 
+    With `matched`, folds keep sets whole, "log_loss" is the mean for a set, and "error" counts the
+    sets whose most probable row is not an event.
+
     With `absorb`, a held-out row is omitted, and counted, if its fold's training rows lack its
     level or have only one outcome there.
 
@@ -79,24 +86,24 @@ def cross_validate(
     """
     settings = read_settings(tol, max_iter)
     keywords = check_scoring(scoring, weighted=weights is not None or trials is not None)
-    kept = None
-    if type(X) is str or missing != "raise" or absorb is not None:
-        given, absorb = read_absorbing(
-            X, y, missing, absorb, weights=weights, trials=trials, offset=offset
-        )
-        X, y, weights, trials, offset = given.X, given.y, *given.others
-        intercept, kept = bool(absorb) or (given.intercept and intercept), given.kept
-    data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, penalty_factor)
-    data = require_local(data, "cross_validate")
-    scorer, higher_is_better = read_scoring(scoring, keywords, data.response)
+    rows = {"weights": weights, "trials": trials, "offset": offset}
+    call = read_call(
+        X, y, rows, ordinal, matched, absorb, classes, intercept, missing, n_threads, penalty_factor
+    )
+    data, whole = (require_local(each, "cross_validate") for each in (call.data, call.whole))
+    intercept, response, n_omitted = call.intercept, whole.response, 0
+    scorer, higher_is_better = read_scoring(scoring, keywords, response)
     name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
-    splits = read_folds(folds, data, y, X, kept)
-    refuse_missing_classes(splits, data.response)
-    response, n_omitted = data.response, 0
-    if absorb:
-        data, intercept = with_absorbed(data, absorb), False
+    if call.given:
+        X, y = call.given.X, call.given.y
+    if isinstance(whole, MatchedData):
+        splits = read_set_folds(folds, whole, y, X, call.kept)
+    else:
+        splits = read_folds(folds, whole, y, X, call.kept)
+    refuse_missing_classes(splits, response)
+    if data.absorbed:
         splits, n_omitted = _without_unscored(splits, data, response)
-    sizes = [response.row_weights[fold.test].sum() for fold in splits]
+    sizes = [response.take(fold.test).unit_weights.sum() for fold in splits]
 
     def unit_for(rows: LocalData) -> Penalty:
         return read_penalty(

@@ -7,12 +7,11 @@ from numpy.typing import ArrayLike
 from .._base.progress import convergence_bar
 from .._base.public import public
 from .._estimating.pipeline import Remedies, fit_data
-from .._inputs.data import read_data
+from .._inputs.call import read_call
 from .._inputs.options import flag, non_negative, read_settings, read_start
 from .._inputs.penalty import read_penalty
 from .._results.model import Model, model_of
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL
-lazy from .._inputs.absorbed import read_absorbing, with_absorbed
 
 WITH_FIRTH, WITHOUT_FIRTH = Remedies(firth=True), Remedies()
 
@@ -32,6 +31,8 @@ def fit(
     weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    ordinal: bool = False,
+    matched: Any = None,
     absorb: Any = None,
     classes: ArrayLike | None = None,
     intercept: bool = True,
@@ -53,7 +54,8 @@ def fit(
             A frame's text and categorical columns are factors. Or a formula, such as
             ``"ill ~ age + site"``, and then `y` is the frame.
         y: Shape (n,). Two labels, of which the later is the event; three or more, for a multinomial
-            fit; proportions in [0, 1]; or, with `trials`, counts of successes.
+            fit; proportions in [0, 1]; or, with `trials`, counts of successes. Or shape (n, K), for
+            three or more classes: proportions or counts of each, as ``"a + b + c ~ x"`` gives.
         l2, l1: The penalties' strengths. `l2` is scikit-learn's `alpha`, or ``1 / C``.
         penalty_factor: Shape (p,). It multiplies each column's penalty, and is not rescaled.
         l1_groups: A label for each column, or "terms" for a group of each term. `l1` then
@@ -66,6 +68,11 @@ def fit(
         weights: Shape (n,). Frequencies: a weight of 2 is a repeated row.
         trials: A number, or shape (n,). The trials behind each count in `y`.
         offset: Shape (n,) or (n, K), added to the linear predictors. Predictions then need one too.
+        ordinal: Fit proportional odds, ``logit P(y <= k) = thresholds[k] - X @ coef``. Unless `y`
+            is numbers, an enum or an ordered categorical, it needs `classes`.
+        matched: Each row's set, or the name of that column, for a conditional logit: the exact
+            likelihood of which rows are the events, given how many each set has. It has no
+            intercept, leaves out sets in which `y` never varies, and takes one weight for a set.
         absorb: A label for each row, a list of such, or the names of columns of the frame. Each
             level has an unpenalised effect, which stands in for the intercept and is kept in
             `Model.absorbed`. Levels in which `y` never varies are left out. For two classes.
@@ -86,21 +93,18 @@ def fit(
     """
     l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
     settings = read_settings(tol, max_iter)
-    if type(X) is str or missing != "raise" or absorb is not None:
-        given, absorb = read_absorbing(
-            X, y, missing, absorb, weights=weights, trials=trials, offset=offset
-        )
-        X, y, weights, trials, offset = given.X, given.y, *given.others
-        intercept = bool(absorb) or (given.intercept and intercept)
+    rows = {"weights": weights, "trials": trials, "offset": offset}
     factor = penalty_factor if l1 or l2 else 0
-    data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, factor)
-    if absorb:
-        data, intercept = with_absorbed(data, absorb), False
+    data, intercept, _, _ = read_call(
+        X, y, rows, ordinal, matched, absorb, classes, intercept, missing, n_threads, factor
+    )
     penalty = read_penalty(data, intercept, penalty_factor, standardize, bounds, l1, l2, l1_groups)
     if flag(firth, "firth") and (l2 or not penalty.smooth):
         raise ValueError("firth=True cannot be combined with l1, l2 or bounds")
     if isinstance(start, Model):
         start = data.layout.fitted(start._for_columns_of(data), penalty.intercept)
+    elif ordinal and start is not None:
+        raise TypeError("with ordinal=True, start must be a Model")
     w = None if start is None else read_start(start, data.layout, penalty.intercept)
     remedies = WITH_FIRTH if bounds is None else WITHOUT_FIRTH
     if not progress:  # even an idle context would add a fortieth to a small fit

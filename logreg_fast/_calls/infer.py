@@ -16,18 +16,18 @@ from .._inference.optimum import Optimum
 from .._inference.profile import profile
 from .._inference.uncertainty import Uncertainty, critical_value, uncertainty_of, wald
 from .._inputs.arrays import check_aligned
-from .._inputs.data import read_data
+from .._inputs.call import read_call
 from .._inputs.options import flag, non_negative, read_settings
-from .._inputs.sampling import Drawn, read_sampling, with_sampling_weights
+from .._inputs.sampling import Drawn, read_sampling
 from .._inputs.source import Source
 from .._native import core
-from .._problem.data import LocalData, refuse_large_hessian
+from .._problem.data import refuse_large_hessian
+from .._problem.matched import MatchedData
 from .._problem.penalty import ElasticNet
 from .._results.inference import Inference
 from .._results.model import model_of
 from .._solving.newton import DEFAULT_MAX_ITER, LEAST_TOL
 lazy from .._inference.absorbed import AbsorbedOptimum, absorbed_uncertainty
-lazy from .._inputs.absorbed import read_absorbing, with_absorbed
 lazy from .._inputs.table.table import table_of
 
 CHOICES = {
@@ -51,6 +51,8 @@ def infer(
     sampling_weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    ordinal: bool = False,
+    matched: Any = None,
     absorb: Any = None,
     classes: Any = None,
     intercept: bool = True,
@@ -63,17 +65,18 @@ def infer(
     It takes no `l1`, `l2` or `bounds`, since these statistics do not hold under them.
 
     Args:
-        X, y, firth, trials, offset, absorb, classes, intercept, missing, max_iter, n_threads:
-            As for `fit`.
+        X, y, firth, trials, offset, ordinal, matched, absorb: As for `fit`.
+        classes, intercept, missing, max_iter, n_threads: Likewise.
         covariance: "model", the inverse information; "HC0", the sandwich over rows; "HC1", that
             times n / (n - k), for n observations and k parameters; "HC3", which divides each
             residual by 1 - its leverage; or "cluster", the sandwich over G `groups`, times
-            G / (G - 1).
+            G / (G - 1). With `matched`, a set counts as a row.
         groups: Each row's cluster. It makes the covariance clustered: with "HC0" uncorrected, and
             with "HC1" also multiplied by (n - 1) / (n - k).
         strata: Each row's stratum in a survey, with `sampling_weights`. Groups are nested in them.
         intervals: "wald", or "profile", which needs the model's covariance. With `firth` those are
-            penalised, and give penalised likelihood-ratio p-values. All other p-values are Wald's.
+            penalised, and give penalised likelihood-ratio p-values. All other p-values are Wald's,
+            as are the intervals of thresholds.
         level: The confidence level.
         weights: Frequencies, so that a weight of 2 is a repeated row; or, if `y` has proportions,
             the trials behind them. Without `groups` they must be whole numbers.
@@ -97,34 +100,25 @@ def infer(
         raise ValueError("strata needs sampling_weights: pass sampling_weights=1 if all are equal")
     rows = {"weights": weights, "trials": trials, "offset": offset}
     rows |= {"sampling_weights": sampling_weights, "groups": groups, "strata": strata}
-    source, kept = Source(missing, classes, None, {}, {}), None
-    if type(X) is str or missing != "raise" or absorb is not None:
-        given, absorb = read_absorbing(X, y, missing, absorb, **rows)
-        if type(X) is str and (frame := table_of(y._meta if is_dask(y) else y)):
-            source = source.with_formula(given, rows)
-            groups, strata = (source.named_in(frame, k, rows[k]) for k in ("groups", "strata"))
-        X, y, kept = given.X, given.y, given.kept
-        weights, trials, offset, sampling_weights, *_ = given.others
-        intercept = bool(absorb) or (given.intercept and intercept)
-    else:
+    if type(X) is not str:
         check_aligned(X=X, y=y, **rows)
-    weights = sampling_weights if sampled and is_dask(X) else weights
-    data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept)
-    if sampled and isinstance(data, LocalData):
-        data = with_sampling_weights(data, sampling_weights)
-    if absorb:
-        data, intercept = with_absorbed(data, absorb), False
+    call = read_call(X, y, rows, ordinal, matched, absorb, classes, intercept, missing, n_threads)
+    data, intercept, kept = call.data, call.intercept, call.kept
+    source = Source(missing, classes, None, {}, {})
+    if type(X) is str and (frame := table_of(y._meta if is_dask(y) else y)):
+        source = source.with_formula(call.given, rows)
+        groups, strata = (source.named_in(frame, k, rows[k]) for k in ("groups", "strata"))
     sampling = read_sampling(data, covariance, Drawn(groups, strata, kept), sampled)
     refuse_large_hessian(data.layout.size, "infer", core.MAX_FACTORED)
 
     with blas_threads(data.n_threads):
         remedies = Remedies(penalty=None, firth=not sampled)
         estimate = fit_data(data, ElasticNet(intercept), settings, None, firth, remedies)
-        optimum = (AbsorbedOptimum if absorb else Optimum)(data, estimate, intercept, firth)
+        optimum = (AbsorbedOptimum if data.absorbed else Optimum)(data, estimate, intercept, firth)
         modes = optimum.search_modes() if intervals == "profile" else None
         information, totals = optimum.measure(), totals_of(data, sampling.frequencies)
         roots = sampling.roots(optimum, information, totals)
-        known = (absorbed_uncertainty if absorb else uncertainty_of)(optimum, *roots)
+        known = (absorbed_uncertainty if data.absorbed else uncertainty_of)(optimum, *roots)
         df, constant = sampling.df(optimum, totals), optimum.spans_constant()
         model = model_of(data, estimate)
         penalised = model.log_likelihood + information.half_log_det
@@ -136,8 +130,9 @@ def infer(
             intervals=intervals,
             penalised_log_likelihood=float(penalised) if firth else None,
             n_dropped=0 if kept is None else int(np.count_nonzero(~kept)),
-            n_left_out=data.absorbed.screened.n_rows if data.absorbed else 0,
+            n_left_out=data.absorbed.screened.n_rows if data.absorbed else data.n_left_out,
             _n_effects=optimum.n_effects,
+            _n_sets=len(data.response.unit_weights) if isinstance(data, MatchedData) else 0,
             _df=df,
             _loss=optimum.loss,
             _null_loss=null_loss(data, constant, totals),
@@ -183,6 +178,8 @@ def _terms(
     """The fields of an `Inference` that have an entry for each term; with `modes`, profiled."""
     data, family, layout = optimum.data, optimum.data.family, optimum.data.layout
 
+    root, known = known.root, known.reported(family)
+
     def tabled(array: Floats) -> Floats:
         return layout.fitted(array[..., family.identified, :], optimum.intercept)
 
@@ -196,14 +193,18 @@ def _terms(
         )
     columns: dict[str, Any] = wald(optimum.estimates(), errors, level, df)
     if modes is not None:
-        columns |= profile(optimum, known.root, modes, critical_value(level, df))
+        profiled = profile(optimum, root, modes, critical_value(level, df))
+        by_wald = layout.mask(family.name == "ordinal", False)
+        columns |= {name: np.where(by_wald, columns[name], new) for name, new in profiled.items()}
     valid = ~np.isnan(tabled(errors)).ravel()
     flat = tabled(known.root).reshape(len(known.root), len(valid))
     names = data.names or [f"column {j}" for j in range(data.n_columns)]
     shown = family.shown(tabled(np.array([*columns.values()])), 1)
     marks = family.shown(tabled(np.array([~optimum.modelled, optimum.separated])), 1)
     return dict(zip([*columns, "aliased", "separated"], [*shown, *marks], strict=True)) | {
-        "names": tuple(layout.fitted(layout.labels("intercept", names), optimum.intercept)),
+        "names": tuple(
+            layout.fitted(layout.labels(family.constant_names(), names), optimum.intercept)
+        ),
         "classes": family.named(family.identified),
         "covariance": np.where(valid & valid[:, None], flat.T @ flat, np.nan),
     }

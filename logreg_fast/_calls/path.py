@@ -12,7 +12,7 @@ from .._base.public import public
 from .._base.types import Mask
 from .._base.warnings import ConvergenceWarning, warn
 from .._estimating.pipeline import Remedies, fit_grid
-from .._inputs.data import read_data
+from .._inputs.call import read_call
 from .._inputs.options import read_settings
 from .._inputs.penalty import read_grid, read_penalty
 from .._problem.data import Data
@@ -20,7 +20,6 @@ from .._problem.penalty import Penalty
 from .._results.stacks import Fits, Path
 from .._solving.continuation import Grid
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL, Settings
-lazy from .._inputs.absorbed import read_absorbing, with_absorbed
 lazy from .._results.absorbed import kept_of
 
 type Tick = Callable[[], object]
@@ -43,6 +42,8 @@ def path(
     weights: Any = None,
     trials: Any = None,
     offset: Any = None,
+    ordinal: bool = False,
+    matched: Any = None,
     absorb: Any = None,
     classes: Any = None,
     intercept: bool = True,
@@ -64,15 +65,10 @@ def path(
             times that. The default is 1e-4, or 1e-2 if there are fewer rows than columns.
     """
     settings = read_settings(tol, max_iter)
-    if type(X) is str or missing != "raise" or absorb is not None:
-        given, absorb = read_absorbing(
-            X, y, missing, absorb, weights=weights, trials=trials, offset=offset
-        )
-        X, y, weights, trials, offset = given.X, given.y, *given.others
-        intercept = bool(absorb) or (given.intercept and intercept)
-    data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, penalty_factor)
-    if absorb:
-        data, intercept = with_absorbed(data, absorb), False
+    rows = {"weights": weights, "trials": trials, "offset": offset}
+    data, intercept, _, _ = read_call(
+        X, y, rows, ordinal, matched, absorb, classes, intercept, missing, n_threads, penalty_factor
+    )
     unit = read_penalty(data, intercept, penalty_factor, standardize, bounds, l1_groups=l1_groups)
     grid = read_grid(data, unit, l1_ratio, strengths, n_strengths, min_ratio)
     with progress_bar(len(grid.strengths), "path", progress) as tick:

@@ -11,7 +11,6 @@ import numpy as np
 from .._base.types import Array, Floats, Names
 from .._native import core
 from .._problem.data import Combine, Data, LocalData
-from .._problem.layout import Layout
 from .._problem.penalty import Penalty
 from .._problem.response import Response, Signs
 from .._problem.terms import Encoding
@@ -61,7 +60,7 @@ class DaskData(Data):
         survey, self.family = self.survey, self.summary.family
         self.n_rows, self.n_columns, self.names = survey.n_rows, len(survey.centre), survey.names
         self.has_offset = survey.has_offset
-        self.layout = Layout(self.family.n_predictors, self.n_columns)
+        self.layout = self.family.layout(self.n_columns)
 
     def objective(self, centred: bool) -> core.Objective:
         centre = self.survey.centre if centred else np.zeros(self.n_columns)
@@ -94,8 +93,8 @@ class DaskData(Data):
             return None
         weighted_sum, seen = sums
         w = weighted_sum * class_weights.sum() / seen.sum()
-        bias = self.family.from_classes(np.log(seen / class_weights))
-        self.layout.intercepts(w)[:] -= bias * penalty.intercept
+        if self.family.is_softmax and penalty.intercept:
+            self.layout.intercepts(w)[:] -= self.family.from_classes(np.log(seen / class_weights))
         return w
 
 

@@ -17,6 +17,7 @@ from .._native import core
 from .._problem.data import Data, LocalData
 from .._problem.design import Matrix
 from .._problem.family import PROBABILITIES
+from .._problem.layout import Layout
 
 EPS = float(np.finfo(float).eps)
 ROUNDING = 16 * EPS  # covers a long sum, or values that were written out to 15 digits
@@ -47,12 +48,13 @@ class Factor:
         free: Mask,
         ordered: bool = False,
     ) -> None:
-        self.data, self.at, self.ordered, layout = data, at, ordered, data.layout
+        self.data, self.at, self.ordered = data, at, ordered
         _, centre, columns = at
+        layout, taken = Layout.about(free, columns), np.abs(centre) + data.subtracted
         lengths = np.sqrt(hessian.diagonal()).reshape(free.shape)
         self.used = free & (lengths > 0)
         self.gram = hessian if self.used.all() else hessian[np.ix_(*[self.used.ravel()] * 2)]
-        shifts = np.outer(layout.intercepts(lengths), layout.join(0, np.abs(centre[columns])))
+        shifts = np.outer(layout.intercepts(lengths), layout.join(0, taken[columns]))
         self.norms: Floats = (lengths + shifts)[self.used]  # |x|, before it was centred
         self.leads = layout.join(INTERCEPT_LEAD, layout.slopes(np.ones(free.shape)))[self.used]
         self.kept = self.near = self.tied = self.rows = np.arange(0)  # `root`'s for the kept
@@ -194,11 +196,23 @@ def centred_blocks(
         yield rows[first : first + step], block.design.with_ones(centre[columns])
 
 
+def evaluated(part: LocalData, w: Floats, centre: Floats, columns: Indices) -> core.Objective:
+    """The exact loss in those columns, about `centre`, with its curvature taken at `w`."""
+    objective = part.take_columns(columns).objective_about(centre[columns], exact=True)
+    objective.loss_gradient(part.layout.narrow(part.layout.at_centre(w, centre), columns))
+    return objective
+
+
 def _measure(
     part: LocalData, w: Floats, centre: Floats, columns: Indices, stack: Floats, crossed: bool
 ) -> tuple[Floats, Floats]:
     """For a `stack` of directions D: DHD', or just its diagonal, and DH, without forming H."""
     count, n_predictors, width = stack.shape
+    if not part.family.is_softmax:
+        objective = evaluated(part, w, centre, columns)
+        images = np.array([objective.hessian_product(direction) for direction in stack])
+        squares = stack.reshape(images.shape) @ images.T
+        return squares if crossed else np.abs(squares.diagonal()), images.reshape(stack.shape)
     flat, shares = np.ascontiguousarray(stack.T).reshape(width, -1), irls_weights(part, w)
     squares, images = np.zeros((count, count) if crossed else count), np.zeros(flat.shape)
     curvatures, rows = shares * part.response.row_weights[:, None], np.flatnonzero(shares.any(1))

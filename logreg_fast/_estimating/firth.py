@@ -39,6 +39,7 @@ def estimate_firth(
     data: Data, plain: Penalty, settings: Settings, start: Floats | None
 ) -> Estimate:
     """`plain` has no strength, and only says whether there is an intercept."""
+    data.family.require_softmax("firth=True")
     if not data.family.has_firth:
         raise ValueError(f"firth=True is for two classes, but y has {len(data.classes)}")
     refuse_large_hessian(data.layout.size, "firth=True", core.MAX_FACTORED)

@@ -29,7 +29,7 @@ class Information(NamedTuple):
     gradient: Floats
 
     def at_zero(self, directions: Floats) -> Floats:
-        return Layout.of(directions).at_zero(directions, self.centre)
+        return Layout.about(directions, self.centre).at_zero(directions, self.centre)
 
 
 def information(data: Data, w: Floats, free: Mask, centre: Floats) -> Information:

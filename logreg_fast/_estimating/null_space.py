@@ -12,7 +12,7 @@ from .._problem.data import Data, LocalData
 from .._problem.family import Binomial
 from .._problem.layout import Layout
 from .._problem.response import Response
-from .factor import ROUNDING, Factor, irls_weights
+from .factor import ROUNDING, Factor, evaluated, irls_weights
 
 UNDERFLOW = 1e-280  # a smaller sum of squares has terms that are lost, or would be in a pivot
 SPARE_COLUMNS = 50  # beyond one for each row, in case some of the first are aliased
@@ -27,7 +27,7 @@ class Direction(NamedTuple):
 
     def at_zero(self) -> Direction:
         """With its intercepts at zero, and any that are only rounding error dropped."""
-        layout, centre = Layout.of(self.w), self.centre
+        layout, centre = Layout.about(self.w, self.centre), self.centre
         w, error = layout.at_zero(self.w, centre), layout.at_centre(self.error, np.abs(centre))
         layout.intercepts(w)[layout.intercepts(np.abs(w) <= error)] = 0
         return Direction(w, error, np.zeros(len(centre)))
@@ -53,7 +53,7 @@ class NullSpace(NamedTuple):
 
     def removed_from(self, w: Floats) -> Floats:
         """The point that gives the same probabilities, with zeros at the dependent parameters."""
-        layout = Layout.of(w)
+        layout = Layout.about(w, self.centre)
         return w - layout.at_zero(self.through(layout.at_centre(w, self.centre)).w, self.centre)
 
     def products(self, rows: Floats) -> tuple[Floats, Floats]:
@@ -67,13 +67,15 @@ class NullSpace(NamedTuple):
 
 def find_aliased(data: Data, columns: Mask, intercept: bool) -> Mask:
     """Mark the parameters of those `columns` that depend on the intercept and earlier ones."""
-    rows, free = data.mapped(with_one_predictor), data.layout.join(intercept, columns)[None]
+    layout = data.layout
+    rows, free = data.mapped(with_one_predictor), layout.linear.join(intercept, columns)[None]
     rank = rows.objective(False).total_weight  # at most, since each row that counts weighs 1
     first = free & (np.cumsum(free) <= rank + SPARE_COLUMNS)
     kept = first & ~find_null_space(rows, first, ordered=True).dependent
     if kept.sum() < rank and (first != free).any():
         kept = free & ~find_null_space(rows, free, ordered=True).dependent
-    return np.broadcast_to(free & ~kept, data.layout.shape).copy()
+    aliased = layout.join(intercept and not kept[0, 0], layout.linear.slopes(free & ~kept), False)
+    return np.broadcast_to(aliased, layout.shape).copy()
 
 
 def with_one_predictor(part: LocalData) -> LocalData:
@@ -84,7 +86,7 @@ def with_one_predictor(part: LocalData) -> LocalData:
 
 def find_null_space(data: Data, free: Mask, ordered: bool = False) -> NullSpace:
     """Over the `free` parameters. Weights must be 0 or 1, and offsets 0 or rule a class out."""
-    layout = Layout.of(free)
+    layout = Layout.of(free, free.shape[1] - 1 - data.n_columns)
     lowest, highest = (layout.slopes(ends[0]) for ends in ranges(data, _rows_in_doubt))
     centre = data.objective(bool(layout.intercepts(free).any())).centre
     is_far = (centre != 0) & (lowest <= highest) & ((lowest > 0) | (highest < 0))
@@ -97,7 +99,7 @@ def find_null_space(data: Data, free: Mask, ordered: bool = False) -> NullSpace:
     for j in columns[squares.max(axis=0) < UNDERFLOW].tolist():
         label = column_label(data.names, j)
         raise ValueError(f"X's {label} is so small that its squares underflow float64: rescale it")
-    at = layout.zeros(), centre, columns
+    at = layout.origin(), centre, columns
     factor = Factor(data, at, hessian, layout.narrow(free, columns), ordered)
     places = layout.narrow(np.arange(free.size).reshape(free.shape), columns)[factor.used]
     kept, dependent = np.setdiff1d(np.arange(len(places)), factor.tied), free.copy()
@@ -123,10 +125,10 @@ def _extremes(part: LocalData, groups: Callable[..., Mask]) -> tuple[Floats, Flo
 
 
 def _rows_in_doubt(part: LocalData) -> Mask:
+    if not part.family.is_softmax:
+        return (part.family.in_doubt(part.response.y) & (part.response.row_weights > 0))[:, None]
     return np.asarray(irls_weights(part, part.layout.zeros()).any(axis=1, keepdims=True))
 
 
 def _hessian(part: LocalData, columns: Indices, centre: Floats) -> Floats:
-    objective = part.take_columns(columns).objective_about(centre[columns], exact=True)
-    objective.loss_gradient(np.zeros(objective.size))
-    return objective.hessian()
+    return evaluated(part, part.layout.origin(), centre, columns).hessian()

@@ -25,13 +25,16 @@ class Pairs(LocalData):
     def __init__(self, part: LocalData, states: NDArray[np.int16] | None = None) -> None:
         super().__init__(part.design, part.response, part.names, part.n_threads)
         if states is None:
-            own = self.family.outcomes(self.response.y)
-            states = np.where(own, OWN, OVERLAPPING).astype(np.int16)
+            states = np.where(self.own(), OWN, OVERLAPPING).astype(np.int16)
             states[self.response.row_weights == 0] = WEIGHTLESS
         self.states = states
 
+    def own(self) -> Mask:
+        """The places that are no pairs."""
+        return self.family.outcomes(self.response.y)
+
     def marking(self, chosen: Mask, state: int) -> Pairs:
-        return Pairs(self, np.where(chosen, np.int16(state), self.states))
+        return type(self)(self, np.where(chosen, np.int16(state), self.states))
 
     def count(self, state: int) -> int:
         return int(np.count_nonzero(self.states == state))
@@ -42,36 +45,60 @@ class Pairs(LocalData):
 
     def rises(self, direction: Direction, state: int) -> tuple[Floats, Floats]:
         """How far it moves the margins of the pairs in that state, and bounds on the errors."""
-        layout, rows = self.layout, np.flatnonzero((self.states == state).any(axis=1))
-        columns = np.flatnonzero(layout.slopes(direction.w).any(axis=0))
-        w, error = layout.narrow(direction.w, columns), layout.narrow(direction.error, columns)
-        moves, errors = np.zeros((2, self.n_rows, layout.n_predictors))
-        for block, values in centred_blocks(self, rows, columns, direction.centre):
-            moves[block], errors[block] = values @ w.T, abs(values) @ error.T
-        moves, errors = self.family.to_classes(moves), np.abs(self.family.to_classes(errors))
-        return self._own(moves) - moves, self._own(errors) + errors
+        moves, errors = map(self.family.to_classes, self._moves(direction, self.states == state))
+        return self._own(moves) - moves, self._own(np.abs(errors)) + np.abs(errors)
 
-    def gradients(self, places: Indices, centre: Floats) -> Floats:
-        """Those of the margins at these flat places, in the flat parameters about `centre`."""
-        rows, rivals = np.unravel_index(places, self.states.shape)
+    def unmoved(self, direction: Direction) -> Mask:
+        """Among the candidates."""
+        rises, errors = self.rises(direction, CANDIDATE)
+        return np.abs(rises) <= errors
+
+    def names_of(self, places: Indices, direction: Direction) -> Indices:
+        """Of the pairs at those flat places, which that direction fails to raise."""
+        return places
+
+    def places_of(self, names: Indices) -> Indices:
+        """The flat places that overlap if those pairs do."""
+        return names
+
+    def gradients(self, names: Indices, centre: Floats) -> Floats:
+        """Those of these pairs' margins, in the flat parameters about `centre`."""
+        rows, rivals = np.unravel_index(names, self.states.shape)
         by_class = self.family.to_classes(np.eye(self.layout.n_predictors)).T
         sides = by_class[(self.states[rows] == OWN).argmax(axis=1)] - by_class[rivals]
-        values = np.eye(len(rows)) @ self.design.take_rows(rows).with_ones(centre)  # dense
-        return np.asarray(sides[:, :, None] * values[:, None]).reshape(len(rows), self.layout.size)
+        products = sides[:, :, None] * self._with_ones(rows, centre)[:, None]
+        return np.asarray(products).reshape(len(rows), self.layout.size)
 
     def overlap(self) -> LocalData:
-        """The rows, with an offset that gives separated and candidate pairs a probability of 0."""
-        offset = self._ruling_out() + (0 if self.response.offset is None else self.response.offset)
-        return self.with_response(replace(self.response, offset=offset))
+        """The rows, with no probability for the separated and candidate pairs."""
+        return self._ruling_out(self.response.weights, self.response.offset)
 
     def structure(self) -> LocalData:
         """The overlap, without the weights and offsets that make some pairs count for more."""
-        weights, offset = self.response.presence, self._ruling_out()
+        return self._ruling_out(self.response.presence, None)
+
+    @property
+    def _excluded(self) -> Mask:
+        return (self.states > OVERLAPPING) | (self.states == CANDIDATE)
+
+    def _ruling_out(self, weights: Floats | None, offset: Floats | None) -> LocalData:
+        ruled = self.family.shown(self.family.from_classes(-RULED_OUT * self._excluded), axis=1)
+        offset = ruled if offset is None else ruled + offset
         return self.with_response(replace(self.response, weights=weights, offset=offset))
 
-    def _ruling_out(self) -> Floats:
-        excluded = (self.states > OVERLAPPING) | (self.states == CANDIDATE)
-        return self.family.shown(self.family.from_classes(-RULED_OUT * excluded), axis=1)
+    def _moves(self, direction: Direction, wanted: Mask) -> tuple[Floats, Floats]:
+        """Of the linear predictors of the rows with a `wanted` pair, and bounds on the errors."""
+        layout, rows = self.layout, np.flatnonzero(wanted.any(axis=1))
+        columns = np.flatnonzero(layout.slopes(direction.w).any(axis=0))
+        w, error = (layout.linear.narrow(each, columns) for each in direction[:2])
+        moves, errors = np.zeros((2, self.n_rows, layout.n_predictors))
+        for block, values in centred_blocks(self, rows, columns, direction.centre):
+            moves[block], errors[block] = values @ w.T, abs(values) @ error.T
+        return moves, errors
+
+    def _with_ones(self, rows: Indices, centre: Floats) -> Floats:
+        """Dense."""
+        return np.asarray(np.eye(len(rows)) @ self.design.take_rows(rows).with_ones(centre))
 
     def _own(self, values: Floats) -> Floats:
         return np.take_along_axis(values, (self.states == OWN).argmax(axis=1)[:, None], axis=1)

@@ -160,4 +160,5 @@ def _culprits(data: Data, separated: Mask, result: Estimate) -> str:
     labels = [column_label(data.names, j) for j in columns]
     if data.absorbed is not None and not labels:
         return f"some absorbed effects of {quoted(own.name for own in data.absorbed.factors)}"
-    return listing(labels + ["the intercept"] * bool(layout.intercepts(separated).any()))
+    constant = "the thresholds" if data.family.name == "ordinal" else "the intercept"
+    return listing(labels + [constant] * bool((separated & layout.mask(True, False)).any()))

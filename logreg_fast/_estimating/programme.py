@@ -136,7 +136,7 @@ class Programme:
 
 
 def _first_name(pairs: Pairs) -> int:
-    """A pair's name is this, which tells one part from another, plus its flat place."""
+    """A pair's name is this, which tells one part from another, plus its own."""
     mixture = np.random.default_rng(0).normal(size=pairs.layout.shape)
     return zlib.crc32(pairs.predictors(mixture).tobytes() + pairs.response.y.tobytes()) << 31
 
@@ -145,12 +145,13 @@ def _failures(pairs: Pairs, direction: Direction, most: int) -> Failures:
     rises, errors = pairs.rises(direction, CANDIDATE)
     places = np.flatnonzero((pairs.states == CANDIDATE) & (rises <= errors))
     places = places[np.argsort(rises.take(places))[:most]]
-    gradients = pairs.gradients(places, direction.centre)
-    return Failures(_first_name(pairs) + places, rises.take(places), gradients, most)
+    names = pairs.names_of(places, direction)
+    gradients = pairs.gradients(names, direction.centre)
+    return Failures(_first_name(pairs) + names, rises.take(places), gradients, most)
 
 
 def _clear(pairs: Pairs, names: Indices) -> Pairs:
-    places, states = names - _first_name(pairs), pairs.states.copy()
-    places = places[(places >= 0) & (places < states.size) & (names >= 0)]
+    places, states = pairs.places_of(names[names >= 0] - _first_name(pairs)), pairs.states.copy()
+    places = places[(places >= 0) & (places < states.size)]
     states.put(places, np.maximum(states.take(places), OVERLAPPING))
-    return Pairs(pairs, states)
+    return type(pairs)(pairs, states)

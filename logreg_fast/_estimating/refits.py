@@ -3,12 +3,12 @@
 Centring usually makes them accurate. But it moves the intercept, so cannot hold that; and it leaves
 columns that nearly agree, or powers of years, nearly parallel. A column that earlier ones all but
 span is then replaced by its residual on them (Gram-Schmidt), which changes only the earlier
-coefficients. So the held parameter goes last. Rows on Dask keep their own columns.
+coefficients. So the held parameter goes last. Rows on Dask, and ordinal ones, keep their columns.
 """
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -47,7 +47,8 @@ class Likelihood:
         self.data, self.free, self.firth, self.collinear = data, free, firth, False
         self.intercept = bool(data.layout.intercepts(free).any())
         if isinstance(data, LocalData):
-            centre, used = data.objective(self.intercept).centre, free.any(axis=0)
+            centre = data.objective(self.intercept).centre
+            used = data.layout.without_own(free).any(axis=0)
             gram = data.design.gram(data.response.weights, centre, data.n_threads)
             self.collinear = bool(_factorise(gram[used][:, used], data.n_threads)[1].any())
 
@@ -66,9 +67,11 @@ class Refits:
         centred = likelihood.intercept and not data.layout.intercepts(last)
         self.data, self.least = data, 0.0
         self.basis: Floats | None = None
-        if isinstance(data, LocalData) and (likelihood.collinear or not centred):
+        plain = isinstance(data, LocalData) and not data.layout.n_own
+        if plain and (likelihood.collinear or not centred):
             earlier = free[data.family.identified].all(axis=0) & ~last
-            self._orthogonalise(data, np.append(np.flatnonzero(earlier), np.flatnonzero(last)))
+            order = np.append(np.flatnonzero(earlier), np.flatnonzero(last))
+            self._orthogonalise(cast(LocalData, data), order)
         if self.basis is not None:
             free, moving = (self.data.layout.join(False, marked) for marked in (free, moving))
         self.objective = self.plain = self.data.objective(centred and self.basis is None)

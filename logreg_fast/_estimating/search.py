@@ -15,7 +15,7 @@ from .._solving.newton import DRIFTING, LEAST_TOL, OUT_OF_ITERATIONS, STALLED, S
 from .._solving.presolve import solve
 from .pairs import CANDIDATE, Pairs
 from .programme import Budget, Programme, UndecidedError
-from .separation import LIMIT_MARGIN, Separation, recession_cone
+from .separation import LIMIT_MARGIN, Separation, pairs_of, recession_cone
 
 SHORTFALL = 1e-4  # of the objective: huge coefficients' rounding may cost this, but no more
 
@@ -31,14 +31,14 @@ class Search:
 
     def __init__(self, data: Data, penalty: Penalty, settings: Settings, patience: int) -> None:
         self.data, self.penalty, self.settings, self.patience = data, penalty, settings, patience
-        self.known = Separation(data.mapped(Pairs), recession_cone(data, penalty))
+        self.known = Separation(data.mapped(pairs_of), recession_cone(data, penalty))
         self.programme = Programme(self.known.cone.signs, Budget())
         self.last: Solution | None = None  # with the steps and the work of all so far
         self.fallbacks: list[tuple[Separation, Floats]] = []  # what signs showed, and a rough fit
         self.undecided = False  # whether the last search failed
 
     def freeze(self, aliased: Mask) -> None:
-        self.penalty = self.penalty.freezing(aliased)
+        self.penalty = self.penalty.freezing(aliased, self.data.layout)
         self.known = Separation(self.known.pairs, recession_cone(self.data, self.penalty))
 
     def run(self, solution: Solution | None, start: Floats | None) -> Solution:
@@ -46,7 +46,7 @@ class Search:
         if solution and self._is_final(solution):
             return solution
         self.known = self.known.by_signs()
-        guide = solution or self._fit_ridge(RIDGE, self.data.layout.zeros())
+        guide = solution or self._fit_ridge(RIDGE, self.data.layout.origin())
         self.fallbacks.append((self.known, guide.w))
         first = self.programme if solution else Programme(self.programme.signs, FIRST_BUDGET)
         self._look(guide, first)
@@ -72,10 +72,12 @@ class Search:
         if known.directions:
             data, w = known.overlap(), known.cone.relative(w)
             if not known.generic.w[known.cone.signs != 0].any():  # else this could break a bound
-                penalty = penalty.freezing(known.cone.reference | known.space.dependent)
+                penalty = penalty.freezing(
+                    known.cone.reference | known.space.dependent, data.layout
+                )
                 w = known.space.removed_from(w)
             elif not follow_recession:  # what it cannot see may be huge, so begin again
-                w = data.layout.zeros()
+                w = data.layout.origin()
         steps = max_iter or self.patience
         settings = replace(self.settings, follow_recession=follow_recession, max_iter=steps)
         return self._solve(data, penalty, settings, w)

@@ -11,16 +11,18 @@ one outweighs whatever it does to the rest.
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
 
 from .._base.types import Floats, Mask
-from .._problem.data import Data
+from .._problem.data import Data, LocalData
 from .._problem.penalty import Penalty
 from .null_space import Direction, NullSpace, find_null_space, ranges
 from .pairs import CANDIDATE, OVERLAPPING, OWN, Pairs
 from .programme import Budget, Programme, UndecidedError
+lazy from .other_pairs import MatchedPairs, OrdinalPairs
 
 LIMIT_MARGIN = 40.0  # beyond which a probability rounds to 1
 OVERSHOOT = 1.01  # so that rounding error in huge linear predictors leaves their margins whole
@@ -68,12 +70,12 @@ class Separation:
 
     def overlap(self) -> Data:
         """The data whose ordinary fit is the limit."""
-        return self.pairs.mapped(Pairs.overlap)
+        return self.pairs.mapped(methodcaller("overlap"))
 
     @cached_property
     def space(self) -> NullSpace:
         """What the overlap leaves undetermined, relative to the first class."""
-        return find_null_space(self.pairs.mapped(Pairs.structure), self.cone.free)
+        return find_null_space(self._structure(), self.cone.free)
 
     @cached_property
     def generic(self) -> Direction:
@@ -100,7 +102,7 @@ class Separation:
     def by_signs(self) -> Separation:
         """Add all that single columns separate, one round after another. It is exact."""
         known = self
-        for _ in range(MAX_SIGN_TESTS):
+        for _ in range(MAX_SIGN_TESTS * self.pairs.family.is_softmax):
             if (direction := _sign_test(known.pairs, self.cone)) is None:
                 break
             directions = (*known.directions, direction.at_zero().w)
@@ -156,16 +158,25 @@ class Separation:
         shares = finite * reference[0] / np.maximum(finite.sum(axis=0), 1)
         return np.where(relative, ~finite, moves != 0), shares
 
+    def _structure(self) -> Data:
+        return self.pairs.mapped(methodcaller("structure"))
+
     def _draw(self, seed: int) -> Direction:
         values = np.random.default_rng(seed).normal(size=self.cone.free.shape)
-        return self.space.through(values / self.pairs.mapped(Pairs.structure).scales())
+        return self.space.through(values / self._structure().scales())
+
+
+def pairs_of(part: LocalData) -> Pairs:
+    if part.family.is_softmax:
+        return Pairs(part)
+    return (OrdinalPairs if part.family.name == "ordinal" else MatchedPairs)(part)
 
 
 def complete_limit(data: Data, penalty: Penalty, w: Floats) -> Floats | None:
     """`w` scaled to its limit, if it puts every row on the right side."""
     direction = Direction(w, np.zeros(w.shape), np.zeros(data.n_columns))
-    pairs = data.mapped(Pairs).mapped(_separate_raised, direction, 1)
-    if ranges(pairs, _own_and_rivalled)[1].max() > -np.inf:
+    pairs = data.mapped(pairs_of).mapped(_separate_raised, direction, 1)
+    if pairs.total(_has_overlap, combine=np.logical_or):
         return None
     return Separation(pairs, recession_cone(data, penalty), (w,)).to_limit(w, LIMIT_MARGIN)
 
@@ -209,6 +220,11 @@ def _own_and_rivalled(pairs: Pairs) -> Mask:
     return np.hstack([own & rivals.any(axis=1, keepdims=True), rivals])
 
 
+def _has_overlap(pairs: Pairs) -> bool:
+    has_several_own = pairs.family.is_softmax and ((pairs.states == OWN).sum(axis=1) > 1).any()
+    return bool(has_several_own or pairs.count(OVERLAPPING))
+
+
 def _separate_raised(pairs: Pairs, direction: Direction, number: int) -> Pairs:
     rises = pairs.rises(direction, OVERLAPPING)[0]
     return pairs.marking((pairs.states == OVERLAPPING) & (rises > 0), number)
@@ -225,8 +241,7 @@ def _nominate(pairs: Pairs, w: Floats, bound: float, margin: float) -> Pairs:
 
 
 def _clear_unmoved(pairs: Pairs, direction: Direction) -> Pairs:
-    rises, errors = pairs.rises(direction, CANDIDATE)
-    return pairs.marking((pairs.states == CANDIDATE) & (np.abs(rises) <= errors), OVERLAPPING)
+    return pairs.marking((pairs.states == CANDIDATE) & pairs.unmoved(direction), OVERLAPPING)
 
 
 def _reopen(pairs: Pairs) -> Pairs:
@@ -240,7 +255,8 @@ def _confirm(pairs: Pairs, number: int) -> Pairs:
 def _length(
     pairs: Pairs, number: int, w: Floats, direction: Floats, margin: float, offset: bool
 ) -> float:
-    rises = pairs.margins(direction)
+    then = pairs.marking(pairs.states >= number, OVERLAPPING)
+    rises = then.margins(direction)
     raised = (pairs.states == number) & (rises > 0)  # they all are, but for rounding error
-    shortfalls = margin - pairs.margins(w, pairs.response.offset if offset else None)
+    shortfalls = margin - then.margins(w, pairs.response.offset if offset else None)
     return float((shortfalls[raised] / rises[raised]).max(initial=0))

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import entr, logit
 
 from .._base.types import Floats
 from .._problem.data import Data, LocalData
@@ -52,7 +52,9 @@ def repeats(part: LocalData, frequencies: bool) -> Floats:
 def _totals(part: LocalData, frequencies: bool) -> tuple[int, float, float, Floats, float]:
     response, counts = part.response, repeats(part, frequencies)
     saturated = squares = 0.0
-    if response.y.dtype.kind == "f":  # proportions; labels can be fitted with no loss
+    if response.y.ndim == 2:
+        saturated = response.row_weights @ entr(response.y).sum(axis=1)
+    elif response.y.dtype.kind == "f":  # proportions; labels can be fitted with no loss
         saturated = response.losses([logit(response.y).clip(-CERTAIN, CERTAIN)[:, None]])[0]
     if response.offset is not None:
         squares = np.sum(response.offset.T**2 * response.row_weights)

@@ -33,7 +33,7 @@ class Optimum:
             # Pairs whose probabilities are lost in rounding error identify nothing.
             self.separation = self.separation.nominating(self.w, 0.0, LIMIT_MARGIN)
             self.free = self.modelled & ~self.separation.space.dependent  # what that identifies
-            self.separated = self.separation.null_space[0] != 0
+            self.separated = data.family.reported_move(self.separation.null_space[0]) != 0
         self.finite = self.modelled & ~self.separated
 
     @property
@@ -41,15 +41,18 @@ class Optimum:
         return int(self.modelled.sum()) + self.n_effects
 
     def estimates(self) -> Floats:
-        """`w`, with infinities for the separated parameters and NaN for the aliased."""
-        values = np.where(self.finite, self.w, np.nan)
+        """`w` as reported, with infinities for the separated parameters and NaN for the aliased."""
+        values = np.where(self.finite, self.data.family.reported(self.w), np.nan)
         if self.separation is not None:
-            running = self.separated & (self.separation.direction != 0)
-            values[running] = np.copysign(np.inf, self.separation.direction[running])
+            direction = self.data.family.reported_move(self.separation.direction)
+            running = self.separated & (direction != 0)
+            values[running] = np.copysign(np.inf, direction[running])
         return values
 
     def spans_constant(self) -> bool:
         """Whether there is an intercept, or columns that stand in for one."""
+        if self.data.family.name == "matched":
+            return False
         columns = self.data.layout.slopes(self.modelled)[-1]
         return self.intercept or bool(find_aliased(self.data, columns, True).any())
 

@@ -144,11 +144,16 @@ class SeparatedProfile:
 
 
 def profile(optimum: Optimum, root: Floats, modes: Modes, target: float) -> dict[str, Floats]:
-    """Lower and upper limits and, for a Firth fit, p-values; each shaped like `w`."""
+    """Lower and upper limits and, for a Firth fit, p-values; each shaped like `w`.
+
+    An ordinal model's thresholds are left NaN.
+    """
     data, w, layout = optimum.data, optimum.w, optimum.data.layout
     lower, upper, p_value = layout.zeros(3) + np.nan
-    failed = layout.zeros(dtype=bool)
-    for slot, refits in _holding_each(optimum, optimum.overlap, optimum.free, optimum.finite):
+    failed, wanted = layout.zeros(dtype=bool), layout.mask(data.family.name != "ordinal", True)
+    for slot, refits in _holding_each(
+        optimum, optimum.overlap, optimum.free, optimum.finite & wanted
+    ):
         refits.least = refits.loss(w)
         finite = FiniteProfile(refits, slot, root, modes)
         lower[slot], upper[slot] = (finite.limit(w, side, target) for side in (-1, 1))
@@ -159,9 +164,11 @@ def profile(optimum: Optimum, root: Floats, modes: Modes, target: float) -> dict
         slopes = 1 / layout.slopes(data.scales())  # each moves the log-odds by about 1
         sizes = layout.join(np.abs(optimum.centre * slopes).max(initial=1), slopes)
         units = np.copysign(sizes, optimum.separation.direction)
-        for slot, refits in _holding_each(optimum, data, optimum.modelled, optimum.separated):
+        for slot, refits in _holding_each(
+            optimum, data, optimum.modelled, optimum.separated & wanted
+        ):
             refits.least = optimum.loss
-            separated = SeparatedProfile(refits, slot, units[slot], layout.zeros())
+            separated = SeparatedProfile(refits, slot, units[slot], layout.origin())
             limit, infinity = separated.limit(target), units[slot] * np.inf
             lower[slot], upper[slot] = (limit, infinity) if infinity > 0 else (infinity, limit)
             failed[slot] = not separated.converged

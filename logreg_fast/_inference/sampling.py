@@ -7,7 +7,7 @@ Whitened by R, the meat M is near the identity however ill-conditioned X is.
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from .._native import core
 from .._problem.data import LocalData, require_local
 from .._problem.design import Dense
 from .._problem.family import PROBABILITIES
+from .._problem.matched import MatchedResponse
+from .._problem.ordinal import Ordinal
 from .deviance import Totals, repeats
 from .diagnostics import influence
 from .optimum import Optimum
@@ -161,7 +163,17 @@ def _adjusted(part: LocalData, w: Floats, root: Floats) -> LocalData:
 
 
 def _residuals(part: LocalData, w: Floats, scale: Floats) -> Floats:
-    """`scale` times observed less expected share, with a row for each identified predictor."""
+    """`scale` times observed less expected share, with a row for each identified predictor.
+
+    An ordinal family's `scores` have three more.
+    """
+    family, response = part.family, part.response
+    if isinstance(family, Ordinal):
+        return family.scores(response.y, part.predictors(w, response.offset), w) * scale
+    if isinstance(response, MatchedResponse):
+        unweighted = part.with_response(replace(response, weights=None)).objective(False)
+        unweighted.loss_gradient(w)
+        return -cast(core.ConditionalObjective, unweighted).residuals()[None] * scale
     residuals = part.family.observed(part.response.y) - _probabilities(part, w)
     return np.ascontiguousarray(residuals.T[part.family.identified] * scale)
 
@@ -192,6 +204,10 @@ def _row_scores(part: LocalData, w: Floats, frequencies: bool, hc3: Floats | Non
 
 def _squares(part: LocalData, centre: Floats, root: Floats, residuals: Floats) -> Floats:
     """Of the rows' scores. To square them before whitening keeps X sparse, so is tried first."""
+    if not part.family.is_softmax:
+        response = part.response
+        units = response.sets if isinstance(response, MatchedResponse) else np.arange(part.n_rows)
+        return _cluster_meat(part, centre, root, units, residuals)
 
     def squares(values: Floats) -> Floats:
         return part.design.gram(values**2, centre, part.n_threads)
@@ -214,14 +230,19 @@ def _cluster_meat(
     part: LocalData, centre: Floats, root: Floats, clusters: Indices, residuals: Floats
 ) -> Floats:
     rows, starts = np.argsort(clusters, kind="stable"), np.append(0, np.bincount(clusters).cumsum())
-    scores, whiteners = residuals.take(rows, axis=1), root.transpose(1, 2, 0)
+    scores, layout, design = residuals.take(rows, axis=1), part.layout, part.design.compile()
+    whiteners = layout.without_own(root).transpose(1, 2, 0)
     meat, step = np.zeros((len(root), len(root))), max(1, BLOCK // part.layout.size)
     for first in range(0, len(starts) - 1, step):
         own, whitened = starts[first : first + step + 1], 0
-        for score, whitener in zip(scores, whiteners, strict=True):
-            sums = core.cluster_sums(
-                part.design.compile(), centre, rows, score, own, part.n_threads
+        for score, whitener in zip(scores, whiteners, strict=False):
+            whitened += (
+                core.cluster_sums(design, centre, rows, score, own, part.n_threads) @ whitener
             )
-            whitened += sums @ whitener
+        if isinstance(part.family, Ordinal):
+            span = slice(own[0], own[-1])
+            y, numbers = part.response.y[rows[span]], clusters[rows[span]] - first
+            sums = part.family.gap_scores(y, scores[:, span], numbers, len(own) - 1)
+            whitened += sums @ layout.own(root[:, 0]).T
         meat += Dense(whitened).cross_products(part.n_threads)
     return meat

@@ -10,6 +10,7 @@ from .._estimating.information import changes_along
 from .._estimating.null_space import find_null_space, with_one_predictor
 from .._problem.data import LocalData
 from .._problem.design import Design
+from .._problem.family import Family
 from .optimum import Optimum
 
 # A new row keeps to a relation if it misses by less than the sum of these.
@@ -34,6 +35,12 @@ class Uncertainty(NamedTuple):
     def directions(self) -> Floats:
         return np.concatenate([self.root, self.noise]) if len(self.noise) else self.root
 
+    def reported(self, family: Family) -> Uncertainty:
+        """With the covariance of the parameters as the family reports them."""
+        if not family.name:
+            return self
+        return self._replace(root=family.reported(self.root), noise=family.reported(self.noise))
+
     def std_errors(self, changes: Floats) -> Floats:
         """From the changes along `directions`; NaN for what is only rounding error."""
         if not len(self.noise):
@@ -57,14 +64,14 @@ def uncertainty_of(
         generic = optimum.separation.null_space
         sizes = np.abs(data.layout.at_centre(generic, optimum.centre)) * data.scales()
         unidentified = generic / sizes.max(axis=(1, 2), keepdims=True)
-    indicators = ~data.total(_counts_other_values, combine=np.logical_or)
+    indicators = ~data.as_given().total(_counts_other_values, combine=np.logical_or)
     return Uncertainty(root, noise, unidentified, *_relations(optimum), indicators, model_root)
 
 
 def _relations(optimum: Optimum) -> tuple[Floats, Floats]:
     """Each aliased column less the combination of others that it equalled, and its tolerance."""
-    data, layout = optimum.data, optimum.data.layout
-    if layout.slopes(optimum.modelled)[-1].all():
+    data, layout = optimum.data, optimum.data.layout.linear
+    if data.layout.slopes(optimum.modelled)[-1].all():
         return layout.zeros(0), np.zeros(0)
     free = layout.mask(optimum.intercept, True)[:1]
     space = find_null_space(data.mapped(with_one_predictor), free, ordered=True)

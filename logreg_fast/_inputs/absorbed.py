@@ -36,8 +36,8 @@ def read_absorbing(
         raise TypeError("absorb needs X in memory, so does not take Dask collections")
     factors = name_factors(absorb, frame)
     if not isinstance(X, str):
-        X, factors = _without_columns(X, factors), fetch_columns(factors, X)
-    rows = {_argument(name): values for name, values in factors.items()}
+        X, factors = without_columns(X, factors), fetch_columns(factors, X)
+    rows = {argument_for(name): values for name, values in factors.items()}
     if not isinstance(X, str) and isinstance(missing, str) and missing == "raise":
         check_aligned(X=X, y=y, **others, **rows)
         return Arguments(X, y, list(others.values()), True, None), factors
@@ -86,11 +86,11 @@ def _name_of(values: Any, default: str) -> str:
     return name if isinstance(name, str) and name else default
 
 
-def _argument(name: str) -> str:
+def argument_for(name: str) -> str:
     return name if name.startswith(UNNAMED) else f"absorb {name!r}"
 
 
-def fetch_columns(factors: Factors, X: Any) -> Factors:
+def fetch_columns(factors: Factors, X: Any, argument: str = UNNAMED) -> Factors:
     """With X's columns in place of their names."""
     if not (names := [values for values in factors.values() if isinstance(values, str)]):
         return factors
@@ -98,13 +98,13 @@ def fetch_columns(factors: Factors, X: Any) -> Factors:
         X = X.to_dict()
     if (table := table_of([X] if _is_row(X) else X)) is None:
         raise TypeError(
-            f"absorb names {quoted(names)}, but X has no named columns: pass the labels themselves"
+            f"{argument} names {quoted(names)}, but X has no named columns: pass the labels"
         )
-    table.require(names, "absorb names a column that the frame lacks")
+    table.require(names, f"{argument} names a column that the frame lacks")
     return {k: table.column(v) if isinstance(v, str) else v for k, v in factors.items()}
 
 
-def _without_columns(X: Any, factors: Factors) -> Any:
+def without_columns(X: Any, factors: Factors) -> Any:
     names = {values for values in factors.values() if isinstance(values, str)}
     if not names or (table := table_of(X)) is None:
         return X
@@ -115,9 +115,9 @@ def _without_columns(X: Any, factors: Factors) -> Any:
     return {name: table.column(name) for name in table.positions if name not in names}
 
 
-def read_labels(values: Any, name: str, n_rows: int) -> tuple[Array, Codes]:
+def read_levels(values: Any, argument: str, n_rows: int) -> tuple[Array, Codes]:
     """The levels, of which some may be unused, and each row's place among them."""
-    argument, values = _argument(name), unwrapped(values)
+    values = unwrapped(values)
     if not hasattr(values, "__len__") or isinstance(values, str | bytes | set | Mapping):
         raise TypeError(f"{argument} must have a label for each row, but is {described(values)}")
     if len(values) != n_rows or len(getattr(values, "shape", ())) > 1:
@@ -157,7 +157,9 @@ def with_absorbed(data: Data, factors: Factors) -> LocalData:
             f"absorb is for a plain fit of two classes, and y has {len(rows.classes)}. "
             "Give the factor to X as a column instead"
         )
-    labelled = (Labelled(k, *read_labels(v, k, rows.n_rows)) for k, v in factors.items())
+    labelled = (
+        Labelled(k, *read_levels(v, argument_for(k), rows.n_rows)) for k, v in factors.items()
+    )
     return screened(rows, Absorbed(tuple(labelled)))
 
 

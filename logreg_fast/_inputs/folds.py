@@ -68,7 +68,9 @@ def refuse_missing_classes(folds: list[Fold], response: Response) -> None:
 
 
 def _split(splitter: Any, data: LocalData, y: Any) -> list[Any]:
-    if data.response.y.dtype.kind != "f":  # scikit-learn knows only labels of NumPy's own types
+    if data.response.y.ndim == 2:
+        y = data.response.y.argmax(axis=1)
+    elif data.response.y.dtype.kind != "f":  # scikit-learn knows only labels of NumPy's own types
         labels = narrowed(data.classes)
         y = data.response.y if labels.dtype.kind == "O" else labels[data.response.y]
     try:
@@ -90,7 +92,8 @@ def _stratified(response: Response, count: int) -> list[Fold]:
     rows = rows[response.row_weights[rows] > 0]
     if count > len(rows):
         raise ValueError(f"folds is {count}, but only {len(rows)} rows have any weight")
-    rows = rows[np.argsort(response.y[rows], kind="stable")]
+    labels = response.y if response.y.ndim == 1 else response.y.argmax(axis=1)
+    rows = rows[np.argsort(labels[rows], kind="stable")]
     return [Fold(number, None, np.sort(rows[number::count])) for number in range(count)]
 
 

@@ -121,6 +121,13 @@ def read_order(y: Any, classes: Any, trials: Any) -> Order | None:
     return tuple(order)
 
 
+def is_unordered(y: Any) -> bool:
+    """Whether it is a pandas categorical that does not call its order a ranking."""
+    dtypes = getattr(y, "dtypes", None) if is_a(y, "pandas", "DataFrame") else None
+    dtype = getattr(y, "dtype", None) if dtypes is None else dtypes.iloc[0]
+    return is_a(dtype, "pandas", "CategoricalDtype") and not dtype.ordered  # type: ignore[union-attr]
+
+
 def _declared_orders(y: Any) -> set[Order]:
     """The levels of each pandas categorical, polars enum or ordered Arrow dictionary in y."""
     if isinstance(y, (list, tuple)):  # of labels, or of problems

@@ -64,5 +64,5 @@ def read_start(start: Any, layout: Layout, intercept: bool) -> Floats:
     if values.shape not in (given.shape, (given.size,)):
         raise ValueError(f"start has shape {values.shape}, but the fit has {given.size} parameters")
     refuse(~np.isfinite(values.ravel()), values.ravel(), "start", "must be finite", "position")
-    given[:] = values.reshape(given.shape)
+    w[:, layout.known(intercept)] = values.reshape(given.shape)
     return w

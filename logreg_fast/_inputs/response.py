@@ -1,36 +1,92 @@
 """y, with its weights, trials and offset, as the core's families take them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.libraries import is_dask_frame
 from .._base.messages import counted, listing, quoted, refuse
 from .._base.types import Array, Floats
 from .._native import core
 from .._problem.family import Binomial, Family, family_for
 from .._problem.response import Response, Signs, drop_absent_classes
 from .arrays import as_finite, as_non_negative, is_real_type
+lazy from .._problem.ordinal import Ordinal
 lazy from .frames import column_names
-lazy from .labels import Order, as_labels, factorise, joined, narrowed, places, read_order
+lazy from .labels import (
+    Order,
+    as_labels,
+    factorise,
+    is_unordered,
+    joined,
+    narrowed,
+    places,
+    read_order,
+)
+lazy from .shares import read_shares
 
 MAX_CLASSES = 25_000
+MAX_ORDERED = 5000  # classes; each has a row and a column of a dense Hessian
+UNORDERED = (
+    "ordinal=True needs the order of y's classes: pass classes=[...] from the lowest to the "
+    "highest, or give y as numbers, an enum or a categorical with ordered=True"
+)
 FEW_CLASSES, MOST_CLASSES_PER_ROW = 100, 3 / 4  # with more of both, y is an ID passed by mistake
 
 
 def read_response(
-    y: Any, n_rows: int, weights: Any, trials: Any, offset: Any, classes: Any = None
+    y: Any,
+    n_rows: int,
+    weights: Any,
+    trials: Any,
+    offset: Any,
+    classes: Any = None,
+    ordinal: bool = False,
 ) -> Response:
     """Check everything, and that at least two classes carry weight. Others are dropped."""
-    plain = type(y) is np.ndarray and weights is trials is offset is classes is None
+    plain = type(y) is np.ndarray and weights is trials is offset is classes is None and not ordinal
     if plain and y.shape == (n_rows,) and (coded := core.code_binary(y)):
         return Response(coded[0], Binomial(coded[1]))  # the commonest case, a microsecond sooner
-    response = encode_response(y, n_rows, weights, trials, read_order(y, classes, trials))
+    response = read_outcome(y, classes, trials, ordinal).encode(y, n_rows, weights, trials)
     refuse_implausible(len(response.classes), n_rows, response.signs())
     if offset is not None:
         response.offset = read_offset(offset, n_rows, response.family)
-    if response.weights is None and len(response.classes) > 1:
+    if response.weights is None and len(response.classes) > 1 and response.y.ndim == 1:
         return response
     return drop_absent_classes(response, weights is not None)
+
+
+class Outcome(NamedTuple):
+    """What must be known of all of y before any part of it is encoded."""
+
+    order: Order | None
+    ordinal: bool
+
+    def encode(
+        self, y: Any, n_rows: int, weights: Any, trials: Any, other_labels: Array | None = None
+    ) -> Response:
+        if has_shares(y):
+            return _weighted(read_shares(y, n_rows, self.order), weights)
+        return encode_response(y, n_rows, weights, trials, self.order, other_labels, self.ordinal)
+
+
+def read_outcome(y: Any, classes: Any, trials: Any, ordinal: bool) -> Outcome:
+    if ordinal and trials is not None:
+        raise ValueError("ordinal=True cannot be combined with trials: give counts as weights")
+    if has_shares(y):
+        if ordinal:
+            raise ValueError(
+                "ordinal=True is not built for a y with a column for each class: give a row for "
+                "each class, with its count as its weight"
+            )
+        if trials is not None:
+            raise ValueError("y has a column for each class, so takes no trials: give counts as y")
+        return Outcome(
+            column_names(y) if classes is None else read_order(None, classes, None), False
+        )
+    if ordinal and classes is None and is_unordered(y):
+        raise TypeError(UNORDERED)
+    return Outcome(read_order(y, classes, trials), ordinal)
 
 
 def encode_response(
@@ -40,22 +96,27 @@ def encode_response(
     trials: Any,
     order: Order | None,
     other_labels: Array | None = None,
+    ordinal: bool = False,
 ) -> Response:
     """Check each value. If these rows are part of a whole, the rest of it has `other_labels`."""
     labels = read_labels(y, n_rows)
     if trials is None:
         labels = labels if other_labels is None else joined(labels, other_labels)
-        codes, classes = _encode_labels(labels, order)
-        response = Response(codes[:n_rows], family_for(classes))
+        codes, classes = (_encode_ranks if ordinal else _encode_labels)(labels, order)
+        response = Response(codes[:n_rows], (Ordinal if ordinal else family_for)(classes))
     else:
         trials = as_non_negative(trials, "trials", n_rows)
         labels = as_non_negative(labels, "y", n_rows)
         refuse(labels > trials, labels, "y", "counts successes, so must not exceed trials")
         proportions = labels / np.where(trials > 0, trials, 1)
         response = Response(proportions, Binomial(np.arange(2)), trials, None, trials)
+    return _weighted(response, weights)
+
+
+def _weighted(response: Response, weights: Any) -> Response:
     if weights is None:
         return response
-    return response.reweighted(as_non_negative(weights, "weights", n_rows))
+    return response.reweighted(as_non_negative(weights, "weights", len(response.y)))
 
 
 def refuse_implausible(n_classes: int, n_rows: int, signs: Signs = Signs.NONE) -> None:
@@ -85,6 +146,14 @@ def read_offset(offset: Any, n_rows: int, family: Family) -> Floats:
     return as_finite(offset, "offset", (n_rows, *family.row_shape))
 
 
+def has_shares(y: Any) -> bool:
+    """Whether it has several columns."""
+    if isinstance(y, list | tuple):
+        return bool(y) and isinstance(y[0], list | np.ndarray) and np.size(y[0]) > 1
+    shape = getattr(getattr(y, "_meta", y) if is_dask_frame(y) else y, "shape", ())
+    return len(shape) == 2 and shape[1] > 1
+
+
 def read_labels(y: Any, n_rows: int) -> Array:
     labels = as_labels(y, "y")
     if labels.ndim == 2 and labels.shape[1] == 1:
@@ -94,6 +163,24 @@ def read_labels(y: Any, n_rows: int) -> Array:
     if len(labels) != n_rows:
         raise ValueError(f"y has length {len(labels)}, but X has {counted(n_rows, 'row')}")
     return labels
+
+
+def _encode_ranks(labels: Array, order: Order | None) -> tuple[Array, Array]:
+    """The same, but any numbers are labels, and only numbers need no `order`."""
+    if order is not None:
+        codes, classes = _encode_labels(labels, order)
+    else:
+        classes, codes = factorise(labels, "y")
+        if labels.dtype.kind not in "biuf" and not all(is_real_type(type(k)) for k in classes):
+            raise TypeError(UNORDERED)
+        if labels.dtype.kind == "f":
+            refuse(np.isinf(labels), labels, "y", "must be finite")
+        classes = narrowed(classes) if labels.dtype.kind == "O" else classes
+    if len(classes) > MAX_ORDERED:
+        raise ValueError(
+            f"y has {len(classes):,} ordered classes, past the limit of {MAX_ORDERED:,}: round it"
+        )
+    return codes.astype(Ordinal.code_type), classes
 
 
 def _encode_labels(labels: Array, order: Order | None) -> tuple[Array, Array]:

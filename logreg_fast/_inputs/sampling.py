@@ -8,9 +8,11 @@ from .._base.messages import quoted
 from .._base.types import Array, Floats, Indices, Mask
 from .._inference.sampling import Sampling, Strata
 from .._problem.data import Data, LocalData, require_local
+from .._problem.matched import MatchedData
 from .._problem.response import drop_absent_classes
 from .arrays import as_non_negative
 from .labels import factorise, read_groups
+lazy from .matched import differs_within
 lazy from .table.arguments import read_arguments
 
 WHOLE = 1e-12  # relative; a count that came through arithmetic may be a few roundings out
@@ -32,6 +34,8 @@ class Drawn(NamedTuple):
 
 
 def read_sampling(data: Data, covariance: str, drawn: Drawn, survey: bool) -> Sampling:
+    if covariance == "HC3" and data.family.name:
+        raise ValueError(f'covariance="HC3" is not built for {data.family.name} fits: use "HC1"')
     fractional = proportions = False
     if data.has_weights:
         fractional, proportions = data.total(_kind_of_weights, combine=np.logical_or)
@@ -42,7 +46,7 @@ def read_sampling(data: Data, covariance: str, drawn: Drawn, survey: bool) -> Sa
             "trials, and would give wrong standard errors. Pass survey or inverse-probability "
             "weights as sampling_weights=..."
         )
-    n_drawn = data.n_rows if drawn.kept is None else len(drawn.kept)
+    n_drawn = data.as_given().n_rows if drawn.kept is None else len(drawn.kept)
     if drawn.groups is None and drawn.strata is None:
         strata = Strata(None, np.array([n_drawn]), 1) if survey else None
         return Sampling(covariance, survey, frequencies, strata=strata)
@@ -50,7 +54,7 @@ def read_sampling(data: Data, covariance: str, drawn: Drawn, survey: bool) -> Sa
     labels, layers, units, kept = _read_design(drawn, n_drawn)
     clusters, count = None, 0
     if drawn.groups is not None:
-        clusters = units[kept]
+        clusters = _of_sets(data, units[kept]) if isinstance(data, MatchedData) else units[kept]
         if (count := _count(clusters, weights)) < 2:
             raise ValueError("groups has only one cluster with any weight; a covariance needs two")
     if not survey:
@@ -90,6 +94,12 @@ def _read_design(drawn: Drawn, n_rows: int) -> tuple[Array, Indices, Indices, Ma
     if groups is not None:
         units = factorise(layers * (int(units.max()) + 1) + units, "groups")[1]
     return labels, layers, units, kept
+
+
+def _of_sets(data: MatchedData, clusters: Indices) -> Indices:
+    if differs_within(taken := clusters[data.rows], data.response.starts).any():
+        raise ValueError("groups splits a matched set: each must lie within one cluster")
+    return taken
 
 
 def _count(codes: Indices, weights: Floats | None) -> int:

@@ -37,6 +37,8 @@ class Data(ABC):
     absorbed: Absorbed | None = None
     has_offset: bool  # whether any row has one other than zero
     n_threads: int  # 0 for the default
+    subtracted: Floats | float = 0.0  # the size of what was taken from each column, with its digits
+    n_left_out = 0  # rows of the caller's that carry no information
 
     @property
     def classes(self) -> Array:
@@ -58,6 +60,10 @@ class Data(ABC):
     def log_constant(self) -> float:
         """The term of the log-likelihood that the loss leaves out."""
 
+    def as_given(self) -> Data:
+        """With the caller's own columns."""
+        return self
+
     def first_guess(self, penalty: Penalty) -> Floats | None:
         """From data whose passes are dear enough to repay finding one."""
         return None
@@ -70,14 +76,16 @@ class Data(ABC):
     def describe(self, marked: Mask) -> str:
         """The terms that have a marked parameter, for a message."""
         columns = (column_label(self.names, j) for j in range(self.n_columns))
-        return listing(list(self.layout.labels("the intercept", columns)[marked.any(axis=0)]))
+        form = "the threshold {}" if self.family.name == "ordinal" else "the {}"
+        constants = [form.format(name) for name in self.family.constant_names()]
+        return listing(list(self.layout.labels(constants, columns)[marked.any(axis=0)]))
 
     def column_variances(self) -> Floats:
         """Weighted, and divided by the total weight, as in glmnet."""
         moments = self.total(_moments, self.objective(True).centre)
         if not np.isfinite(moments).all():
             self.refuse_overflow()
-        means, squares = self.layout.slopes(moments.reshape(2, -1)) / moments[0, 0]
+        means, squares = self.layout.linear.slopes(moments.reshape(2, -1)) / moments[0, 0]
         return np.asarray(np.maximum(squares - means**2, 0))
 
     def scales(self) -> Floats:
@@ -100,7 +108,7 @@ class LocalData(Data):
         self.encoding, self.absorbed = encoding, response.absorbed
         self.design, self.response, self.names, self.n_threads = design, response, names, n_threads
         self.n_rows, self.n_columns, self.family = design.n_rows, design.n_columns, response.family
-        self.layout = Layout(self.family.n_predictors, self.n_columns)
+        self.layout = self.family.layout(self.n_columns)
         self.has_weights = response.weights is not None
         self.has_offset = response.offset is not None and bool(response.offset.any())
 
@@ -112,11 +120,11 @@ class LocalData(Data):
     ) -> core.LocalObjective:
         """The loss about a given centre. If `exact`, its curvature has no safety floor."""
         design, family = self.design.compile(), self.response.compile()
-        return core.LocalObjective(design, family, centre, self.n_threads, exact)
+        return self.family.objective_type(design, family, centre, self.n_threads, exact)
 
     def predictors(self, w: Floats, offset: Floats | None = None) -> Floats:
         """The linear predictors, with a column for each row of `w`."""
-        return self.design.times(w, offset, self.n_threads)
+        return self.design.times(self.layout.without_own(w), offset, self.n_threads)
 
     def total[T](self, function: Callable[..., T], *args: Any, combine: Combine = np.add) -> T:
         return function(self, *args)

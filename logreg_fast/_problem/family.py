@@ -8,6 +8,7 @@ import numpy as np
 from .._base.types import Array, Floats, Indices, Mask, Names
 from .._native import core
 from .design import OVERFLOW, Dense, Design
+from .layout import Layout
 
 LINEAR_PREDICTORS, PROBABILITIES, LOG_PROBABILITIES = core.Output
 
@@ -19,8 +20,12 @@ class Family(ABC):
     parameters `w` have one for each row.
     """
 
+    name = ""  # unless its classes imply it
     n_predictors: int
+    n_own = 0  # parameters, beside the intercepts and the slopes
     link: core.Link
+    objective_type = core.LocalObjective
+    is_softmax = True  # whether `to_classes` of a row's own predictors gives its probabilities
     code_type: type[np.integer[Any]]  # of the classes' numbers, as the core takes them
     is_shift_invariant: bool  # whether adding the same to every linear predictor changes nothing
     has_firth: bool
@@ -39,33 +44,73 @@ class Family(ABC):
         """Each row's share in each class."""
 
     @abstractmethod
-    def irls_weights(self, probabilities: Floats) -> Floats:
-        """By row, v such that the loss's second derivative along a move d is sum(v * d**2).
-
-        If the family is shift-invariant, sum(v * d) is first taken from d.
-        """
-
-    @abstractmethod
     def most_probable(self, eta: Floats) -> Indices | Mask:
         """The class's number, from linear predictors as `shown` gives them on the last axis."""
-
-    @abstractmethod
-    def to_classes(self, eta: Floats) -> Floats:
-        """A value for each class, of which the probabilities are the softmax."""
-
-    @abstractmethod
-    def from_classes(self, values: Floats) -> Floats:
-        """Undo `to_classes`."""
-
-    @abstractmethod
-    def log_odds(self, eta: Floats, k: int) -> tuple[Floats, Floats]:
-        """Those of the k-th of the `events` against the rest, and their gradient in `eta`."""
 
     @abstractmethod
     def relative_to(
         self, k: int, w: Floats, separated: Mask | None
     ) -> tuple[Family, Floats, Mask | None]:
         """The same model with class k as its reference, and which parameters are then infinite."""
+
+    # A family that `is_softmax` defines these four.
+
+    def irls_weights(self, probabilities: Floats) -> Floats:
+        """By row, v such that the loss's second derivative along a move d is sum(v * d**2).
+
+        If the family is shift-invariant, sum(v * d) is first taken from d.
+        """
+        raise NotImplementedError
+
+    def to_classes(self, eta: Floats) -> Floats:
+        """A value for each class, of which the probabilities are the softmax."""
+        raise NotImplementedError
+
+    def from_classes(self, values: Floats) -> Floats:
+        """Undo `to_classes`."""
+        raise NotImplementedError
+
+    def log_odds(self, eta: Floats, k: int) -> tuple[Floats, Floats]:
+        """Those of the k-th of the `events` against the rest, and their gradient in `eta`."""
+        raise NotImplementedError
+
+    # A family with parameters of its own replaces these.
+
+    def at(self, w: Floats) -> Family:
+        """With its `link` at those parameters."""
+        return self
+
+    def with_classes(self, classes: Array) -> Family:
+        return family_for(classes)
+
+    def reported(self, w: Floats) -> Floats:
+        """Parameters, or a stack of directions, as `infer` gives them. It is linear."""
+        return w
+
+    def reported_move(self, direction: Floats) -> Floats:
+        """The same, with zeros for what it leaves alone."""
+        return direction
+
+    def no_slopes(self) -> Floats:
+        """The parameters of a model without columns or intercepts, as it is `at`."""
+        return np.zeros((self.n_predictors, 1))
+
+    def constant_names(self) -> list[str]:
+        """Of the intercept and its own parameters, as `reported`."""
+        return ["intercept"]
+
+    def in_doubt(self, y: Array) -> Mask:
+        """The rows whose outcomes are not certain, unless an offset makes them so."""
+        return np.ones(len(y), bool)
+
+    # These serve them all.
+
+    def require_softmax(self, what: str) -> None:
+        if not self.is_softmax:
+            raise ValueError(f"{what} is not built for {self.name} fits")
+
+    def layout(self, n_columns: int) -> Layout:
+        return Layout(self.n_predictors, n_columns, self.n_own)
 
     def observed(self, y: Array) -> Array:
         """Each row's share in each of the `events`."""
@@ -110,7 +155,8 @@ class Family(ABC):
         names: Names = None,
     ) -> Floats:
         """Linear predictors as callers see them, or a column for each class. X must be finite."""
-        result, finite = core.predict(design.compile(), w, offset, output, n_threads, self.link)
+        link, w = self.at(w).link, w[:, : 1 + design.n_columns]
+        result, finite = core.predict(design.compile(), w, offset, output, n_threads, link)
         if not finite:
             design.refuse_huge(names)
             raise ValueError(OVERFLOW)
@@ -118,8 +164,8 @@ class Family(ABC):
 
     def inverse_link(self, eta: Floats, output: core.Output = PROBABILITIES) -> Floats:
         """Each class's probability or its logarithm, from a matrix of linear predictors."""
-        no_columns, w = Dense(np.empty((len(eta), 0))), np.zeros((self.n_predictors, 1))
-        return self.predict(no_columns, w, np.ascontiguousarray(eta), output, n_threads=1)
+        no_columns = Dense(np.empty((len(eta), 0)))
+        return self.predict(no_columns, self.no_slopes(), np.ascontiguousarray(eta), output, 1)
 
 
 class Binomial(Family):
@@ -161,7 +207,7 @@ class Binomial(Family):
 
 
 class Multinomial(Family):
-    """The softmax of a linear predictor for each class. `y` is a class's number."""
+    """The softmax of a linear predictor for each class. `y` is a class's number, or its shares."""
 
     link = core.Softmax()
     code_type = np.int32
@@ -174,10 +220,13 @@ class Multinomial(Family):
         self.classes, self.n_predictors = classes, len(classes)
 
     def compile(self, y: Array, weights: Floats | None, offset: Floats | None) -> core.Multinomial:
-        return core.Multinomial(y, len(self.classes), weights, offset)
+        if y.ndim == 1:
+            return core.Multinomial(y, len(self.classes), weights, offset)
+        labels = y.argmax(axis=1).astype(self.code_type)
+        return core.Multinomial(labels, len(self.classes), weights, offset, y)
 
     def shares(self, y: Array) -> Array:
-        return np.asarray(y[:, None] == np.arange(len(self.classes)))
+        return y if y.ndim == 2 else np.asarray(y[:, None] == np.arange(len(self.classes)))
 
     def irls_weights(self, probabilities: Floats) -> Floats:
         return probabilities

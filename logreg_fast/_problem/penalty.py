@@ -26,6 +26,7 @@ class Penalty(ABC):
     lower: Floats | None = None
     upper: Floats | None = None
     frozen: Mask | None = None
+    n_own: int = 0  # of `frozen`'s layout
 
     @abstractmethod
     def compile(self, objective: core.Objective) -> core.Penalty:
@@ -90,8 +91,9 @@ class Penalty(ABC):
         """A point of the path whose unit is this penalty."""
         return self.scaled(strength * l1_ratio, strength * (1 - l1_ratio))
 
-    def freezing(self, frozen: Mask) -> Self:
-        return replace(self, frozen=frozen if self.frozen is None else frozen | self.frozen)
+    def freezing(self, frozen: Mask, layout: Layout) -> Self:
+        frozen = frozen if self.frozen is None else frozen | self.frozen
+        return replace(self, frozen=frozen, n_own=layout.n_own)
 
     def take_columns(self, columns: Indices) -> Self:
         taken: dict[str, Any] = {
@@ -100,7 +102,7 @@ class Penalty(ABC):
             if isinstance(values := getattr(self, name), np.ndarray)
         }
         if self.frozen is not None:
-            taken["frozen"] = Layout.of(self.frozen).narrow(self.frozen, columns)
+            taken["frozen"] = Layout.of(self.frozen, self.n_own).narrow(self.frozen, columns)
         return replace(self, **taken) if taken else self
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from .._base.types import Array, Floats, Indices, Mask
 from .._native import core
 from .design import Dense
-from .family import Family, family_for
+from .family import Family
 
 if TYPE_CHECKING:  # a dataclass would load it to read its annotations
     from .absorbed import Absorbed
@@ -28,7 +28,7 @@ class Signs(Flag):
 
 @dataclass(slots=True)
 class Response:
-    """`y` is as `family` takes it: each row's class number, or its proportion."""
+    """`y` is as `family` takes it: each row's class number, its proportion, or its shares."""
 
     y: Array
     family: Family
@@ -51,6 +51,11 @@ class Response:
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     @property
+    def unit_weights(self) -> Floats:
+        """Of the independent units, which are the rows unless they are matched."""
+        return self.row_weights
+
+    @property
     def presence(self) -> Floats | None:
         """Weights of 1 and 0, for what turns only on which rows count."""
         return None if self.weights is None else (self.weights > 0).astype(np.float64)
@@ -68,19 +73,24 @@ class Response:
     def losses(self, etas: Iterable[Floats]) -> Floats:
         """The weighted loss at each matrix of linear predictors, which must include the offset."""
         no_columns = Dense(np.empty((len(self.y), 0))).compile()
-        objective = core.LocalObjective(no_columns, self.compile(), None, 1)
-        each = (objective.loss_gradient_at_predictors(np.ascontiguousarray(eta)) for eta in etas)
-        return np.array([loss for loss, _ in each])
+        objective = self.family.objective_type(no_columns, self.compile(), None, 1)
+        own = self.family.no_slopes()[0, 1:]
+        each = map(np.ascontiguousarray, etas)
+        return np.array([objective.loss_gradient_at_predictors(eta, own)[0] for eta in each])
+
+    def as_rows(self, etas: Floats) -> tuple[Floats, Response]:
+        """A stack of linear predictors, and the response, such that each row stands alone."""
+        return etas, self
 
     def log_constant(self) -> float:
         """The term of the log-likelihood that the loss leaves out."""
-        if self.trials is None:
+        if self.trials is None or self.y.ndim == 2:
             return 0.0
         return core.log_binomial_coefficients(self.y * self.trials, self.trials, self.frequencies)
 
     def signs(self) -> Signs:
         """Whether the caller's y looks like counts, or like proportions."""
-        if self.trials is None:
+        if self.trials is None or self.y.ndim == 2:
             return Signs.NONE
         if (self.y * self.trials).max() > 1:
             return Signs.COUNT_ABOVE_ONE
@@ -94,7 +104,9 @@ class Response:
             for array in (self.weights, self.offset, self.trials)
         )
         absorbed = self.absorbed and self.absorbed.take(rows)
-        return Response(self.y[rows], self.family, weights, offset, trials, absorbed)
+        return replace(
+            self, y=self.y[rows], weights=weights, offset=offset, trials=trials, absorbed=absorbed
+        )
 
     def reweighted(self, factors: Array) -> Response:
         weights = factors.astype(np.float64) if self.weights is None else self.weights * factors
@@ -121,9 +133,12 @@ def refuse_one_class(classes: Array, present: Array, weighted: bool) -> None:
 
 def keep_classes(response: Response, present: Mask) -> Response:
     """Drop classes whose rows all have zero weight, as if those rows were not there."""
-    family, offset = family_for(response.classes[present]), response.offset
+    family, offset = response.family.with_classes(response.classes[present]), response.offset
     numbers = np.maximum(np.cumsum(present) - 1, 0).astype(family.code_type)
-    if offset is not None:
+    if offset is not None and family.is_softmax:
         by_class = response.family.to_classes(offset.reshape(len(offset), -1))[:, present]
         offset = np.ascontiguousarray(family.shown(family.from_classes(by_class), axis=1))
-    return Response(numbers[response.y], family, response.weights, offset)
+    if response.y.ndim == 1:
+        return Response(numbers[response.y], family, response.weights, offset)
+    shares = np.ascontiguousarray(family.shown(response.y[:, present][:, family.events], axis=1))
+    return Response(shares, family, response.weights, offset)

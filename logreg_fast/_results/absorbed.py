@@ -12,7 +12,7 @@ from .._base.messages import quoted
 from .._base.types import Array, Floats, Indices
 from .._estimating.pairs import RULED_OUT
 from .._estimating.within import Effects
-from .._inputs.absorbed import Factors, fetch_columns, name_factors, read_labels
+from .._inputs.absorbed import Factors, argument_for, fetch_columns, name_factors, read_levels
 from .._inputs.arrays import check_aligned
 from .._native import core
 from .._problem.absorbed import Absorbed, Labelled
@@ -101,7 +101,7 @@ class Lookup:
         """Each row's place among each factor's levels. One that is not `counted` may have none."""
         found = []
         for (name, values), known in zip(labels.items(), self.places, strict=True):
-            levels, codes = read_labels(values, name, n_rows)
+            levels, codes = read_levels(values, argument_for(name), n_rows)
             if len(levels) > n_rows:  # a few rows of a categorical
                 used, codes = np.unique(codes, return_inverse=True)
                 levels = levels[used]

@@ -15,6 +15,7 @@ from .._base.public import public
 from .._base.threads import blas_threads
 from .._base.types import Floats, Mask
 from .._inference.deviance import SAME, Totals
+from .._inference.ordinal import by_class
 from .._inference.predictions import (
     dose_interval,
     probability_intervals,
@@ -60,10 +61,12 @@ class Inference(Statistics):
     """A `model` with its standard errors, tests and intervals, from `infer`. It holds no data.
 
     Arrays have shape (p + 1,) or (K - 1, p + 1): intercept first, and relative to the first class.
+    An ordinal fit has its K - 1 thresholds first, and a matched one has no intercept.
     An `aliased` estimate is NaN and a `separated` one is not finite; neither has a standard error.
     `covariance` is that of ``estimate.ravel()``. With sampling weights, `z` is a t statistic on
     `df_residual` degrees of freedom, and whatever needs a likelihood is refused. `n_left_out`
-    counts the rows of absorbed levels in which `y` never varies; `n_observations` does not.
+    counts the rows of absorbed levels or matched sets in which `y` never varies;
+    `n_observations` does not.
     """
 
     names: tuple[str, ...]
@@ -93,6 +96,7 @@ class Inference(Statistics):
     _df: int | None = None
     n_left_out: int = 0
     _n_effects: int = 0
+    _n_sets: int = 0
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {name: getattr(self, name)._asdict() for name in PARTS}
@@ -127,7 +131,11 @@ class Inference(Statistics):
 
     @property
     def df_residual(self) -> int:
-        n_outcomes = int(self._totals.n_rows) * (len(self.model.classes) - 1)
+        family = self.model._family
+        n_outcomes = int(self._totals.n_rows) * (
+            len(family.classes) - 1 if family.is_softmax else 1
+        )
+        n_outcomes -= self._n_sets
         return n_outcomes - self.n_parameters if self._df is None else self._df
 
     @property
@@ -154,12 +162,15 @@ class Inference(Statistics):
         if is_dask(X):
             raise TypeError("predict_interval needs X in memory, so does not take Dask collections")
         model = self.model
+        if model._family.name == "matched":
+            raise ValueError("predict_interval is not built for matched fits")
         if model._encoding:
             offset = self._source.named_in(as_table(X, model._encoding), "offset", offset)
         design = read_fitted(X, model._layout.n_columns, model.feature_names, model._encoding)[0]
-        rows = self._predict(design, offset)
+        parts = by_class(self._predict(design, offset), self._known)
         with blas_threads(self._n_threads):
-            return Interval(*probability_intervals(rows, self._known, self._critical))
+            each = [probability_intervals(*part, self._critical) for part in parts]
+        return Interval(*(each[0] if len(each) == 1 else np.stack(each, axis=-1)))
 
     def effective_dose(self, p: ArrayLike = 0.5, *, offset: float | None = None) -> Interval:
         """The value of the only column at which the event has probability `p`: the LD50 at 0.5.
@@ -186,6 +197,8 @@ class Inference(Statistics):
         small, large = sorted((self, other), key=lambda fit: fit.n_parameters)
         for fit in (small, large):
             fit._require_likelihood_ratios()
+        if (small.model._family.name, small._n_sets) != (large.model._family.name, large._n_sets):
+            raise ValueError("The fits are different kinds of model, so cannot be compared")
         if not small._totals.has_rows_of(large._totals):
             raise ValueError("The fits have different rows, y or weights, so cannot be compared")
         df, gain = large.n_parameters - small.n_parameters, small._loss - large._loss
@@ -223,23 +236,36 @@ class Inference(Statistics):
         return critical_value(self.level, self._df)
 
     def _captions(self) -> list[str]:
-        first, second, *more = self.model.classes.tolist()
         firth, intervals, tests = self.penalised_log_likelihood is not None, "Wald", "Wald"
         if self.intervals == "profile" and firth:
             intervals, tests = "penalised profile", "penalised likelihood-ratio"
         elif self.intervals == "profile":
             intervals = "profile-likelihood"
         return [
-            f"{'Firth logistic' if firth else 'Logistic'} regression: log-odds of "
-            f"{'each class' if more else repr(second)} against {first!r}",
+            self._heading(firth),
             f"{self.n_observations:,.12g} observations; {self.covariance_type} covariance; "
             f"{intervals} intervals; {tests} p-values",
             *[f"{counted(self.n_dropped, 'row')} dropped for missing values"]
             * bool(self.n_dropped),
             *(self.model._lookup.captions(self.n_left_out) if self.model._absorbed else ()),
+            *self._matching(),
             *self._summary(),
             *["The fit did not converge"] * (not self.model.converged),
         ]
+
+    def _heading(self, firth: bool) -> str:
+        (first, second, *more), name = self.model.classes.tolist(), self.model._family.name
+        if name == "ordinal":
+            return "Ordinal logistic regression: thresholds, then log-odds of a higher class"
+        event = "each class" if more else repr(second)
+        kind = "Firth logistic" if firth else "Conditional logistic" if name else "Logistic"
+        return f"{kind} regression: log-odds of {event} against {first!r}"
+
+    def _matching(self) -> list[str]:
+        left_out = f"; {counted(self.n_left_out, 'row')} left out, in sets where y never varies"
+        return [counted(self._n_sets, "matched set") + left_out * bool(self.n_left_out)] * bool(
+            self._n_sets
+        )
 
     def _summary(self) -> list[str]:
         if self._df is not None:

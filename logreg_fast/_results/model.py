@@ -22,9 +22,11 @@ from .._problem.family import Family, family_for
 from .._problem.layout import Layout
 from .migration import upgraded
 lazy from .._inputs.dask.predict import predict_lazily
+lazy from .._inputs.matched import labels_in, read_sets
+lazy from .._problem.matched import Conditional, against_rivals, favourites
 lazy from .._problem.terms import Encoding
 lazy from .absorbed import Lookup, at_limits, kept_of, negated
-lazy from .storage import from_record, read_record, to_record, write_record
+lazy from .storage import from_record, to_record, write_record
 
 
 class ReadOnly:
@@ -63,9 +65,19 @@ class Fitted[Real, Count, Flag]:
 
     @property
     def intercept(self) -> Any:
-        """For each fit, a number or, for K > 2 classes, shape (K,)."""
+        """For each fit, a number or, for K > 2 classes, shape (K,); 0 if ordinal or matched."""
+        if self._family.name:
+            return 0.0 if self._w.ndim == 2 else read_only(np.zeros(len(self._w)))
         shown = self._family.shown(self._layout.intercepts(self._w), -1)
         return read_only(shown) if shown.ndim else float(shown)
+
+    @property
+    def thresholds(self) -> Floats | None:
+        """For each ordinal fit, shape (K - 1,): the log-odds of each class or less, at zero."""
+        if self._family.name != "ordinal":
+            return None
+        reported = self._layout.fitted(self._family.reported(self._w), True)
+        return read_only(reported[..., 0, : len(self.classes) - 1])
 
     @property
     def terms(self) -> dict[str, list[int]]:
@@ -77,7 +89,7 @@ class Fitted[Real, Count, Flag]:
 
     @cached_property
     def _layout(self) -> Layout:
-        return Layout.of(self._w)
+        return Layout.of(self._w, self._family.n_own)
 
     def _like_coef(self, array: Array | None) -> Array:
         """None is a mask with no marks."""
@@ -92,7 +104,8 @@ class Model(Fitted[float, int, bool]):
 
     Predictions take any X that `fit` takes, with the fitted columns (`feature_names`, if they had
     names). If the model `has_offset` they need one too; 0 says none. If it has `absorbed` effects
-    they need `absorb`, or the columns that the fit named. `log_likelihood` leaves out the
+    they need `absorb`, or the columns that the fit named. A matched model likewise needs `matched`,
+    and gives each row's chance of being its set's one event. `log_likelihood` leaves out the
     penalties, and `converged` says that the objective is within `tol` of its least value.
     """
 
@@ -123,21 +136,41 @@ class Model(Fitted[float, int, bool]):
         """Coefficients with no finite estimate. Their values only take predictions to a limit."""
         return self._like_coef(self._separated)
 
-    def decision_function(self, X: Any, *, offset: Any = None, absorb: Any = None) -> Floats:
-        """The linear predictors: log-odds of shape (n,) for two classes, or else shape (n, K)."""
-        return self._output(X, offset, absorb, core.Output.PREDICTORS)
+    def decision_function(
+        self, X: Any, *, offset: Any = None, matched: Any = None, absorb: Any = None
+    ) -> Floats:
+        """The linear predictors: log-odds of shape (n,) for two classes, or else shape (n, K).
 
-    def predict_proba(self, X: Any, *, offset: Any = None, absorb: Any = None) -> Floats:
+        For an ordinal or a matched model they are ``X @ coef + offset``, whatever the sets.
+        """
+        if not self._family.name:
+            return self._output(X, offset, matched, absorb, core.Output.PREDICTORS)
+        self._labels(X, absorb)
+        return self._predict(X, offset, core.Output.PREDICTORS) - self._layout.intercepts(self._w)
+
+    def predict_proba(
+        self, X: Any, *, offset: Any = None, matched: Any = None, absorb: Any = None
+    ) -> Floats:
         """Each class's probability, shape (n, K)."""
-        return self._output(X, offset, absorb, core.Output.PROBABILITIES)
+        return self._output(X, offset, matched, absorb, core.Output.PROBABILITIES)
 
-    def predict_log_proba(self, X: Any, *, offset: Any = None, absorb: Any = None) -> Floats:
+    def predict_log_proba(
+        self, X: Any, *, offset: Any = None, matched: Any = None, absorb: Any = None
+    ) -> Floats:
         """Each class's log-probability, shape (n, K), accurate however small."""
-        return self._output(X, offset, absorb, core.Output.LOG_PROBABILITIES)
+        return self._output(X, offset, matched, absorb, core.Output.LOG_PROBABILITIES)
 
-    def predict(self, X: Any, *, offset: Any = None, absorb: Any = None) -> Array:
-        """The most probable label for each row."""
-        eta: Any = self._output(X, offset, absorb, core.Output.PREDICTORS)
+    def predict(
+        self, X: Any, *, offset: Any = None, matched: Any = None, absorb: Any = None
+    ) -> Array:
+        """The most probable label for each row; if matched, the event for each set's likeliest."""
+        if self._family.name == "matched":
+            sets, z = (
+                self._sets(X, matched),
+                self.decision_function(X, offset=offset, absorb=absorb),
+            )
+            return self.classes.take(favourites(z, read_sets(sets, len(z))[1]))
+        eta: Any = self._output(X, offset, matched, absorb, core.Output.PREDICTORS)
         if type(eta) is np.ndarray:
             return self._family.label(eta)
         options = {"drop_axis": list(range(1, eta.ndim)), "meta": self.classes[:0]}
@@ -184,13 +217,31 @@ class Model(Fitted[float, int, bool]):
             offset = read_offset(offset, design.n_rows, self._family)
         return self._family.predict(design, self._w, offset, output, n_threads, names)
 
-    def _output(self, X: Any, offset: Any, absorb: Any, output: core.Output) -> Floats:
+    def _output(
+        self, X: Any, offset: Any, matched: Any, absorb: Any, output: core.Output
+    ) -> Floats:
+        if matched is not None or self._family.name == "matched":
+            sets = self._sets(X, matched)
+            eta = self.decision_function(X, offset=offset, absorb=absorb)
+            log_odds = against_rivals(eta, read_sets(sets, len(eta))[1])
+            return self._family.inverse_link(log_odds[:, None], output)
         if absorb is None and not self._absorbed:
             return self._predict(X, offset, output)
         labels = self._labels(X, absorb)
         eta = self._predict(X, offset, core.Output.PREDICTORS)
         eta += self._lookup.effects(self._lookup.find(labels, len(eta)))
         return eta if output is core.Output.PREDICTORS else at_limits(self._family, eta, output)
+
+    def _sets(self, X: Any, matched: Any) -> Any:
+        """The label of each row's set; by default, from the column that the fit named."""
+        if not isinstance(self._family, Conditional):
+            raise ValueError("matched is given, but the model was not fitted to matched sets")
+        if matched is None and (matched := self._family.column) is None:
+            raise ValueError(
+                "the model was fitted to matched sets, so needs matched=... for these rows"
+            )
+        check_aligned(X=X, matched=matched)
+        return labels_in(X, matched)
 
     def _labels(self, X: Any, absorb: Any) -> dict[str, Any]:
         """Of each absorbed factor, for X's rows."""
@@ -200,12 +251,14 @@ class Model(Fitted[float, int, bool]):
 
     def _for_columns_of(self, data: Data) -> Floats:
         """Its parameters, matched by name if either came from a table. A new level's are 0."""
+        if (self._family.name, self._family.n_own) != (data.family.name, data.family.n_own):
+            raise ValueError("start is a model of another kind, or with other classes")
         if not ((self._encoding or data.encoding) and self.feature_names and data.names):
             return self._w
         known = {name: j for j, name in enumerate(self.feature_names)}
         columns = np.array([known.get(name, -1) for name in data.names])
         slopes = np.where(columns < 0, 0, self._layout.slopes(self._w)[:, columns])
-        return data.layout.join(self._layout.intercepts(self._w), slopes)
+        return self._layout.with_slopes(self._w, slopes)
 
     def _offset(self, given: Any) -> Any:
         if given is None and self.has_offset:
@@ -219,6 +272,7 @@ class Model(Fitted[float, int, bool]):
         """That of a curve or a boundary, which has no rows: a number, or one for each class."""
         if self._absorbed:
             raise ValueError("the model has absorbed effects, so has no one curve or boundary")
+        self._family.require_softmax("a curve or a boundary")
         values, shape = as_real(self._offset(given), "offset"), self._family.row_shape
         if values.shape not in ((), shape):
             raise ValueError(
@@ -235,17 +289,11 @@ class Model(Fitted[float, int, bool]):
             )
 
 
-@public
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote."""
-    return Model(**read_record(path, from_record))
-
-
 def model_of(data: Data, result: Estimate) -> Model:
     """Past `__init__`, which in a frozen class would add a tenth to a small fit."""
     model, solution = object.__new__(Model), result.solution
     vars(model).update(
-        _family=data.family,
+        _family=data.family.at(solution.w),
         feature_names=data.names,
         has_offset=data.has_offset,
         _w=solution.w,

@@ -19,7 +19,7 @@ from .._inputs.features import read_fitted
 from .._inputs.labels import places
 from .._native import core
 from .._problem.design import OVERFLOW
-from .._problem.family import family_for
+from .._problem.families import family_record, read_family
 from .._problem.layout import Layout
 from .migration import upgraded
 from .model import Fitted, Model, ReadOnly, read_only
@@ -53,18 +53,23 @@ class Stack(Fitted[Floats, Array, Mask], ReadOnly):
     def __getstate__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         encoding = encoding_record(state.pop("_encoding"))
-        return {"classes": state.pop("_family").classes, "encoding": encoding, **state}
+        family = state.pop("_family")
+        return {"classes": family.classes, "encoding": encoding, **family_record(family), **state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = upgraded(state)
-        family, encoding = family_for(state.pop("classes")), read_encoding(state.pop("encoding"))
+        family, encoding = (
+            read_family(state.pop("classes"), state),
+            read_encoding(state.pop("encoding")),
+        )
+        state = {name: value for name, value in state.items() if name not in family_record(family)}
         super().__setstate__({"_family": family, "_encoding": encoding, **state})
 
     def _model(self, i: int, *marks: Mask | None) -> Model:
         summary = float(self.log_likelihood[i]), int(self.n_iter[i]), bool(self.converged[i])
         w = self._w[i].copy(order_for(self._w[i]))
         return Model(
-            self._family,
+            self._family.at(w),
             self.feature_names,
             self.has_offset,
             w,

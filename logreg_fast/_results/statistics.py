@@ -1,7 +1,7 @@
 """The tables that an `Inference` derives from its estimates, and from rows that it is given."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress
 from typing import Any
 
@@ -21,6 +21,7 @@ from .._inference.hypotheses import (
     wald_test,
 )
 from .._inference.marginal import Averages
+from .._inference.ordinal import by_class
 from .._inference.predictions import Predictions
 from .._inference.uncertainty import Uncertainty, wald
 from .._inputs.arrays import as_finite, as_non_negative
@@ -32,8 +33,11 @@ from .._problem.design import Design
 from .._problem.family import LINEAR_PREDICTORS
 from .model import Model
 from .table import Table
+lazy from .._inference.matched import MatchedAverages
+lazy from .._inputs.matched import read_sets, with_sets
 lazy from .._inputs.table.encoding import encode
 lazy from .._inputs.variables import as_table, changes
+lazy from .._problem.matched import against_rivals
 lazy from .absorbed_rows import AbsorbedRows
 
 SAME_LOSS = 1e-6  # relative; it allows for rows that were stored again as float32
@@ -66,6 +70,7 @@ class Statistics(Table):
         weights: Any = None,
         trials: Any = None,
         offset: Any = None,
+        matched: Any = None,
         absorb: Any = None,
     ) -> Table:
         """Test each term, given all others but the interactions that contain it (type II).
@@ -80,7 +85,7 @@ class Statistics(Table):
                 tests = [self._test_term(*term) for term in terms]
                 return self._tests("Type II Wald tests", names, tests)
             self._require_likelihood_ratios()
-            data = self._fitted("test_terms", X, y, absorb, offset=offset, **rows)[0]
+            data = self._fitted("test_terms", X, y, absorb, matched, offset=offset, **rows)[0]
             size = self.n_parameters - self._n_effects
             tests = likelihood_ratio_tests(data, self._has_intercept, self._loss, size)
         return self._tests("Type II likelihood-ratio tests", names, tests)
@@ -94,7 +99,7 @@ class Statistics(Table):
         if not keys:
             raise ValueError("test needs the name of at least one coefficient or term")
         tested = np.any([self._marks(key, terms=True) for key in keys], axis=0)
-        test = wald_test(self._known, self._placed(self.estimate), tested, tested & False)
+        test = wald_test(self._reported, self._placed(self.estimate), tested, tested & False)
         return self._tests("Wald test", [", ".join(map(_label, keys))], [test])
 
     def contrast(self, weights: Mapping[Any, float]) -> Table:
@@ -113,7 +118,7 @@ class Statistics(Table):
         family, values, directions = (
             self.model._family,
             self._placed(self.estimate),
-            self._known.directions,
+            self._reported.directions,
         )
         values = np.where(np.isfinite(values), values, np.nan)
         estimate = np.where(combination != 0, combination * values, 0).sum(1)[family.identified]
@@ -139,6 +144,7 @@ class Statistics(Table):
         sampling_weights: Any = None,
         trials: Any = None,
         offset: Any = None,
+        matched: Any = None,
         absorb: Any = None,
         groups: Any = None,
     ) -> Table:
@@ -149,6 +155,8 @@ class Statistics(Table):
         `weights`, `sampling_weights` and `trials`. `offset` is needed if the fit had one; 0 says
         none. Under a formula, each is by default the column that the fit named.
 
+        With matched sets it is the effect on a row's own chance, while the rest of its set stays.
+
         With absorbed effects it needs the fitted rows, with `y`, `absorb` and any `groups`. Rows
         that were left out have no effect, and count in the average if they are given.
 
@@ -157,14 +165,21 @@ class Statistics(Table):
         factors = {"weights": weights, "sampling_weights": sampling_weights, "trials": trials}
         encoding, names = self.model._encoding, tuple(self.names[self._columns])
         finite: Any = np.isfinite(np.atleast_2d(self.estimate)[:, self._columns]).all(axis=0)
-        averages: Averages
+        family = self.model._family
+        if matched is not None or family.name == "matched":
+            offset_and_sets = {"offset": offset, "matched": self.model._sets(X, matched)}
+        else:
+            offset_and_sets = {"offset": offset}
         if self.model._absorbed or absorb is not None:
             given = {"weights": weights, "trials": trials, "offset": offset, "groups": groups}
-            averages, rows = self._absorbed_averages(X, y, absorb, finite, given)
+            average, rows = self._absorbed_averages(X, y, absorb, finite, given)
+            averages: Iterable[Averages] = [average]
         elif groups is not None:
             raise TypeError("marginal_effects takes groups only with absorbed effects")
         else:
-            rows = self._source.read(encoding, "marginal_effects", X, y, offset=offset, **factors)
+            rows = self._source.read(
+                encoding, "marginal_effects", X, y, **offset_and_sets, **factors
+            )
             averages = self._averages(rows, finite, factors)
         moves: Any = zip(names, range(len(names)), strict=True)
         if encoding:
@@ -172,11 +187,21 @@ class Statistics(Table):
             switches = {name: [0, 1] for name in compress(names, self._known.indicators)}
             moves = changes(encoding, rows.X, switches | self._source.levels, names)
         with blas_threads(self._n_threads):
-            names, effects, errors = averages.effects(moves)
-        columns = wald(effects, errors, self.level, self._df)
-        return self._table(Table._title, names, columns, self.model._family.named())
+            if family.name == "ordinal":
+                moves = list(moves)
+                (names, *_), *each = zip(*(own.effects(moves) for own in averages), strict=True)
+                (effects, errors), classes = map(np.array, each), tuple(family.classes.tolist())
+            else:
+                (names, effects, errors), classes = (
+                    next(iter(averages)).effects(moves),
+                    family.named(),
+                )
+        return self._table(
+            Table._title, names, wald(effects, errors, self.level, self._df), classes
+        )
 
-    def _averages(self, rows: Rows, finite: Mask, factors: Iterable[str]) -> Averages:
+    def _averages(self, rows: Rows, finite: Mask, factors: Iterable[str]) -> Iterator[Averages]:
+        """One, or for an ordinal model one for each class."""
         predictions = self._predict(self._design(rows.X), rows.others["offset"])
         shares = np.ones(predictions.design.n_rows)
         for name in factors:
@@ -184,8 +209,14 @@ class Statistics(Table):
                 shares = shares * as_non_negative(rows.others[name], name, len(shares))
         if not shares.any():
             raise ValueError("X has no rows with any weight to average over")
-        with blas_threads(self._n_threads):
-            return Averages(predictions, self._known, shares / shares.sum(), finite)
+        shares = shares / shares.sum()
+        if "matched" in rows.others:
+            sets = read_sets(rows.others["matched"], len(shares))[1]
+            predictions = predictions._replace(
+                eta=against_rivals(predictions.eta.ravel(), sets)[:, None]
+            )
+            return iter([MatchedAverages(predictions, self._known, shares, finite, sets)])
+        return (Averages(*own, shares, finite) for own in by_class(predictions, self._known))
 
     def _absorbed_averages(
         self, X: Any, y: Any, absorb: Any, finite: Mask, given: dict[str, Any]
@@ -214,6 +245,7 @@ class Statistics(Table):
         in a pandas index, or else their positions.
         """
         self._require_likelihood()
+        self.model._family.require_softmax("diagnostics")
         if (root := self._known.model_root) is None:
             raise ValueError("this result was pickled without what leverages need: fit it again")
         given = {"weights": weights, "trials": trials, "offset": offset}
@@ -244,6 +276,10 @@ class Statistics(Table):
             )
 
     @property
+    def _reported(self) -> Uncertainty:
+        return self._known.reported(self.model._family)
+
+    @property
     def _columns(self) -> slice:
         """The coefficients of X's columns."""
         return slice(len(self.names) - self.model._layout.n_columns, None)
@@ -256,7 +292,7 @@ class Statistics(Table):
         """A column of the table, shaped like the parameters. The rest are zero."""
         layout, rows = self.model._layout, self.model._family.identified
         placed = layout.zeros(dtype=values.dtype)
-        layout.fitted(placed, self._has_intercept)[rows] = values
+        placed[rows, layout.known(self._has_intercept)] = values
         return placed
 
     def _marks(self, key: Any, terms: bool = False) -> Mask:
@@ -281,7 +317,7 @@ class Statistics(Table):
         layout, modelled = self.model._layout, self._placed(~self.aliased)
         tested, given = (modelled & layout.mask(False, columns) for columns in (own, relatives))
         relations, aliased = (
-            layout.slopes(self._known.relations)[:, 0],
+            layout.linear.slopes(self._known.relations)[:, 0],
             ~layout.slopes(modelled)[-1],
         )
         if len(relations) and is_confounded(relations, aliased, own, relatives):
@@ -313,16 +349,26 @@ class Statistics(Table):
         return Predictions(family, w, design, eta.reshape(-1, family.n_predictors), n_threads)
 
     def _fitted(
-        self, method: str, X: Any, y: Any, absorb: Any, **others: Any
+        self, method: str, X: Any, y: Any, absorb: Any, matched: Any = None, **others: Any
     ) -> tuple[LocalData, Rows, AbsorbedRows | None]:
         """The rows again, once their sums and their likelihood have shown them to be the same."""
         model, source = self.model, self._source
         factors = {f"absorb {k!r}": v for k, v in model._labels(X, absorb).items()}
+        if matched is not None or model._family.name == "matched":
+            others["matched"] = model._sets(X, matched)
         rows = source.read(model._encoding, method, X, y, **others, **factors)
         design, labels = self._design(rows.X), source.labels(rows, method)
         given = {name: rows.others[name] for name in ("weights", "trials", "offset")}
-        response = read_response(labels, design.n_rows, **given, classes=source.classes)
+        response = read_response(
+            labels,
+            design.n_rows,
+            **given,
+            classes=source.classes,
+            ordinal=model._family.name == "ordinal",
+        )
         data = LocalData(design, response, model.feature_names, self._n_threads, model._encoding)
+        if "matched" in others:
+            data = with_sets(data, rows.others["matched"], None)
         absorbed = AbsorbedRows(model, data, [rows.others[k] for k in factors]) if factors else None
         data = absorbed.data if absorbed else data
         totals = totals_of(data, True)._replace(n_observations=self._totals.n_observations)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._base.types import Array
-from .._problem.family import family_for
+from .._problem.families import family_record, read_family
 from .._problem.layout import Layout
 from .migration import State, upgraded
 from .saved_terms import encoding_record, read_encoding, refuse_unsaved
@@ -25,8 +25,8 @@ LABEL_TYPES: dict[str, Any] = {"M": str, "m": np.int64}  # for dates and time sp
 
 
 def to_record(fields: State) -> State:
-    classes, dtype = labels_record(fields["_family"].classes)
-    names, w = fields["feature_names"], fields["_w"]
+    family, names, w = fields["_family"], fields["feature_names"], fields["_w"]
+    (classes, dtype), layout = labels_record(family.classes), Layout.of(w, family.n_own)
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -34,8 +34,10 @@ def to_record(fields: State) -> State:
         "classes_dtype": dtype,
         "feature_names": None if names is None else list(map(str, names)),
         "encoding": encoding_record(fields["_encoding"]),
-        "intercept": Layout.of(w).intercepts(w).tolist(),
-        "coef": Layout.of(w).slopes(w).tolist(),
+        "intercept": layout.intercepts(w).tolist(),
+        "coef": layout.slopes(w).tolist(),
+        **family_record(family),
+        **({"gaps": layout.own(w).tolist()} if family.n_own else {}),
         **{name: np.argwhere(fields[f"_{name}"]).tolist() for name in MARKS},
         **{name: kind(fields[name]) for name, kind in PLAIN.items()},
         **({"absorbed": absorbed_record(own)} if (own := fields.get("_absorbed")) else {}),
@@ -51,13 +53,17 @@ def from_record(record: Any) -> State:
     classes = read_labels(record["classes"], record["classes_dtype"])
     if len(set(classes)) < max(len(classes), 2):
         raise ValueError("its classes are not two or more distinct labels")
-    family, names = family_for(classes), record["feature_names"]
+    family, names = read_family(classes, record), record["feature_names"]
     coef = np.array(record["coef"], np.float64, ndmin=2)
-    layout = Layout(family.n_predictors, coef.shape[-1] if names is None else len(names))
-    w = layout.join(record["intercept"], coef)
-    if w.shape != layout.shape or not np.isfinite(w).all():
+    layout = family.layout(coef.shape[-1] if names is None else len(names))
+    w = layout.join(record["intercept"], coef, record["gaps"] if family.n_own else None)
+    if w.shape != layout.shape or not np.isfinite(w).all() or (layout.own(w) <= 0).any():
         raise ValueError("its parameters are not finite numbers that match its classes and names")
-    fields = {"_family": family, "_w": w, "feature_names": None if names is None else tuple(names)}
+    fields = {
+        "_family": family.at(w),
+        "_w": w,
+        "feature_names": None if names is None else tuple(names),
+    }
     fields["_encoding"] = read_encoding(record["encoding"], layout.n_columns)
     fields |= {name: kind(record[name]) for name, kind in PLAIN.items()}
     if "absorbed" in record:

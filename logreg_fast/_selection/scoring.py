@@ -16,6 +16,7 @@ from .._base.messages import quoted
 from .._base.types import Array, Floats, Indices
 from .._problem.data import LocalData
 from .._problem.family import LOG_PROBABILITIES
+from .._problem.matched import MatchedResponse
 from .._problem.response import Response
 
 # From linear predictors of shape (fits, rows, predictors), a score for each fit.
@@ -37,8 +38,9 @@ def judge(
     response, design, scores = data.response.take(rows), data.design, []
     step = max(LEAST_BLOCK_ROWS, BLOCK * design.n_rows // max(1, design.n_entries))
     size = data.family.n_predictors * max(len(rows), data.n_columns)
-    for batch in batched(fits, max(1, BATCH // size), strict=False):
-        w, etas = np.vstack(batch), np.empty((len(batch), len(rows), data.family.n_predictors))
+    for batch in batched(fits, 1 if data.layout.n_own else max(1, BATCH // size), strict=False):
+        response.family, w = data.family.at(batch[0]), data.layout.without_own(np.vstack(batch))
+        etas = np.empty((len(batch), len(rows), data.family.n_predictors))
         for first in range(0, len(rows), step):
             block = design.take_rows(rows[first : first + step]).times(w, None, data.n_threads)
             etas[:, first : first + step] = block.reshape(len(block), len(batch), -1).swapaxes(0, 1)
@@ -49,26 +51,40 @@ def judge(
 
 
 def log_loss(etas: Floats, response: Response) -> Floats:
-    return np.asarray(response.losses(etas) / response.row_weights.sum())
+    return np.asarray(response.losses(etas) / response.unit_weights.sum())
 
 
 def error_rate(etas: Floats, response: Response) -> Floats:
-    """A row of proportions is wrong by the share of it that is not of the chosen class."""
+    """A row of proportions is wrong by the share of it that is not of the chosen class.
+
+    A matched set is wrong if its most probable row is not an event, or by the share of a tie.
+    """
+    if isinstance(response, MatchedResponse):
+        firsts, z = response.starts[:-1], etas[..., 0]
+        tops = z == np.maximum.reduceat(z, firsts, axis=1)[:, response.sets]
+        wrong, chosen = (
+            np.add.reduceat(tops * by, firsts, axis=1) for by in (1.0 - response.y, 1.0)
+        )
+        return np.asarray(np.average(wrong / chosen, axis=1, weights=response.unit_weights))
     family, weights = response.family, response.row_weights
     chosen = family.most_probable(family.shown(etas, axis=2))
-    gaps: Floats = np.subtract(chosen, response.y, dtype=np.float64)
-    misses = np.abs(gaps).clip(max=1)
+    if response.y.ndim == 2:
+        misses = 1 - response.y[np.arange(len(weights)), chosen]
+    else:
+        gaps: Floats = np.subtract(chosen, response.y, dtype=np.float64)
+        misses = np.abs(gaps).clip(max=1)
     return np.asarray(np.einsum("fi,i", misses, weights) / weights.sum())
 
 
 def auc(etas: Floats, response: Response) -> Floats:
     """The area under the ROC curve; for many classes, the mean of each one's against the rest."""
+    etas, response = response.as_rows(etas)
     family, weights = response.family, response.row_weights
     sides = [(weights * share, weights * (1.0 - share)) for share in family.observed(response.y).T]
     judged = [k for k, (events, others) in enumerate(sides) if events.any() and others.any()]
     if not judged:
         raise ValueError('scoring="auc" needs two classes in every held-out fold: use fewer folds')
-    if family.is_shift_invariant:  # then a linear predictor alone does not rank the rows
+    if len(sides) > 1:  # then a linear predictor alone does not rank the rows
         etas = np.array([family.inverse_link(eta, LOG_PROBABILITIES) for eta in etas])
     return np.array([np.mean([_concordance(z[:, k], *sides[k]) for k in judged]) for z in etas])
 
@@ -88,7 +104,7 @@ def read_scoring(scoring: Any, keywords: list[str], response: Response) -> tuple
     if isinstance(scoring, str):
         return NAMED[scoring], scoring == "auc"
     metric = _Metric(scoring, classes := response.classes)
-    if "pos_label" in keywords and not response.family.row_shape:
+    if "pos_label" in keywords and len(classes[response.family.events]) == 1:
         metric = _Metric(partial(scoring, pos_label=classes[1]), classes)
     elif not _is_sorted(classes):
         # scikit-learn's metrics take the probabilities to be those of the sorted labels, so need
@@ -136,6 +152,7 @@ class _Metric:
     labels: Array
 
     def __call__(self, etas: Floats, response: Response) -> Floats:
+        etas, response = response.as_rows(etas)
         family = response.family
         each = (family.shown(family.inverse_link(eta)[:, family.events], axis=1) for eta in etas)
         if not np.isfinite(values := np.array(self._values(each, response))).all():
@@ -147,6 +164,7 @@ class _Metric:
 
         Constant predictions would be no test: they can have perfect recall, and no correlation.
         """
+        response = response.as_rows(np.zeros((1, len(response.y), 1)))[1]
         rows = np.flatnonzero(response.row_weights)
         trial = response.take(np.resize(rows, max(len(rows), LEAST_TRIAL_ROWS)))
         truth = trial.family.shown(trial.family.observed(trial.y), axis=1)
@@ -158,6 +176,6 @@ class _Metric:
 
     def _values(self, predictions: Iterable[Floats], response: Response) -> list[float]:
         y, weights = response.y, response.weights
-        labels = y if (y % 1).any() else self.labels[y.astype(np.intp)]
+        labels = y if y.ndim == 2 or (y % 1).any() else self.labels[y.astype(np.intp)]
         options = {} if weights is None else {"sample_weight": weights}
         return [float(self.function(labels, each, **options)) for each in predictions]

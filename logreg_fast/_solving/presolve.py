@@ -54,12 +54,12 @@ def solve_merged(
     places = merger.targets + 1  # an empty column goes to place 0, with a loading of zero
     if start is not None:
         parts = merger.loadings * layout.slopes(start)
-        sums = np.array([np.bincount(places, row, merged.layout.shape[1]) for row in parts])
-        start = layout.join(layout.intercepts(start), layout.slopes(sums))
+        sums = np.array([np.bincount(places, row, 1 + merged.n_columns) for row in parts])
+        start = layout.with_slopes(start, layout.linear.slopes(sums))
     solution = run(penalty.solver(merged.objective(penalty.intercept)), data, settings, start)
     slopes = solution.w.take(places, axis=1)
     slopes *= merger.loadings
-    w = layout.join(layout.intercepts(solution.w), slopes)
+    w = layout.with_slopes(solution.w, slopes)
     work = Work().plus(solution.work, merged.n_columns / data.n_columns)
     return replace(solution, w=w, full_rank=False, work=work)
 
@@ -116,8 +116,8 @@ def row_space_start(data: LocalData, penalty: Penalty) -> Solution | None:
         return None
     duals = np.zeros((layout.n_predictors, n))
     duals[:, kept] = solve_triangular(root[np.ix_(kept, kept)], layout.slopes(guess.w).T).T
-    slopes = transposed.times(layout.join(0, duals), None, data.n_threads).T
-    return replace(guess, w=layout.join(layout.intercepts(guess.w), slopes))
+    slopes = transposed.times(layout.linear.join(0, duals), None, data.n_threads).T
+    return replace(guess, w=layout.with_slopes(guess.w, slopes))
 
 
 def _guess_from(

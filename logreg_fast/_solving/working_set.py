@@ -76,7 +76,7 @@ class WorkingSet:
     def _measure(self, penalty: Penalty, w: Floats) -> None:
         """Take every column's gradient, at parameters for the chosen ones."""
         eta = self.chosen.predictors(w, self.data.response.offset)
-        self.loss, gradient = self.whole.loss_gradient_at_predictors(eta)
+        self.loss, gradient = self.whole.loss_gradient_at_predictors(eta, self.layout.own(w))
         if not np.isfinite(self.loss + gradient.sum()):
             self.data.refuse_overflow()
         self.dual_norms = penalty.dual_norms(self.layout.slopes(gradient))

@@ -1,4 +1,4 @@
-"""One label for each row, and one linear predictor for each class.
+"""A label or a share of each class for each row, and one linear predictor for each class.
 
 A row's Hessian, diag(p) - p p', is the sum over pairs of p_k p_l (e_k - e_l)(e_k - e_l)'.
 """
@@ -13,7 +13,7 @@ from ..linalg.products cimport Matrix, copy_by_columns, matrix, row_of
 from ..linalg.vectors cimport MAX_BLOCK, add_scaled, clear, copy, fill, multiply_each
 from ..penalty.penalty cimport ABSOLUTE, QUADRATIC, Form, NonsmoothPenalty, Penalty
 from ..platform cimport Index
-from ..runtime.memory cimport data_of
+from ..runtime.memory cimport data_of, doubles_of
 from .family cimport TINY, Family, Link, Symmetry, Term, damped
 
 # 1 - p is only good to rounding error, so while fitting it is at least this times least_curvature.
@@ -82,24 +82,39 @@ cdef class Softmax(Link):
 
 @cython.final
 cdef class Multinomial(Family):
-    """The labels must lie in range(n_classes). The cache holds probabilities, class by class."""
+    """The labels must lie in range(n_classes). The cache holds probabilities, class by class.
+
+    With `shares`, which has a row for each row, a label is that of the largest share.
+    """
 
     cdef const int* labels
+    cdef const double* shares
 
-    def __init__(self, labels, Index n_classes, weights, offset):
+    def __init__(self, labels, Index n_classes, weights, offset, shares=None):
         self.n_predictors, self.n_terms = n_classes, n_classes * (n_classes - 1) // 2
         self.block_bound = 2
         self.set_up(len(labels), n_classes, weights, offset)
         self.labels = <int*>data_of(self.keep(labels), self.n_rows, cnp.NPY_INT)
+        self.shares = doubles_of(self.keep(shares), self.n_rows * n_classes)
         self.move(0, self.n_rows)
 
     cdef void move(self, Index shift, Index n_rows) noexcept nogil:
+        cdef double weight
         cdef Index i
         Family.move(self, shift, n_rows)
         self.labels += shift
         clear(self.totals, self.n_classes)
+        if self.shares:
+            self.shares += shift * self.n_classes
         for i in range(n_rows):
-            self.totals[self.labels[i]] += self.weights[i] if self.weights else 1
+            weight = self.weights[i] if self.weights else 1
+            if self.shares:
+                add_scaled(self.totals, weight, self.shares + i * self.n_classes, self.n_classes)
+            else:
+                self.totals[self.labels[i]] += weight
+
+    cdef inline double share(self, Index i, Index k) noexcept nogil:
+        return self.shares[i * self.n_classes + k] if self.shares else self.labels[i] == k
 
     cdef inline double* probabilities(self, Index k, Index first) noexcept nogil:
         return self.cache + k * self.n_rows + first
@@ -120,7 +135,10 @@ cdef class Multinomial(Family):
         cdef bint damping = self.tails.damping > 0
         subtract_largest(predictors)
         for i in range(count):
-            losses[i] = -row_of(predictors, labels[i])[i]
+            losses[i] = 0 if self.shares else -row_of(predictors, labels[i])[i]
+        for k in range(predictors.rows if self.shares else 0):
+            for i in range(count):
+                losses[i] -= self.share(first + i, k) * row_of(predictors, k)[i]
         if self.tails.damping:
             self.write_damping(first, predictors)
         if self.tails.cutoff:
@@ -140,9 +158,26 @@ cdef class Multinomial(Family):
             row_of(predictors, labels[i])[i] = -weights[i] * others[i] * inverse[i]
             p = self.probabilities(labels[i], first + i)
             p[0] = max(p[0], self.least_curvature)
+        if self.shares:
+            self.spread_labels(first, predictors)
         if damping:
             self.normalise(first, count)
         return self.sum_losses(first, losses, rest, count)
+
+    cdef void spread_labels(self, Index first, Matrix residuals) noexcept nogil:
+        """Move the other classes' shares from the label's residual to their own."""
+        cdef double share, moved
+        cdef Index i, k, label
+        for i in range(first, first + residuals.columns):
+            label = self.labels[i]
+            for k in range(residuals.rows):
+                share = self.share(i, k) * (k != label)
+                moved = self.weights_from(i)[0] * share
+                row_of(residuals, k)[i - first] -= moved
+                row_of(residuals, label)[i - first] += moved
+                self.probabilities(k, i)[0] = max(
+                    self.probabilities(k, i)[0], self.least_curvature * share
+                )
 
     cdef void write_damping(self, Index first, Matrix predictors) noexcept nogil:
         """Leave each probability's floor in the cache. Each row's largest predictor is 0."""
@@ -154,7 +189,7 @@ cdef class Multinomial(Family):
             p, z = self.probabilities(k, first), row_of(predictors, k)
             for i in range(predictors.columns):
                 p[i] = damped(
-                    -z[i], predictors.rows * (self.labels[first + i] == k),
+                    -z[i], predictors.rows * self.share(first + i, k),
                     predictors.rows * self.tails.damping / (weights[i] + TINY),
                 ) / predictors.rows
 
@@ -163,7 +198,7 @@ cdef class Multinomial(Family):
         cdef Index i, k
         for k in range(predictors.rows):
             for i in range(predictors.columns):
-                if row_of(predictors, k)[i] < least and self.labels[first + i] != k:
+                if row_of(predictors, k)[i] < least and not self.share(first + i, k):
                     row_of(predictors, k)[i] = -INFINITY
 
     cdef void normalise(self, Index first, Index count) noexcept nogil:
@@ -221,9 +256,12 @@ cdef class Multinomial(Family):
             out[i] = weights[i] * p[i] * q[i]
 
     cdef void class_shares(self, Index first, Index count, double* out) noexcept nogil:
-        cdef Index i
+        cdef Index i, k
         for i in range(count):
-            out[i] = self.weights_from(first)[i] / self.totals[self.labels[first + i]]
+            out[i] = 0 if self.shares else 1 / self.totals[self.labels[first + i]]
+            for k in range(self.n_classes if self.shares else 0):
+                out[i] += self.share(first + i, k) / self.totals[k]
+        multiply_each(out, self.weights_from(first), count)
 
     cdef Symmetry symmetry(self, Layout layout, Penalty penalty):
         return CommonShift(layout, penalty)

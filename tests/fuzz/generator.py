@@ -154,7 +154,7 @@ def draw_entry(dice, case, among=None, suits_dask=False):
     """Choose among the entry points that take this problem, or `among` only some."""
     keys, (n, p) = case.options.keys(), case.X.shape
     penalised = bool(keys & {"l1", "l2"})
-    labelled = not {"trials", "proportions"} & set(dice.traits)
+    labelled = not {"trials", "proportions", "shares"} & set(dice.traits)
     plain = labelled and keys <= {"l1", "l2", "weights", "intercept"}
     common = np.count_nonzero(case.counts, axis=0).min() >= 30  # so every fold has every class
     n_parameters = (p + 1) * (case.counts.shape[1] - 1)

@@ -66,7 +66,7 @@ BAD_DATA = {
     "ragged X": ({"X": [[1, 2], [3]], "y": [0, 1]}, ["X"]),
     "no rows": ({"X": X[:0], "y": Y[:0]}, ["X|y", "rows?"]),
     "short y": ({"y": Y[:499]}, ["y", 499, 500]),
-    "2-D y": ({"y": np.column_stack([Y, Y, Y])}, ["y"]),
+    "two columns of y": ({"y": np.column_stack([Y, 1 - Y])}, ["y"]),
     "NaN in y": ({"y": spoiled(Y, np.nan)}, ["y", 137]),
     "infinity in y": ({"y": spoiled(Y, np.inf)}, ["y", 137]),
     "masked y": ({"y": masked(Y)}, ["y", 137]),

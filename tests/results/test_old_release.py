@@ -11,6 +11,8 @@ from old_release import FOLDER, describe, make_objects
 import logreg_fast as lf
 
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+# That release stored a number for a strength that was not given.
+EXPECTED["estimator"]["alpha"] = EXPECTED["searching estimator"]["alphas"] = None
 
 
 def assert_holds(found, expected, where):

@@ -53,6 +53,7 @@ LOGICAL = "equal", "not_equal", *ORDERING, "logical_and", "logical_or", "logical
 STATEFUL = "center", "scale", "poly", "bs", "cr"  # formulaic's, which keep what they learn
 
 # The functions that a saved model may name
+SIDE_BY_SIDE = "side_by_side"  # the call that makes a frame of a formula's several responses
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(_in_floats, getattr(np, name)) for name in IN_FLOATS},
     **{name: partial(_in_wide_numbers, getattr(np, name)) for name in IN_WIDE_NUMBERS},
@@ -73,6 +74,8 @@ def evaluate(expression: Expression, table: Table) -> Any:
 
 def call(function: str | Callable[..., Any], args: list[Any], keywords: dict[str, Any]) -> Any:
     """Of a name that may be saved, or of the caller's own function, which gets pandas Series."""
+    if function == SIDE_BY_SIDE:
+        return pd.DataFrame({name: plain(column) for name, column in keywords.items()})
     args = [plain(as_matrix(arg)) for arg in args]
     if "_state" in keywords:
         args[0] = _as_floats(args[0])

@@ -17,7 +17,7 @@ from scipy.special import exp10
 from ..._base.public import PACKAGE
 from ..._problem.terms import Expression, columns_of
 from .census import Request
-from .expressions import FUNCTIONS, STATEFUL, call
+from .expressions import FUNCTIONS, SIDE_BY_SIDE, STATEFUL, call
 from .learning import Formula
 from .table import Table
 
@@ -61,15 +61,18 @@ def parse(text: str, table: Table, others: list[str]) -> tuple[Formula, Expressi
         raise ValueError(f"the formula {text!r} cannot be parsed: {error}") from None
     sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
     if not all(isinstance(side, formulaic.SimpleFormula) for side in sides) or (
-        [len(term.factors) for term in parsed.lhs] != [1]
+        {len(term.factors) for term in parsed.lhs} != {1} or len(parsed.lhs) == 2
     ):
         raise ValueError(
             f"the formula must be like 'y ~ a + b', with one response, but is {text!r}. "
-            "For counts, write 'successes ~ ...' and pass trials"
+            "For counts, write 'successes ~ ...' and pass trials or, for three or more classes, "
+            "'a + b + c ~ ...'"
         )
     reader = Reader(table, _callers_variables())
     terms = {str(t): list(map(reader.request, t.factors)) for t in parsed.rhs if str(t) != "1"}
-    response = reader.request(parsed.lhs[0].factors[0]).expression
+    each = {str(term): reader.request(term.factors[0]).expression for term in parsed.lhs}
+    several = {"call": SIDE_BY_SIDE, "args": [], "keywords": each}
+    response = several if len(each) > 1 else next(iter(each.values()))
     return Formula(text, terms, len(terms) < len(parsed.rhs), table), response
 
 

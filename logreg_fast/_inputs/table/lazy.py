@@ -48,4 +48,6 @@ def _response(expression: Expression, partition: Any) -> Any:
     table.refuse_missing(table.positions, ON_DASK)
     expression, result = settle_part(expression, table, RESPONSE)
     refuse_dependence(expression, result, table, RESPONSE)
+    if np.ndim(result) == 2:
+        return result.set_axis(partition.index)
     return pd.Series(np.asarray(result), partition.index)
