@@ -100,6 +100,7 @@ class WorkingSet:
         if len(candidates) > (growth := self._growth(n_active, n_violators)):
             candidates = candidates[np.argpartition(ratios[candidates], -growth)[-growth:]]
         needed[candidates] = True
+        needed = penalty.whole_groups(needed)
         if self._too_many_to_copy(max(int(np.count_nonzero(needed)), n_active + n_violators // 2)):
             needed[:] = True
         self.columns = np.flatnonzero(needed)

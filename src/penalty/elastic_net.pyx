@@ -7,7 +7,7 @@ from ..layout cimport Layout
 from ..linalg.vectors cimport MAX_BLOCK, dot
 from ..platform cimport Index
 from ..runtime.memory cimport count_blocks
-from .penalty cimport ABSOLUTE, OTHER, QUADRATIC, Form, NonsmoothPenalty, Penalty
+from .penalty cimport ABSOLUTE, AT_BREAKPOINT, OTHER, QUADRATIC, Form, NonsmoothPenalty, Penalty
 
 
 @cython.final
@@ -20,7 +20,7 @@ cdef class ElasticNet(NonsmoothPenalty):
 
     def __init__(self, Layout layout not None, bint intercept, l2, frozen, l1, lower, upper):
         Penalty.__init__(self, layout, intercept, l2, frozen)
-        self.smooth = False
+        self.smooth, self.separable = False, True
         self.l1 = self.allocate(3 * layout.size)
         self.lower, self.upper = self.l1 + layout.size, self.l1 + 2 * layout.size
         layout.broadcast(lower, -INFINITY, self.lower)
@@ -89,6 +89,13 @@ cdef class ElasticNet(NonsmoothPenalty):
             elif self.free[j]:
                 out[j] = self.clip(j, out[j])
 
+    cdef void shrink(
+        self, const double* w, const double* slopes, const double* curvatures, double* out
+    ) noexcept nogil:
+        cdef Index j
+        for j in range(self.layout.size):
+            out[j] = self.best_coordinate(j, w, slopes[j], curvatures[j]) if self.free[j] else w[j]
+
     cdef bint stays(self, Index j, const double* w, double slope) noexcept nogil:
         return not self.free[j] or (w[j] == 0 and fabs(slope) <= self.l1[j])
 
@@ -107,30 +114,41 @@ cdef class ElasticNet(NonsmoothPenalty):
         return self.l1[j] * (fabs(new) - fabs(w[j]))
 
     cdef void find_free_set(
-        self, const double* w, const double* gradient, double* free_set, double* slopes
+        self, const double* face, const double* gradient, double* free_set, double* slopes
     ) noexcept nogil:
         cdef Index j
         for j in range(self.layout.size):
-            free_set[j] = self.free[j] and self.lower[j] < w[j] < self.upper[j] and (
-                w[j] != 0 or self.l1[j] == 0
+            free_set[j] = self.free[j] * (
+                (self.lower[j] < face[j]) & (face[j] < self.upper[j])
+                & ((face[j] != 0) | (self.l1[j] == 0))
             )
-            slopes[j] = free_set[j] * (gradient[j] + copysign(self.l1[j], w[j]))
+            slopes[j] = free_set[j] * (gradient[j] + copysign(self.l1[j], face[j]))
 
-    cdef void find_breakpoints(
-        self, const double* w, const double* step, double* out
+    cdef double stop_at_breakpoints(
+        self, const double* face, const double* w, double length, const double* step, double* out
     ) noexcept nogil:
+        cdef double room, first = 1
         cdef Index j
         for j in range(self.layout.size):
-            if self.l1[j] > 0 and (w[j] > 0) != (step[j] > 0):
-                out[j] = self.clip(j, 0) - w[j]
+            if self.l1[j] > 0 and (face[j] > 0) != (step[j] > 0):
+                room = self.clip(j, 0) - w[j]
             else:
-                out[j] = (self.upper[j] if step[j] > 0 else self.lower[j]) - w[j]
+                room = (self.upper[j] if step[j] > 0 else self.lower[j]) - w[j]
+            if 0 < fabs(room) < first * fabs(step[j]):
+                first = room / step[j]
+            out[j] = length * step[j]
+            if 0 != fabs(out[j]) >= AT_BREAKPOINT * fabs(room):
+                out[j] = room
+        return first
 
-    cdef double kkt_violation(self, Index j, const double* w, double slope) noexcept nogil:
-        cdef double up = slope + (self.l1[j] if w[j] >= 0 else -self.l1[j])
-        cdef double down = slope + (self.l1[j] if w[j] > 0 else -self.l1[j])
-        cdef double fall = max(-up * (w[j] < self.upper[j]), down * (w[j] > self.lower[j]))
-        return self.free[j] * max(fall, 0.0)
+    cdef void find_violations(self, const double* w, double* slopes) noexcept nogil:
+        cdef double up, down, fall
+        cdef Index j
+        for j in range(self.layout.size):
+            up = slopes[j] + (self.l1[j] if w[j] >= 0 else -self.l1[j])
+            down = slopes[j] + (self.l1[j] if w[j] > 0 else -self.l1[j])
+            fall = max(-up * (w[j] < self.upper[j]), down * (w[j] > self.lower[j]))
+            slopes[j] = self.free[j] * max(fall, 0.0)
 
     cdef void find_equivalent_ridges(
         self, const double* w, double decrement, double* out

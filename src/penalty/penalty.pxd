@@ -2,6 +2,8 @@ from ..layout cimport Layout
 from ..platform cimport Index
 from ..runtime.memory cimport Owner
 
+cdef const double AT_BREAKPOINT = 1 - 1e-12  # a move this near to one lands on it
+
 cdef enum Form:  # of the whole penalty on one parameter
     QUADRATIC  # or none
     ABSOLUTE
@@ -26,6 +28,7 @@ cdef class Penalty(Owner):
     cdef bint allows_null_model(self) noexcept nogil
     cdef double value(self, const double* w) noexcept nogil
     cdef double nonsmooth_change(self, const double* w, const double* step) noexcept nogil
+    cdef void add_curvature(self, const double* v, double* out) noexcept nogil
     cdef void project(self, double* w) noexcept nogil
     cdef void move(
         self, const double* w, double length, const double* step, double* out
@@ -33,7 +36,14 @@ cdef class Penalty(Owner):
 
 
 cdef class NonsmoothPenalty(Penalty):
-    # For coordinate descent. `slope` and `curvature` are those of the loss and the ridge.
+    cdef bint separable  # a sum over the parameters, each term linear between its breakpoints
+
+    # `slopes` and `curvatures` are those of the loss and the ridge.
+    cdef void shrink(
+        self, const double* w, const double* slopes, const double* curvatures, double* out
+    ) noexcept nogil
+
+    # For coordinate descent, if it is separable.
     cdef bint stays(self, Index j, const double* w, double slope) noexcept nogil
     cdef double best_coordinate(
         self, Index j, const double* w, double slope, double curvature
@@ -42,14 +52,15 @@ cdef class NonsmoothPenalty(Penalty):
 
     # For Newton's step on the free set: the parameters at which the penalty is smooth.
     cdef void find_free_set(
-        self, const double* w, const double* gradient, double* free_set, double* slopes
+        self, const double* face, const double* gradient, double* free_set, double* slopes
     ) noexcept nogil
-    cdef void find_breakpoints(
-        self, const double* w, const double* step, double* out
+    cdef double stop_at_breakpoints(
+        self, const double* face, const double* w, double length, const double* step, double* out
     ) noexcept nogil
+    cdef void divide_by_curvature(self, const double* curvatures, double* v) noexcept nogil
 
     # For the stopping rule.
-    cdef double kkt_violation(self, Index j, const double* w, double slope) noexcept nogil
+    cdef void find_violations(self, const double* w, double* slopes) noexcept nogil
     cdef void find_equivalent_ridges(
         self, const double* w, double decrement, double* out
     ) noexcept nogil

@@ -90,6 +90,9 @@ cdef class Penalty(Owner):
         """The change over a whole step, in all but the ridge."""
         return 0
 
+    cdef void add_curvature(self, const double* v, double* out) noexcept nogil:
+        """Add the nonsmooth part's Hessian times v, where its free set was last found."""
+
     cdef void project(self, double* w) noexcept nogil:
         """Move to the nearest point that meets the constraints."""
 
@@ -103,6 +106,12 @@ cdef class Penalty(Owner):
 cdef class NonsmoothPenalty(Penalty):
     """What the proximal Newton step asks of a penalty."""
 
+    cdef void shrink(
+        self, const double* w, const double* slopes, const double* curvatures, double* out
+    ) noexcept nogil:
+        """The proximal map: minimise a parabola through each w[j], plus the nonsmooth part."""
+        abstract(self, "shrink")
+
     cdef bint stays(self, Index j, const double* w, double slope) noexcept nogil:
         """Whether parameter j is sure not to move, whatever its curvature."""
         abstract(self, "stays")
@@ -110,7 +119,7 @@ cdef class NonsmoothPenalty(Penalty):
     cdef double best_coordinate(
         self, Index j, const double* w, double slope, double curvature
     ) noexcept nogil:
-        """The proximal map: minimise a parabola through w[j], plus the nonsmooth part."""
+        """The proximal map of one parameter."""
         abstract(self, "best_coordinate")
 
     cdef double coordinate_change(self, Index j, const double* w, double new) noexcept nogil:
@@ -118,20 +127,31 @@ cdef class NonsmoothPenalty(Penalty):
         abstract(self, "coordinate_change")
 
     cdef void find_free_set(
-        self, const double* w, const double* gradient, double* free_set, double* slopes
+        self, const double* face, const double* gradient, double* free_set, double* slopes
     ) noexcept nogil:
-        """Mark it with ones, and write the whole objective's gradient there; 0 elsewhere."""
+        """Mark with ones the parameters in which the penalty is smooth at the point `face`.
+
+        For those, write `gradient` plus the nonsmooth part's; 0 for the others.
+        """
         abstract(self, "find_free_set")
 
-    cdef void find_breakpoints(
-        self, const double* w, const double* step, double* out
+    cdef double stop_at_breakpoints(
+        self, const double* face, const double* w, double length, const double* step, double* out
     ) noexcept nogil:
-        """The move at which each parameter leaves the free set, going the way of `step`."""
-        abstract(self, "find_breakpoints")
+        """Write a move of length * step from w, in which each parameter stops where it would leave
+        the smooth piece that `face` is on. Return the least positive length that stops one, or 1.
+        """
+        abstract(self, "stop_at_breakpoints")
 
-    cdef double kkt_violation(self, Index j, const double* w, double slope) noexcept nogil:
-        """How fast the objective falls as parameter j moves its best way."""
-        abstract(self, "kkt_violation")
+    cdef void divide_by_curvature(self, const double* curvatures, double* v) noexcept nogil:
+        """Solve in place with diag(curvatures) plus the Hessian of `add_curvature`."""
+        cdef Index j
+        for j in range(self.layout.size):
+            v[j] = v[j] / curvatures[j] if curvatures[j] > 0 else 0
+
+    cdef void find_violations(self, const double* w, double* slopes) noexcept nogil:
+        """Replace the slopes by the least subgradient, up to sign: 0 if the KKT conditions hold."""
+        abstract(self, "find_violations")
 
     cdef void find_equivalent_ridges(
         self, const double* w, double decrement, double* out

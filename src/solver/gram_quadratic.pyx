@@ -1,6 +1,7 @@
 """The model with the loss's Hessian as a matrix, kept up to date between renewals by BFGS.
 
-Its sweeps are glmnet's covariance updates (Friedman, Hastie and Tibshirani 2010, 2.2).
+Sweeps find which parameters are at zero or a bound, by glmnet's covariance updates (Friedman, Hastie
+and Tibshirani 2010, 2.2). Newton's step on the others, the free set, finishes.
 """
 
 cimport cython
@@ -20,7 +21,7 @@ from ..objective.objective cimport MAX_OVERSTATEMENT, Request
 from ..objective.problem cimport Point, Problem
 from ..platform cimport Index
 from ..runtime.memory cimport Buffer
-from .quadratic cimport Effort, Quadratic
+from .quadratic cimport Quadratic
 from .schedule cimport Schedule
 
 # Correctness
@@ -29,11 +30,16 @@ cdef const double MAX_GROWTH = 4  # more comes from a row that was passed, which
 cdef const double LEAST_SINGLE = 1e-30, MOST_SINGLE = 1e300  # sums of squares that float32 can give
 cdef const double LEAST_SEEN = 1e-3  # of the expected curvature, for an update to be made
 cdef const double UPDATE_NOISE = 1e-18  # a relative curvature that may be rounding error
+cdef const double SETTLED = 1e-6  # a sweep that adds this share of the gain ends the search
+cdef const double NO_GAIN = 1e-9, SMALL_GAIN = 1e-4  # times the aim
+cdef const double MOST_SURPRISE = 0.1  # in the gain of Newton's step, where the penalty is curved
 
 # Speed
+cdef const double FAR_FROM_AIM = 1e3, SETTLED_WHILE_FAR = 1e-3  # where the penalty is curved
 cdef const double SWEPT_WELL = 1e-4  # the last sweep's share of the gain
 cdef const double SOLVE_COST = 0.1  # nanoseconds for each entry
 cdef enum:
+    MAX_ROUNDS = 50  # of Newton steps and then a sweep
     LEAST_SWEEPS = 3
     MOST_EXTRA_SWEEPS = 12
     NONZEROS_PER_SWEEP = 40  # the dearer a factor is, the more sweeps are worth making first
@@ -52,17 +58,18 @@ cdef class GramQuadratic(Quadratic):
     cdef Index* members  # the factor's parameters
     cdef Index* places  # each parameter's place among those, or -1
     cdef double* work
-    cdef double* image
     cdef double* measured  # the diagonal, before any update
     cdef double scale
+    cdef bint swept_well  # the last sweeps soon had nothing left to gain
+    cdef bint trusts_sweeps
+    cdef bint unblocked  # the last Newton step was taken whole
 
     def __cinit__(self, Problem problem, Schedule schedule):
         self.cholesky = RefinedCholesky(problem)
-        self.work, self.image = self.allocate(self.size), self.allocate(self.size)
-        self.measured = self.allocate(self.size)
+        self.work, self.measured = self.allocate(self.size), self.allocate(self.size)
         self.members = <Index*>self.allocate(2 * self.size)
         self.places = self.members + self.size
-        self.effort = Effort(settled=1e-6, max_rounds=50, max_newton_steps=self.size)
+        self.trusts_sweeps = True
         problem.symmetry.choose_reference(NULL)
 
     cdef inline double* row(self, Index j) noexcept nogil:
@@ -130,18 +137,70 @@ cdef class GramQuadratic(Quadratic):
         for j in range(self.size):
             out[j] = random_sign(j) / sqrt(self.measured[j]) if self.measured[j] > 0 else 0
 
-    cdef double sweep(self, double* w, double* gradient, bint briefly) except? -1 nogil:
+    cdef double minimise(self, double scale, double target, double aim) except? -1 nogil:
+        cdef double swept = self.sweep(False), gain = swept
+        self.unreliable_pivot = False
+        # Sweeps that settle at once may yet hide a slow direction, so the last step needs Newton's.
+        if not (self.swept_well and self.trusts_sweeps and swept > 2 * target):
+            gain = self.alternate(swept, aim)
+        self.trusts_sweeps &= not (self.swept_well and gain > 2 * max(swept, aim))
+        return gain
+
+    cdef double alternate(self, double gain, double aim) except? -1 nogil:
+        """Between Newton steps and sweeps, until a sweep adds next to nothing to the gain."""
+        cdef double swept, share
+        cdef Index _
+        for _ in range(MAX_ROUNDS):
+            gain += self.take_newton_steps(NO_GAIN * aim)
+            if self.schedule.current().refined and self.unblocked and gain > aim:
+                break  # the next quadratic model is worth more than finishing this one
+            swept = self.sweep(self.unblocked)
+            gain += swept
+            share = SETTLED
+            if gain > FAR_FROM_AIM * aim and not self.penalty.separable:
+                share = SETTLED_WHILE_FAR
+            if swept <= max(share * gain, NO_GAIN * aim) and (
+                self.unblocked or gain < SMALL_GAIN * aim
+            ):
+                break
+            if self.flaw and self.schedule.current().single:
+                break
+        return gain
+
+    cdef double take_newton_steps(self, double negligible) except? -1 nogil:
+        """Keep each parameter that blocks the way where it is, lest a sweep free it too soon."""
+        cdef double gain, expected, total = 0
+        cdef bint unreliable
+        cdef Index _
+        for _ in range(self.size):
+            self.penalty.find_free_set(self.w, self.gradient, self.free_set, self.slopes)
+            unreliable = self.solve(self.slopes, self.free_set, self.newton)
+            expected = -dot(self.slopes, self.newton, self.size) / 2
+            gain = self.take_projected_step(self.w, &self.unblocked)
+            total += gain
+            self.unreliable_pivot |= unreliable and self.unblocked
+            if not self.penalty.separable:
+                self.unblocked &= fabs(gain - expected) <= MOST_SURPRISE * expected + negligible
+            if self.unblocked or gain == 0:
+                break
+            self.problem.objective.team.check_signals()
+        return total
+
+    cdef double sweep(self, bint briefly) except? -1 nogil:
         """Unless `briefly`, go on a while, to spare the free set some of its changes."""
+        if not self.penalty.separable:
+            self.read_diagonal()
+            return self.take_proximal_step()
         cdef double total = 0, last
         cdef Index j, k, _, nonzero = 0
         for j in range(self.size):
-            nonzero += w[j] != 0
+            nonzero += self.w[j] != 0
         cdef Index extra = max(nonzero, self.size // 2) // NONZEROS_PER_SWEEP
         for _ in range(1 if briefly else LEAST_SWEEPS + min(extra, MOST_EXTRA_SWEEPS)):
             last = 0
             for k in range(self.problem.layout.n_predictors):
-                last += self.sweep_predictor(self.problem.layout.intercept(k), w, gradient)
-            last += self.problem.symmetry.least_lasso(w)
+                last += self.sweep_predictor(self.problem.layout.intercept(k))
+            last += self.problem.symmetry.least_lasso(self.w)
             total += last
             self.swept_well = last <= SWEPT_WELL * total
             if self.swept_well:
@@ -149,9 +208,27 @@ cdef class GramQuadratic(Quadratic):
         self.problem.objective.team.check_signals()
         return total
 
-    cdef double sweep_predictor(self, Index first, double* w, double* gradient) noexcept nogil:
+    cdef inline double centring_share(self, Index first) noexcept nogil:
+        """That turns the intercept's row into the columns' means."""
+        return self.penalty.free[first] / self.row(first)[first] if self.row(first)[first] > 0 else 0
+
+    cdef inline double centred_curvature(self, Index j, double shared) noexcept nogil:
+        cdef double whole = self.row(j)[j]
+        return self.penalty.l2[j] + max(whole - shared, LEAST_VARIANCE * whole)
+
+    cdef void read_diagonal(self) noexcept nogil:
+        cdef Index j, k, first
+        for k in range(self.problem.layout.n_predictors):
+            first = self.problem.layout.intercept(k)
+            for j in range(first, first + self.problem.layout.width):
+                self.means[j] = self.centring_share(first) * self.row(first)[j] if j > first else 0
+                self.curvatures[j] = self.centred_curvature(j, self.means[j] * self.row(first)[j])
+
+    cdef double sweep_predictor(self, Index first) noexcept nogil:
         cdef const double* ones = self.row(first)
-        cdef double share = self.penalty.free[first] / ones[first] if ones[first] > 0 else 0
+        cdef double* w = self.w
+        cdef double* gradient = self.gradient
+        cdef double share = self.centring_share(first)
         cdef double total = 0, shift = 0, mean, slope, curvature, new, move
         cdef Index j
         for j in range(first, first + self.problem.layout.width):
@@ -159,9 +236,7 @@ cdef class GramQuadratic(Quadratic):
             slope = gradient[j] - mean * gradient[first]
             if self.penalty.stays(j, w, slope):
                 continue
-            curvature = self.penalty.l2[j] + max(
-                self.row(j)[j] - mean * ones[j], LEAST_VARIANCE * self.row(j)[j]
-            )
+            curvature = self.centred_curvature(j, mean * ones[j])
             new = self.penalty.best_coordinate(j, w, slope, curvature)
             move = new - w[j]
             if move != 0:
@@ -175,11 +250,10 @@ cdef class GramQuadratic(Quadratic):
         add_scaled(gradient, shift, ones, self.size)
         return total
 
-    cdef int solve(
-        self, const double* slopes, const double* free_set, double reduction, double* out
-    ) except -1 nogil:
+    cdef int solve(self, const double* slopes, const double* free_set, double* out) except -1 nogil:
+        """Newton's step. Return whether it met a real slope at a pivot lost in rounding error."""
         cdef Index a
-        if not (self.factored and self.update_factor(free_set)):
+        if not (self.factored and self.penalty.separable and self.update_factor(free_set)):
             self.refactor(free_set)
         for a in range(self.factor.upper.rows):
             self.work[a] = -slopes[self.members[a]]
@@ -216,6 +290,8 @@ cdef class GramQuadratic(Quadratic):
             for b in range(a, count):
                 row[b] = self.row(self.members[a])[self.members[b]]
             row[a] = self.ridged(self.members[a])
+        if not self.penalty.separable:
+            self.add_penalty_to_factor()
         fill(self.factor.ridges, 1, count)
         self.factor.resolution = DEPENDENT if self.schedule.current().refined else 2 * FLAT_RIDGE
         self.cholesky.factorise_hessian(
@@ -226,6 +302,17 @@ cdef class GramQuadratic(Quadratic):
             self.flaw = self.flaw or find_flaw(&self.factor, self.schedule.current().single)
         self.factored = True
         return 0
+
+    cdef void add_penalty_to_factor(self) noexcept nogil:
+        cdef Index a, b
+        clear(self.move, self.size)
+        for a in range(self.factor.upper.rows):
+            clear(self.image, self.size)
+            self.move[self.members[a]] = 1
+            self.penalty.add_curvature(self.move, self.image)
+            self.move[self.members[a]] = 0
+            for b in range(a, self.factor.upper.rows):
+                row_of(self.factor.upper, a)[b] += self.image[self.members[b]]
 
     cdef bint update_factor(self, const double* free_set) noexcept nogil:
         """Follow a small change of the free set; or return False."""

@@ -11,29 +11,29 @@ from ..platform cimport Index
 from ..runtime.memory cimport Owner
 from .schedule cimport Schedule
 
-cdef struct Effort:  # that the model is worth
-    double settled  # a sweep that adds less than this share of the decrease ends the search
-    Index max_rounds  # of a sweep and then Newton steps
-    Index max_newton_steps  # in a round, each on a smaller free set than the last
-
 
 cdef class Quadratic(Owner):
     cdef Problem problem
     cdef NonsmoothPenalty penalty
     cdef Schedule schedule
     cdef Index size
-    cdef Effort effort
     cdef Flaw flaw
-    cdef bint swept_well  # the last sweeps soon had nothing left to gain
     cdef bint distorted  # by updates, so far that no audit could vouch for it
+    cdef bint unreliable_pivot  # see Proposal
+    cdef double* w  # the minimiser so far
+    cdef double* gradient  # of the model without the nonsmooth penalty, there
+    cdef double* means  # of the columns, under the IRLS weights; 0 for an intercept
+    cdef double* curvatures  # along each centred column, with the ridge
+    cdef double* free_set
+    cdef double* slopes
+    cdef double* newton  # a step on the free set
+    cdef double* move
+    cdef double* image  # the Hessian times `move`
 
     # Every model defines these.
     cdef int update(self, Request request, double scale) except -1 nogil
     cdef int multiply(self, const double* v, double* out) except -1 nogil
-    cdef double sweep(self, double* w, double* gradient, bint briefly) except? -1 nogil
-    cdef int solve(
-        self, const double* slopes, const double* free_set, double reduction, double* out
-    ) except -1 nogil
+    cdef double minimise(self, double scale, double target, double aim) except? -1 nogil
     cdef double bound(self, Point* here, double decrement) noexcept nogil
 
     # One that outlives its point replaces these.
@@ -41,3 +41,10 @@ cdef class Quadratic(Owner):
     cdef void forget_penalty(self) noexcept nogil
     cdef double rounding(self, const double* w) noexcept nogil
     cdef void write_probe(self, double* out) noexcept nogil
+
+    # These serve them all.
+    cdef void centre(self, const double* gradient, double* out) noexcept nogil
+    cdef void follow_with_intercepts(self, double* move) noexcept nogil
+    cdef double take_proximal_step(self) except? -1 nogil
+    cdef double take_projected_step(self, const double* face, bint* whole) except? -1 nogil
+    cdef double take_move(self) noexcept nogil

@@ -1,51 +1,59 @@
-"""The model with the Hessian left as the rows' curvature (Yuan, Ho and Lin 2012).
+"""The model with the Hessian left as the rows' curvature, and known only by its products.
 
-Newton's step on the free set comes from conjugate gradients.
+Conjugate gradients run on the free set and the KKT violators, as in Keskar and others (2016, A
+second-order method for convex l1-regularized optimization with active-set prediction). They start
+again once most of what is left to gain lies off that set, as in Dostal's (1997) proportioning.
 """
 
 cimport cython
 from libc.math cimport INFINITY
 
-from ..design.design cimport Column
 from ..hessian.diagonal cimport DiagonalHessian
 from ..hessian.hessian cimport DIAGONAL_DISTRUST
-from ..linalg.sparse cimport sparse_dot
-from ..linalg.vectors cimport MAX_BLOCK, add_scaled, clear, combine, copy, dot
-from ..objective.objective cimport DIAGONAL, MAX_OVERSTATEMENT, Objective, Request
+from ..linalg.vectors cimport add_scaled, clear, combine, copy, dot, multiply_each
+from ..objective.objective cimport DIAGONAL, MAX_OVERSTATEMENT, Request
 from ..objective.problem cimport Point, Problem
 from ..platform cimport Index
-from ..runtime.memory cimport Buffer, count_blocks
-from .conjugate_gradients cimport ConjugateGradients
-from .quadratic cimport Effort, Quadratic
+from .quadratic cimport Quadratic
 from .schedule cimport Schedule
 
-# Speed
+import os
+
+# Correctness. What is left is measured by the proximal gradient step's squared length. A gain that
+# may end the fit is reported only once that has fallen to this share of what it was.
+cdef const double NEAR_AIM = 5e-3
+
+# Speed. Farther off, the share is FORCING * gain / objective, since the model is no better than
+# that, or AIM_FORCING * aim / gain, which leaves the next step to be the last.
+cdef double FORCING = float(os.environ.get("FORCING", 8)), LOOSEST = float(os.environ.get("LOOSEST", .1))
+cdef double AIM_FORCING = float(os.environ.get("AIMF", .1))
+cdef double PROPORTION = float(os.environ.get("PROP", 4))  # of what is left, to what is left on the free set
 cdef enum:
-    FIRST_LIMIT = 15  # products in a solve,
-    LIMIT_GROWTH = 4  # and one more for this many in earlier solves
-    LAST_LIMIT = 500
-    COLUMNS_PER_CHECK = 256  # for signals
+    FIRST_LIMIT = 80  # products for a model,
+    LIMIT_GROWTH = 2  # and one more for this many spent on earlier ones
+    LAST_LIMIT = 1000
 
 
 @cython.final
 cdef class RowQuadratic(Quadratic):
-    cdef Objective objective
     cdef DiagonalHessian diagonal
-    cdef ConjugateGradients solver
-    cdef Buffer rows
-    cdef double* move
-    cdef double* image
-    cdef Index n_products
+    cdef double* face  # w, but with the violators at their proximal point
+    cdef double* residual  # the gradient on the free set, after `newton`
+    cdef double* search
+    cdef double* product
+    cdef double* ahead  # w + newton
+    cdef double scale, aim, gain
+    cdef double first_left
+    cdef Index n_products, limit
 
     def __cinit__(self, Problem problem, Schedule schedule):
-        self.objective = problem.objective
-        self.diagonal, self.solver = DiagonalHessian(problem), ConjugateGradients(problem)
-        self.move, self.image = self.allocate(self.size), self.allocate(self.size)
-        self.effort = Effort(settled=1e-2, max_rounds=2, max_newton_steps=1)
+        self.diagonal = DiagonalHessian(problem)
+        self.means, self.face = self.diagonal.means, self.allocate(5 * self.size)
+        self.residual, self.search = self.face + self.size, self.face + 2 * self.size
+        self.product, self.ahead = self.face + 3 * self.size, self.face + 4 * self.size
 
     cdef int update(self, Request request, double scale) except -1 nogil:
-        self.objective.index_columns()
-        self.schedule.charge(self.objective.costs.gradient)
+        self.schedule.charge(self.problem.objective.costs.gradient)
         return self.diagonal.update(Request(DIAGONAL, INFINITY, False, False), scale)
 
     cdef double bound(self, Point* here, double decrement) noexcept nogil:
@@ -54,94 +62,102 @@ cdef class RowQuadratic(Quadratic):
         A violation v counts for v^2 / (2 ridge), as in the duality gap of an equivalent ridge.
         """
         cdef double* ridges = self.image
-        cdef double total = 0, intercept_slope, violation, ridge
+        cdef double total = 0, ridge
         cdef Index column, j, k
         self.penalty.find_equivalent_ridges(here.w, decrement, ridges)
+        self.centre(here.gradient, self.slopes)
+        self.penalty.find_violations(here.w, self.slopes)
         for k in range(self.problem.layout.n_predictors):
-            intercept_slope = here.gradient[self.problem.layout.intercept(k)]
             for column in range(self.problem.layout.n_columns):
                 j = self.problem.layout.slope(k, column)
-                violation = self.penalty.kkt_violation(
-                    j, here.w, here.gradient[j] - self.diagonal.means[j] * intercept_slope
-                )
                 ridge = ridges[j] or self.diagonal.variances[j] / DIAGONAL_DISTRUST
-                total += violation * violation / (2 * ridge) if ridge > 0 else 0
+                total += self.slopes[j] ** 2 / (2 * ridge) if ridge > 0 else 0
         return max(MAX_OVERSTATEMENT * decrement, total)
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
+        self.n_products += 1
+        self.problem.objective.team.check_signals()
         return self.problem.multiply(v, out)
 
-    cdef double sweep(self, double* w, double* gradient, bint briefly) except? -1 nogil:
-        cdef Index k
-        copy(self.move, w, self.size)
-        for k in range(self.problem.layout.n_predictors):
-            self.sweep_predictor(k, w, gradient)
-        self.schedule.charge(self.objective.costs.gradient)
-        combine(self.move, 1, w, -1, self.move, self.size)
-        self.multiply(self.move, self.image)
-        cdef double change = (
-            dot(self.move, gradient, self.size) + dot(self.move, self.image, self.size) / 2
+    cdef double minimise(self, double scale, double target, double aim) except? -1 nogil:
+        cdef double gain
+        combine(self.curvatures, 1, self.diagonal.variances, 1, self.penalty.l2, self.size)
+        self.scale, self.aim, self.gain = scale, aim, 0
+        self.limit = self.n_products + min(
+            FIRST_LIMIT + self.n_products // LIMIT_GROWTH, LAST_LIMIT
         )
-        add_scaled(gradient, 1, self.image, self.size)
-        combine(self.move, -1, self.move, 0, self.move, self.size)
-        change -= self.penalty.nonsmooth_change(w, self.move)
-        return self.problem.symmetry.least_lasso(w) - change
+        self.first_left = self.measure_left(self.w, self.gradient)
+        while True:
+            gain = self.take_newton_step() or self.take_proximal_step()
+            self.gain += gain + self.problem.symmetry.least_lasso(self.w)
+            if gain == 0 or self.is_done(self.measure_left(self.w, self.gradient), self.gain):
+                return self.gain
 
-    cdef int sweep_predictor(self, Index k, double* w, const double* gradient) except -1 nogil:
-        """A multiple of the diagonal blocks bounds the Hessian, so each can be swept alone."""
-        cdef Index i, j, n = self.objective.family.n_rows, first = self.problem.layout.intercept(k)
-        cdef double* irls = self.reserve(&self.rows, 2 * n)
-        cdef double* pulls = irls + n  # each row's IRLS weight times the move of its predictor
-        cdef double multiple = self.objective.family.block_bound
-        cdef double total = multiple * self.diagonal.variances[first]
-        cdef double shift = 0, mean, slope, curvature, new
-        cdef Column column
-        for i in range(count_blocks(n, MAX_BLOCK)):
-            j = i * MAX_BLOCK
-            self.objective.family.irls_weights(k, j, min(MAX_BLOCK, n - j), irls + j)
-        clear(pulls, n)
-        for i in range(self.problem.layout.n_columns):
-            j = self.problem.layout.slope(k, i)
-            mean = self.diagonal.means[j]
-            if self.penalty.stays(j, w, gradient[j] - mean * gradient[first]):
-                continue
-            column = self.objective.column(i)
-            slope = gradient[j] - mean * (gradient[first] + shift * total) + pull_on(column, pulls)
-            curvature = multiple * self.diagonal.variances[j] + self.penalty.l2[j]
-            new = self.penalty.best_coordinate(j, w, slope, curvature)
-            if new != w[j]:
-                pull_rows(pulls, multiple * (new - w[j]), irls, column)
-                shift += mean * (new - w[j])
-                w[j] = new
-            if j % COLUMNS_PER_CHECK == 0:
-                self.objective.team.check_signals()
-        if self.penalty.free[first] and total > 0:
-            w[first] -= shift + gradient[first] / total
+    cdef bint is_done(self, double left, double gain) noexcept nogil:
+        cdef double share = max(
+            min(LOOSEST, FORCING * gain / self.scale), min(NEAR_AIM, AIM_FORCING * self.aim / gain)
+        )
+        return not left > share * self.first_left or self.n_products >= self.limit
+
+    cdef double measure_left(self, const double* w, const double* gradient) noexcept nogil:
+        """The proximal gradient step's squared length, under the diagonal. It goes in `move`."""
+        self.centre(gradient, self.slopes)
+        self.penalty.shrink(w, self.slopes, self.curvatures, self.move)
+        add_scaled(self.move, -1, w, self.size)
+        copy(self.slopes, self.move, self.size)
+        multiply_each(self.slopes, self.curvatures, self.size)
+        return dot(self.slopes, self.move, self.size)
+
+    cdef double take_newton_step(self) except? -1 nogil:
+        """From a point that has just been measured. Return the gain."""
+        cdef bint whole = True
+        cdef double gain
+        cdef Index j
+        self.penalty.find_free_set(self.w, self.gradient, self.free_set, self.residual)
+        for j in range(self.size):
+            self.face[j] = self.w[j] + (1 - self.free_set[j]) * self.move[j]
+        self.penalty.find_free_set(self.face, self.gradient, self.free_set, self.residual)
+        self.iterate()
+        self.penalty.stop_at_breakpoints(self.face, self.w, 1, self.newton, self.move)
+        for j in range(self.size):
+            whole &= self.move[j] == self.newton[j]
+        gain = self.take_move() if whole else 0
+        return gain or self.take_projected_step(self.face, &whole)
+
+    cdef int iterate(self) except -1 nogil:
+        """Approach Newton's step in `newton`, with the Hessian times that in `image`."""
+        cdef double norm = self.precondition(), previous = INFINITY, gain = self.gain
+        cdef double length, curvature, left
+        clear(self.newton, self.size)
+        clear(self.image, self.size)
+        clear(self.search, self.size)
+        while norm > 0:
+            combine(self.search, norm / previous, self.search, -1, self.slopes, self.size)
+            self.multiply(self.search, self.product)
+            copy(self.slopes, self.product, self.size)
+            multiply_each(self.slopes, self.free_set, self.size)
+            self.penalty.add_curvature(self.search, self.slopes)
+            curvature = dot(self.search, self.slopes, self.size)
+            if not curvature > 0:  # lost in rounding error
+                break
+            length, previous = norm / curvature, norm
+            gain += length * norm / 2
+            add_scaled(self.newton, length, self.search, self.size)
+            add_scaled(self.image, length, self.product, self.size)
+            add_scaled(self.residual, length, self.slopes, self.size)
+            combine(self.ahead, 1, self.w, 1, self.newton, self.size)
+            combine(self.product, 1, self.gradient, 1, self.image, self.size)
+            left = self.measure_left(self.ahead, self.product)
+            norm = self.precondition()
+            if left > PROPORTION * norm or self.is_done(left, gain):
+                break
         return 0
 
-    cdef int solve(
-        self, const double* slopes, const double* free_set, double reduction, double* out
-    ) except -1 nogil:
-        cdef Index limit = min(FIRST_LIMIT + self.n_products // LIMIT_GROWTH, LAST_LIMIT)
-        self.n_products += self.solver.solve(
-            self.diagonal, slopes, free_set, reduction, 0, limit, out
-        )
-        return False
-
-
-cdef inline double pull_on(Column column, const double* pulls) noexcept nogil:
-    if column.rows:
-        return sparse_dot(column.values, column.rows, column.count, pulls)
-    return dot(column.values, pulls, column.count)
-
-
-cdef void pull_rows(
-    double* pulls, double move, const double* weights, Column column
-) noexcept nogil:
-    cdef Index k
-    if column.rows:
-        for k in range(column.count):
-            pulls[column.rows[k]] += move * column.values[k] * weights[column.rows[k]]
-    else:
-        for k in range(column.count):
-            pulls[k] += move * column.values[k] * weights[k]
+    cdef double precondition(self) noexcept nogil:
+        """Divide `residual` by the diagonal, into `slopes`, and return their product."""
+        self.centre(self.residual, self.slopes)
+        self.penalty.divide_by_curvature(self.curvatures, self.slopes)
+        multiply_each(self.slopes, self.free_set, self.size)
+        self.follow_with_intercepts(self.slopes)
+        self.problem.symmetry.least_ridge(self.slopes)
+        return dot(self.residual, self.slopes, self.size)
