@@ -159,6 +159,7 @@ class Problem:
     def __init__(
         self, X, y, *, l2=0.0, l1=0.0, penalty_factor=None, standardize=False, bounds=None, **data
     ):
+        groups = data.pop("l1_groups", None)
         X = as_matrix(X)
         totals = class_counts(y, data.get("weights"), data.get("trials"))[1].sum(axis=1)
         share = totals / totals.sum()
@@ -172,9 +173,18 @@ class Problem:
         self.l1 = self.smooth.per_parameter(l1 * factor * scale, 0.0)
         self.lower = self.smooth.per_parameter(lower, -np.inf)
         self.upper = self.smooth.per_parameter(upper, np.inf)
+        self.groups = None
+        if groups is not None:  # the intercepts make a group 0, with no penalty
+            _, labels, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+            self.l1 = self.l1 * self.smooth.per_parameter(np.sqrt(sizes[labels]), 0.0)
+            self.groups = self.smooth.per_parameter(labels + 1, 0)
+
+    def norms(self, v):
+        """Of each group; without groups, of each parameter."""
+        return np.abs(v) if self.groups is None else np.sqrt(np.bincount(self.groups, v**2))
 
     def value(self, w):
-        return self.smooth.loss(w) + self.l1 @ np.abs(w)
+        return self.smooth.loss(w) + self.norms(self.l1 * w).sum()
 
     def pack(self, model):
         coef = np.atleast_2d(model.coef)
@@ -193,12 +203,22 @@ class Problem:
 
     def subgradient(self, gradient, w):
         """The smallest subgradient at `w`, bounds included: zero at the optimum."""
+        if self.groups is not None:
+            return self.group_subgradient(gradient, w)
         right = np.where(w < self.upper, gradient + np.where(w < 0, -self.l1, self.l1), np.inf)
         left = np.where(w > self.lower, gradient + np.where(w > 0, self.l1, -self.l1), -np.inf)
         return np.minimum(right, 0) + np.maximum(left, 0)
 
+    def group_subgradient(self, gradient, w):
+        """The norm's is l1^2 w / |l1 w|; or at zero, l1 u for any |u| <= 1."""
+        norms = self.norms(self.l1 * w)[self.groups]
+        pulls = self.norms(gradient / np.where(self.l1 > 0, self.l1, np.inf))[self.groups]
+        at_zero = gradient * (1 - (self.l1 > 0) / np.maximum(pulls, 1))
+        return np.where(norms > 0, gradient + self.l1**2 * w / (norms + (norms == 0)), at_zero)
+
     def newton_target(self, w):
         """Minimise the quadratic model at `w` by an active-set method."""
+        assert self.groups is None, "only kkt_violation judges a group lasso"
         gradient, H = self.smooth.gradient(w), self.smooth.hessian(w)
         scale = np.sqrt(np.maximum(np.diag(H), 1e-100))
         # The ridge only settles flat directions, such as a shift common to all classes.
@@ -314,6 +334,8 @@ def kkt_violation(model, X, y, **options):
     p, q = smooth.proba_and_complement(w)
     gradient = smooth.gradient(w)
     curvature = ((smooth.X**2).T @ (smooth.totals * p * q)).T.ravel() + smooth.l2 + 1e-100
+    if problem.groups is not None:
+        return np.max(problem.subgradient(gradient, w) ** 2 / (2 * curvature)) / problem.value(w)
     target = w - gradient / curvature
     target = np.sign(target) * np.maximum(np.abs(target) - problem.l1 / curvature, 0)
     step = np.clip(target, problem.lower, problem.upper) - w

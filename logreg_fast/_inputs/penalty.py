@@ -61,7 +61,10 @@ def _read_groups(labels: Any, data: Data) -> Indices:
         labels = np.fromiter(values, object) if listed else as_labels(values, name)
         if labels.shape != (size,):
             raise ValueError(f"{name} must be {wanted}, but has shape {labels.shape}")
-        return factorise(labels, name)[1]
+        try:
+            return factorise(labels, name)[1]
+        except (TypeError, ValueError) as error:
+            raise type(error)(str(error).replace(" row", f" {unit}", 1)) from None
 
     return _by_column(labels, "l1_groups", data, read)
 

@@ -3,6 +3,10 @@
 A group's penalty is s N, where s is its strength and N = |a w| is the Euclidean norm of its slopes,
 each times a weight a <= 1. Away from zero it is smooth. With u = a w / N, its gradient is s a u, and
 its Hessian is diag(b) - e e', where b = s a^2 / N and e = sqrt(b) u.
+
+That has no curvature along the radius, so Newton's step may go far past zero. Each group is given
+some there in proportion to its KKT violation, as in affine scaling (Coleman and Li 1996). This
+vanishes at the optimum, so convergence is still quadratic.
 """
 
 cimport cython
@@ -20,11 +24,15 @@ from .penalty cimport AT_BREAKPOINT, OTHER, Form, NonsmoothPenalty, Penalty
 cdef const double LAST_CHANGE = 1e-9
 cdef const int MAX_ITERATIONS = 100
 
+# Speed. In a flat direction, a group moves by at most its radius over this.
+cdef const double RADIAL_DAMPING = 0.2
+
 
 cdef struct Group:
     Index* members  # its parameters, but for those that have no penalty
     Index count
     double strength
+    double damping  # the Hessian is taken to be diag(b) - (1 - damping) e e'
 
 
 @cython.final
@@ -63,7 +71,7 @@ cdef class GroupLasso(NonsmoothPenalty):
 
     cdef void list_groups(self) noexcept nogil:
         """And take each one's strength out of its weights, so that no square overflows."""
-        cdef Group group = Group(self.members, 0, 0)
+        cdef Group group = Group(self.members, 0, 0, 0)
         cdef Index i, j, k, column, p = self.layout.n_columns
         self.n_groups = 0
         for i in range(p):
@@ -78,7 +86,7 @@ cdef class GroupLasso(NonsmoothPenalty):
                     self.weights[j] /= group.strength
                 self.groups[self.n_groups] = group
                 self.n_groups += 1
-                group = Group(group.members + group.count, 0, 0)
+                group = Group(group.members + group.count, 0, 0, 0)
 
     cdef inline double inner(self, Group group, const double* x, const double* y) noexcept nogil:
         """(a x)'(a y)"""
@@ -164,19 +172,25 @@ cdef class GroupLasso(NonsmoothPenalty):
     cdef void find_free_set(
         self, const double* face, const double* gradient, double* free_set, double* slopes
     ) noexcept nogil:
-        cdef double norm, scale, root
-        cdef Group group
         cdef Index j
         for j in range(self.layout.size):
             free_set[j], slopes[j] = self.free[j], self.free[j] * gradient[j]
-        for group in self.groups[:self.n_groups]:
-            norm = self.norm(group, face)
-            scale = group.strength / norm if norm else 0
-            root = sqrt(scale) / norm if norm else 0
-            for j in group.members[:group.count]:
-                free_set[j], self.bends[j] = norm > 0, scale * self.weights[j] ** 2
-                slopes[j] = free_set[j] * (gradient[j] + self.bends[j] * face[j])
-                self.radials[j] = root * self.weights[j] ** 2 * face[j]
+        for j in range(self.n_groups):
+            self.linearise(self.groups + j, face, free_set, slopes)
+
+    cdef void linearise(
+        self, Group* group, const double* face, double* free_set, double* slopes
+    ) noexcept nogil:
+        cdef double violation = 0, norm = self.norm(group[0], face)
+        cdef double scale = group.strength / norm if norm else 0
+        cdef double root = sqrt(scale) / norm if norm else 0
+        cdef Index j
+        for j in group.members[:group.count]:
+            free_set[j], self.bends[j] = norm > 0, scale * self.weights[j] ** 2
+            slopes[j] = free_set[j] * (slopes[j] + self.bends[j] * face[j])
+            self.radials[j] = root * self.weights[j] ** 2 * face[j]
+            violation += (slopes[j] / self.weights[j]) ** 2
+        group.damping = min(1.0, RADIAL_DAMPING * sqrt(violation) / group.strength)
 
     cdef void add_curvature(self, const double* v, double* out) noexcept nogil:
         cdef double along
@@ -186,6 +200,7 @@ cdef class GroupLasso(NonsmoothPenalty):
             along = 0
             for j in group.members[:group.count]:
                 along += self.radials[j] * v[j]
+            along *= 1 - group.damping
             for j in group.members[:group.count]:
                 out[j] += self.bends[j] * v[j] - along * self.radials[j]
 
@@ -203,6 +218,7 @@ cdef class GroupLasso(NonsmoothPenalty):
                     share = curvatures[j] / (self.bends[j] * (curvatures[j] + self.bends[j]))
                     along += self.radials[j] * v[j]
                     rest += self.radials[j] ** 2 * share
+            along, rest = (1 - group.damping) * along, group.damping + (1 - group.damping) * rest
             for j in group.members[:group.count]:
                 if rest > 0 and self.radials[j]:
                     v[j] += along * self.radials[j] / (rest * (curvatures[j] + self.bends[j]))

@@ -148,28 +148,33 @@ cdef class GramQuadratic(Quadratic):
 
     cdef double alternate(self, double gain, double aim) except? -1 nogil:
         """Between Newton steps and sweeps, until a sweep adds next to nothing to the gain."""
-        cdef double swept, share
+        cdef double swept
         cdef Index _
         for _ in range(MAX_ROUNDS):
-            gain += self.take_newton_steps(NO_GAIN * aim)
+            gain = self.take_newton_steps(gain, aim)
             if self.schedule.current().refined and self.unblocked and gain > aim:
                 break  # the next quadratic model is worth more than finishing this one
             swept = self.sweep(self.unblocked)
             gain += swept
-            share = SETTLED
-            if gain > FAR_FROM_AIM * aim and not self.penalty.separable:
-                share = SETTLED_WHILE_FAR
-            if swept <= max(share * gain, NO_GAIN * aim) and (
+            if swept <= self.negligible(gain, aim) and (
                 self.unblocked or gain < SMALL_GAIN * aim
             ):
                 break
-            if self.flaw and self.schedule.current().single:
+            if self.flaw and self.schedule.current().single or self.is_implausible(gain):
                 break
         return gain
 
-    cdef double take_newton_steps(self, double negligible) except? -1 nogil:
+    cdef inline double negligible(self, double gain, double aim) noexcept nogil:
+        cdef bint far = gain > FAR_FROM_AIM * aim and not self.penalty.separable
+        return max((SETTLED_WHILE_FAR if far else SETTLED) * gain, NO_GAIN * aim)
+
+    cdef inline bint is_implausible(self, double gain) noexcept nogil:
+        """A model that promises more than there is does not repay a factor for each step."""
+        return gain > self.scale and not self.penalty.separable
+
+    cdef double take_newton_steps(self, double total, double aim) except? -1 nogil:
         """Keep each parameter that blocks the way where it is, lest a sweep free it too soon."""
-        cdef double gain, expected, total = 0
+        cdef double gain, expected
         cdef bint unreliable
         cdef Index _
         for _ in range(self.size):
@@ -179,9 +184,10 @@ cdef class GramQuadratic(Quadratic):
             gain = self.take_projected_step(self.w, &self.unblocked)
             total += gain
             self.unreliable_pivot |= unreliable and self.unblocked
-            if not self.penalty.separable:
-                self.unblocked &= fabs(gain - expected) <= MOST_SURPRISE * expected + negligible
-            if self.unblocked or gain == 0:
+            if not (self.penalty.separable or unreliable):
+                self.unblocked &= fabs(gain - expected) <= MOST_SURPRISE * expected
+                self.unblocked |= expected <= self.negligible(total, aim)
+            if self.unblocked or gain == 0 or self.is_implausible(total):
                 break
             self.problem.objective.team.check_signals()
         return total

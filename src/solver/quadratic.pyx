@@ -92,7 +92,7 @@ cdef class Quadratic(Owner):
             whole[0] = length == first_break == 1
             self.multiply(self.move, self.image)
             gain = self.take_move()
-            # Short of its first breakpoint a linear penalty gains unless rounding error prevents it.
+            # Short of a breakpoint, only rounding error can keep a linear penalty from gaining.
             if gain > 0 or (length <= first_break and self.penalty.separable):
                 break
             if length > first_break and BACKTRACK * length <= max(first_break, SHORTEST_PROJECTION):

@@ -17,17 +17,14 @@ from ..platform cimport Index
 from .quadratic cimport Quadratic
 from .schedule cimport Schedule
 
-import os
-
 # Correctness. What is left is measured by the proximal gradient step's squared length. A gain that
 # may end the fit is reported only once that has fallen to this share of what it was.
 cdef const double NEAR_AIM = 5e-3
 
 # Speed. Farther off, the share is FORCING * gain / objective, since the model is no better than
 # that, or AIM_FORCING * aim / gain, which leaves the next step to be the last.
-cdef double FORCING = float(os.environ.get("FORCING", 8)), LOOSEST = float(os.environ.get("LOOSEST", .1))
-cdef double AIM_FORCING = float(os.environ.get("AIMF", .1))
-cdef double PROPORTION = float(os.environ.get("PROP", 4))  # of what is left, to what is left on the free set
+cdef const double FORCING = 8, LOOSEST = 0.1, AIM_FORCING = 0.1
+cdef const double PROPORTION = 4  # of all that is left, to what is left on the free set
 cdef enum:
     FIRST_LIMIT = 80  # products for a model,
     LIMIT_GROWTH = 2  # and one more for this many spent on earlier ones
