@@ -1,8 +1,8 @@
 """The group lasso (Yuan and Lin 2006; Meier, van de Geer and Buhlmann 2008).
 
 A group's penalty is s N, where s is its strength and N = |a w| is the Euclidean norm of its slopes,
-each times a weight a <= 1. Away from zero it is smooth. With u = a w / N, its gradient is s a u, and
-its Hessian is diag(b) - e e', where b = s a^2 / N and e = sqrt(b) u.
+each times a weight a <= 1. Away from zero it is smooth. With u = a w / N, its gradient is s a u,
+and its Hessian is diag(b) - e e', where b = s a^2 / N and e = sqrt(b) u.
 
 That has no curvature along the radius, so Newton's step may go far past zero. Each group is given
 some there in proportion to its KKT violation, as in affine scaling (Coleman and Li 1996). This
@@ -73,6 +73,7 @@ cdef class GroupLasso(NonsmoothPenalty):
         """And take each one's strength out of its weights, so that no square overflows."""
         cdef Group group = Group(self.members, 0, 0, 0)
         cdef Index i, j, k, column, p = self.layout.n_columns
+        cdef bint is_last
         self.n_groups = 0
         for i in range(p):
             column = self.order[i]
@@ -81,7 +82,8 @@ cdef class GroupLasso(NonsmoothPenalty):
                 group.members[group.count] = j
                 group.count += self.weights[j] > 0
                 group.strength = max(group.strength, self.weights[j])
-            if group.count and (i + 1 == p or self.labels[self.order[i + 1]] != self.labels[column]):
+            is_last = i + 1 == p or self.labels[self.order[i + 1]] != self.labels[column]
+            if is_last and group.count:
                 for j in group.members[:group.count]:
                     self.weights[j] /= group.strength
                 self.groups[self.n_groups] = group

@@ -1,7 +1,7 @@
 """The model with the loss's Hessian as a matrix, kept up to date between renewals by BFGS.
 
-Sweeps find which parameters are at zero or a bound, by glmnet's covariance updates (Friedman, Hastie
-and Tibshirani 2010, 2.2). Newton's step on the others, the free set, finishes.
+Sweeps find which parameters are at zero or a bound, by glmnet's covariance updates (Friedman,
+Hastie and Tibshirani 2010, 2.2). Newton's step on the others, the free set, finishes.
 """
 
 cimport cython
@@ -216,7 +216,8 @@ cdef class GramQuadratic(Quadratic):
 
     cdef inline double centring_share(self, Index first) noexcept nogil:
         """That turns the intercept's row into the columns' means."""
-        return self.penalty.free[first] / self.row(first)[first] if self.row(first)[first] > 0 else 0
+        cdef double total = self.row(first)[first]
+        return self.penalty.free[first] / total if total > 0 else 0
 
     cdef inline double centred_curvature(self, Index j, double shared) noexcept nogil:
         cdef double whole = self.row(j)[j]
