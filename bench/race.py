@@ -20,7 +20,7 @@ from .contender import ACCURACY, Race
 from .races import GROUPS
 from .report import Footprint, Results, Row
 from .search import Findings, findings
-from .timing import Setting, blas_kernels, peak_memory, time_ours, time_peer
+from .timing import Setting, blas_kernels, cpu_time, peak_memory, time_ours, time_peer
 from .worker import CORES, DidNotFinishError, Stage
 
 
@@ -54,7 +54,7 @@ def _finalists(race: Race, found: Findings, peer: str | None) -> list[Setting]:
 
 def run(name: str, race: Race, stage: Stage, options: argparse.Namespace) -> Row:
     """Time logreg_fast and the finalists, and check their answers."""
-    clock = time.process_time if options.cpu else time.perf_counter
+    clock = cpu_time if options.cpu else time.perf_counter
     unknown = options.ours and not Findings.file(race.settings_of or name).exists()
     found = Findings() if unknown else findings(name, race, stage, options.peer)
     threads = stage.threads if stage.threads < CORES else None

@@ -132,6 +132,7 @@ class Findings:
         except DidNotFinishError as error:
             outcome = self.dropped[setting.name] = str(error)
         else:
+            self.dropped.pop(setting.name, None)
             outcome = f"{seconds * 1e3:,.3f} ms"
             self.tuned = sorted([*self.tuned, (seconds, setting)], key=lambda entry: entry[0])
         print(f"  {setting}, order {setting.order}: {outcome:.200}", file=sys.stderr)
@@ -164,8 +165,6 @@ def _guess(race: Race, stage: Stage, first: str) -> tuple[float, Answer]:
 def search(race: Race, stage: Stage) -> Findings:
     """Tune every peer, dropping each as soon as it falls too far behind the best so far."""
     found, names = Findings(), [name for name, peer in race.peers.items() if peer.tol]
-    if not names:
-        return found
     seconds, guess = _guess(race, stage, names[0])
     patience = FIRST_LIMIT * seconds
     while True:
@@ -193,6 +192,8 @@ def findings(workload: str, race: Race, stage: Stage, peer: str | None = None) -
     `peer` is tuned even if it was dropped as too slow.
     """
     workload, stage = race.settings_of or workload, replace(stage, threads=1)
+    if not any(peer.tol for peer in race.peers.values()):
+        return Findings()
     if not Findings.file(workload).exists():
         print(f"Searching {workload}", file=sys.stderr)
         search(race, stage).save(workload)

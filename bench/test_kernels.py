@@ -1,5 +1,7 @@
 """The elementwise kernels, and one pass of each kind over the data."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -36,10 +38,17 @@ def point(request):
     return problem, objective, np.random.default_rng(1).normal(scale=0.3, size=objective.size)
 
 
+def at_new_points(benchmark, method, w, *arguments):
+    """Time a method at two points in turn, so that no call can use what the last one found."""
+    points = cycle([w, -w])
+    benchmark(lambda: method(next(points), *arguments))
+
+
 @pytest.mark.benchmark(group="loss_gradient")
 def test_loss_gradient(benchmark, point):
     problem, objective, w = point
-    loss, _ = benchmark(objective.loss_gradient, w)
+    at_new_points(benchmark, objective.loss_gradient, w)
+    loss, _ = objective.loss_gradient(w)
     rows = w.reshape(-1, problem.X.shape[1] + 1)
     assert loss == pytest.approx(problem.objective((rows[:, 1:], rows[:, 0]))[0], rel=1e-10)
 
@@ -47,13 +56,15 @@ def test_loss_gradient(benchmark, point):
 @pytest.mark.benchmark(group="hessian")
 def test_hessian(benchmark, point):
     _, objective, w = point
-    hessian = benchmark(objective.hessian, w)
+    at_new_points(benchmark, objective.hessian, w)
+    hessian = objective.hessian(w)
     assert w @ hessian @ w == pytest.approx(w @ objective.hessian_product(w, w), rel=1e-9)
 
 
 @pytest.mark.benchmark(group="hessian_product")
 def test_hessian_product(benchmark, point):
     _, objective, w = point
-    product = benchmark(objective.hessian_product, w, w)
+    at_new_points(benchmark, objective.hessian_product, w, w)
+    product = objective.hessian_product(w, w)
     above, below = (objective.loss_gradient(w + step * w)[1] for step in (1e-5, -1e-5))
     assert w @ product == pytest.approx(w @ (above - below) / 2e-5, rel=1e-6)

@@ -1,6 +1,7 @@
 """Time a contender. These functions run in its worker."""
 
 import math
+import resource
 import time
 import timeit
 import tracemalloc
@@ -45,6 +46,12 @@ class Timing:
     answer: Answer
     threads: int | None
     product: float | None = None
+
+
+def cpu_time() -> float:
+    """Return the CPU seconds of this process, and of any programs that it has run."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def best_time(run: Callable[[], Any], clock: Clock) -> tuple[float, float, Any]:

@@ -251,7 +251,8 @@ def fit_race(problem: Problem) -> Race:
     """Return the race of all that can solve a fit or a path."""
     traits = {name for name, holds in _TRAITS.items() if holds(problem)}
     peers = {name: peer for name, (peer, needs) in PEERS.items() if set(needs.split()) <= traits}
-    if "array" not in traits:  # everyone gets the same frame
-        peers = {name: replace(peer, orders="K") for name, peer in peers.items()}
+    if "array" not in traits:  # everyone gets the same frame, and glum is made for frames
+        names = sorted(peers, key=lambda name: "glum" not in name)
+        peers = {name: replace(peers[name], orders="K") for name in names}
     always = "adelie" if "single" not in traits and "adelie" in peers else None
     return Race(problem, ours(our_fit, "CF" if "lasso" in traits else "K"), peers, always)
