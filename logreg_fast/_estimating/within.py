@@ -14,7 +14,7 @@ from .._solving.joint import Joint, eliminate
 from .factor import ROUNDING
 
 MAX_WITHIN = 2**29  # rows times columns, since the residuals are dense
-TOLERANCE = 1e-18  # of a residual's squared length, in one regression
+TOLERANCES = 1e-18, 1e-30  # of a residual's squared length, in a regression and in its refinement
 SPANNED = 2 * ROUNDING  # of the terms' lengths: the effects' sum is rounded as well as the columns
 NOISE = 100  # times that: a smaller term of a relation is not part of it
 
@@ -43,10 +43,10 @@ def within(rows: LocalData, design: Design, weights: Floats, refined: bool = Tru
     dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     values = np.subtract(dense, centre, order="C", dtype=np.float64)
     effects = np.zeros((rows.absorbed.n_levels, design.n_columns))
-    for _ in range(1 + refined):
+    for tolerance in TOLERANCES[: 1 + refined]:
         elimination = eliminate(rows.with_design(Dense(values)), rows.absorbed, None)
         try:
-            more = elimination.regress(weights, None, TOLERANCE)[0]
+            more = elimination.regress(weights, None, tolerance)[0]
         except OverflowError:
             rows.refuse_overflow()
         values -= rows.absorbed.spread(more)
@@ -58,7 +58,7 @@ def solve_effects(rows: LocalData, weights: Floats, values: Floats) -> Floats:
     """The effects a with Z'WZ a = Z' values, for the levels' indicators Z."""
     assert rows.absorbed is not None
     elimination = eliminate(rows.take_columns(np.arange(0)), rows.absorbed, None)
-    return elimination.regress(weights, rows.absorbed.sums(values), TOLERANCE)[1]
+    return elimination.regress(weights, rows.absorbed.sums(values), TOLERANCES[0])[1]
 
 
 class Span:

@@ -36,12 +36,12 @@ MAX_CROSSED = 2**28  # those levels times the largest factor's
 class Partialled(LocalData):
     """`rows`, with what the effects leave of X, and an offset that keeps the predictors `eta`."""
 
-    def __init__(self, rows: LocalData, eta: Floats, w: Floats) -> None:
+    def __init__(self, rows: LocalData, eta: Floats, w: Floats, refined: bool = True) -> None:
         assert rows.absorbed is not None
         self.rows, self.factors = rows, rows.absorbed
         in_doubt = np.abs(eta) < LIMIT_MARGIN
         self.irls = rows.response.row_weights * expit(eta) * expit(-eta) * in_doubt
-        design = Dense(within(rows, rows.design, self.irls).values)
+        design = Dense(within(rows, rows.design, self.irls, refined).values)
         offset = eta - design.times(w, None, rows.n_threads)[:, 0]
         response = replace(rows.response, offset=offset, absorbed=None)
         super().__init__(design, response, rows.names, rows.n_threads)
@@ -97,7 +97,7 @@ class AbsorbedOptimum(Optimum):
     def overlap(self) -> Partialled:  # type: ignore[override]
         joint = self.effects.joint
         eta = joint.data.predictors(self.effects.w, joint.rows.response.offset)[:, 0]
-        return Partialled(self.effects.overlap.rows, eta, self.w)
+        return Partialled(self.effects.overlap.rows, eta, self.w, self._last_root is None)
 
     def estimates(self) -> Floats:
         values = np.where(self.finite, self.w, np.nan)
@@ -110,14 +110,18 @@ class AbsorbedOptimum(Optimum):
         return True
 
     def measure(self) -> Information:
+        if (root := self._last_root) is None:
+            return information(self.overlap, self.w, self.free, self.centre)
+        return Information(self.centre, root, np.nan, self.loss, self.data.layout.zeros())
+
+    @cached_property
+    def _last_root(self) -> Floats | None:
         """The fit's last Hessian is at the optimum, and serves unless it has lost digits."""
-        layout, elimination = self.data.layout, self.effects.joint.elimination
-        if elimination and self.converged and not self.effects.span:
-            root = _inverse_root(*elimination.reduced(), WELL_CONDITIONED)
-            if len(root) == layout.n_columns:
-                stack = layout.join(0, root[:, None])
-                return Information(self.centre, stack, np.nan, self.loss, layout.zeros())
-        return information(self.overlap, self.w, self.free, self.centre)
+        elimination = self.effects.joint.elimination
+        if elimination is None or not self.converged or self.effects.span:
+            return None
+        root = _inverse_root(*elimination.reduced(), WELL_CONDITIONED)
+        return self.data.layout.join(0, root[:, None]) if len(root) == root.shape[1] else None
 
 
 def absorbed_uncertainty(

@@ -21,7 +21,7 @@ MAX_ELIMINATED = 2**28  # levels times columns, of which the elimination holds a
 NO_PENALTY = {"l2": 0.0, "l1": 0.0, "lower": -np.inf, "upper": np.inf}
 
 # Speed
-MOST_PENALISED = 500  # columns; with more, a Hessian at each step costs more than passes would
+MOST_PENALISED = 300  # columns; with more, a Hessian at each step costs more than passes would
 PRIOR_ROWS = 0.7  # of each outcome, that shrink a level's first guess
 
 
@@ -91,8 +91,12 @@ class Joint:
             self.elimination = eliminate(
                 self.rows, self.absorbed, self.objective.centre[: self.rows.n_columns]
             )
+            self.elimination.follow(self.objective)
+        model, nonsmooth = core.ReducedModel(self.objective, self.rows.n_columns), None
+        if not penalty.smooth:
+            nonsmooth = replace(penalty, intercept=False, l2=0.0).compile(model)
         compiled = self._widened(penalty, False).compile(self.objective)
-        solver = core.eliminating_solver(self.objective, compiled, self.elimination)
+        solver = core.eliminating_solver(self.objective, compiled, self.elimination, model, nonsmooth)
         return run(solver, self.rows, settings, start)
 
     def follow(self, continuation: Continuation, strength: float, penalty: Penalty) -> Solution:
@@ -105,9 +109,9 @@ class Joint:
     def _eliminates(self, penalty: Penalty) -> bool:
         """Otherwise the effects are ordinary columns, to coordinate descent or to L-BFGS."""
         n_columns = self.rows.n_columns
-        most = MOST_PENALISED if penalty.covers_every_column() else core.MAX_FACTORED
-        fits = n_columns <= most and n_columns * self.absorbed.n_levels <= MAX_ELIMINATED
-        return fits and penalty.smooth
+        unpenalised = penalty.smooth and not penalty.covers_every_column()
+        most = core.MAX_FACTORED if unpenalised else MOST_PENALISED
+        return n_columns <= most and n_columns * self.absorbed.n_levels <= MAX_ELIMINATED
 
     def _widened(self, penalty: Penalty, pinned: bool) -> Penalty:
         """With none on the effects. If `pinned`, redundant parameters stay where they start."""

@@ -18,7 +18,7 @@ from .design cimport Block, Column, Design, Ranges, RowCosts, Sample, packed_gra
 # Speed
 cdef enum:
     TILE_ROWS = 128  # of the dense columns, that stay in cache
-    ROWS_AHEAD = 12  # of the one being added to its level, whose level's sums are fetched
+    NARROW = 8  # columns of such a tile
 cdef const double ENTRY_COST = 4  # nanoseconds, for a sparse entry in a Gram matrix
 cdef const double PAIR_COST = 0.6  # and for each other entry, or register of dense columns
 
@@ -194,19 +194,21 @@ cdef class BlocksDesign(Design):
         """Below the Gram matrix, `out` has the weighted sum of the rows of each of `levels`."""
         cdef Index i, first, size = padded(TILE_ROWS) * padded(self.n_dense)
         cdef Sample piece = Sample(NULL, NULL, 0, False, sample.workspace + size)
-        cdef Matrix tile
+        cdef Matrix tile, by_level = row_range(out, self.n_columns + 1, 0)
         for i in range(sample.count):
             sample.weights[i] = sqrt(sample.weights[i])
         for i in range(count_blocks(sample.count, TILE_ROWS)):
             first = i * TILE_ROWS
             piece.rows, piece.weights = sample.rows + first, sample.weights + first
             piece.count = min(TILE_ROWS, sample.count - first)
+            if levels is not None:
+                fetch_levels(&piece, by_level, levels)
             tile = self.pack_dense_parts(&piece, sample.workspace)
             add_product(out, row_range(transposed(tile), 0, self.n_dense), tile, True)
             if self.is_sparse():
                 self.add_sparse_parts(&piece, tile, piece.workspace + size, out, levels)
             if levels is not None:
-                add_by_level(&piece, tile, row_range(out, self.n_columns + 1, 0), levels)
+                add_by_level(&piece, tile, by_level, levels)
 
     cdef Matrix pack_dense_parts(self, Sample* sample, double* out) noexcept nogil:
         """As `pack`, with rows that are contiguous and end in zeros."""
@@ -280,19 +282,33 @@ cdef class BlocksDesign(Design):
         return (<Design>part.design).column(j - part.first)
 
 
+cdef void fetch_levels(Sample* sample, Matrix out, Levels levels) noexcept nogil:
+    """The first factor's sums, which may be far too many for the cache."""
+    cdef const int* codes = levels.codes[0]
+    cdef Index i
+    for i in range(sample.count):
+        prefetch(row_of(out, codes[sample.rows[i]]))
+
+
 cdef void add_by_level(Sample* sample, Matrix tile, Matrix out, Levels levels) noexcept nogil:
     """The tile's rows, and the sample's weights, are each the root of what is to be added."""
-    cdef Index f, i, j, count = sample.count, n_registers = tile.columns // LANES
-    cdef const Index* rows = sample.rows
-    cdef const int* codes
-    cdef const double* weights = sample.weights
-    cdef double* row
-    cdef double weight
+    cdef Index f
     cdef Matrix own
     for f in range(levels.n_factors):
-        codes, own = levels.codes[f], row_range(out, levels.firsts[f], 0)
-        for i in range(count):
-            prefetch(row_of(own, codes[rows[min(i + ROWS_AHEAD, count - 1)]]))
-            row, weight = row_of(own, codes[rows[i]]), weights[i]
-            for j in range(n_registers):
-                at(row + j * LANES)[0] += at(row_of(tile, i) + j * LANES)[0] * weight
+        own = row_range(out, levels.firsts[f], 0)
+        if tile.columns == NARROW:  # as a constant, so that its loop unrolls
+            add_rows(sample[0], tile, NARROW, levels.codes[f], own)
+        else:
+            add_rows(sample[0], tile, tile.columns, levels.codes[f], own)
+
+
+cdef inline void add_rows(
+    Sample sample, Matrix tile, Index width, const int* codes, Matrix out
+) noexcept nogil:
+    cdef Index i, j
+    cdef double* row
+    cdef double weight
+    for i in range(sample.count):
+        row, weight = row_of(out, codes[sample.rows[i]]), sample.weights[i]
+        for j in range(width // LANES):
+            at(row + j * LANES)[0] += at(row_of(tile, i) + j * LANES)[0] * weight

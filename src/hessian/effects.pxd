@@ -18,9 +18,9 @@ cdef class Effects(Task):
     cdef double* weights
     cdef double* inverses  # of D, and then of the preconditioner
     cdef double* totals  # for each chunk, a panel of sums over the other levels
-    cdef double* vectors
-    cdef Matrix sides, solutions  # of the sweep under way; NULL for zeros, and if not wanted
-    cdef const double* given  # the other levels' effects in that sweep
+    cdef double* moves  # of the first factor's effects, along a direction of the others'
+    cdef Matrix sides, solutions  # of the sweep under way; sides that are NULL are zeros
+    cdef double* given  # the other levels' effects in that sweep
 
     cdef int weigh(self, const double* weights, Matrix totals) except -1 nogil
     cdef int solve(

@@ -8,9 +8,9 @@ conjugate gradients solve with it, as in Abowd, Creecy and Kramarz (2002).
 cimport cython
 from libc.math cimport fabs
 
-from ..linalg.products cimport matrix, row_of
+from ..linalg.products cimport matrix, row_of, row_range
 from ..linalg.vectors cimport add_scaled, at, clear, copy
-from ..platform cimport LANES, doubles
+from ..platform cimport LANES, doubles, prefetch
 from ..runtime.team cimport Team
 
 # Correctness
@@ -18,16 +18,13 @@ cdef const double SAFE_RIDGE = 1e-14  # of the diagonal; it outweighs a redundan
 cdef const double LEAST_UNEXPLAINED = 1e-14  # of a sum of squares; any less is rounding error
 cdef const Index MAX_SWEEPS = 20_000  # only a chain of so many levels, end to end, needs them all
 
-cdef const double SWEEP_COST = 1.5  # nanoseconds for a row and a factor
+# Speed
+cdef const double SWEEP_COST = 3  # nanoseconds for a row and a factor
+cdef enum:
+    ROWS_AHEAD = 48  # of the one being sorted, whose weight is fetched
 
 cdef struct Panel:
     double[PANEL] lanes
-
-cdef enum:  # the vectors of conjugate gradients
-    SOLUTION
-    RESIDUAL
-    DIRECTION
-    N_VECTORS
 
 
 @cython.final
@@ -43,7 +40,8 @@ cdef class Effects(Task):
         self.n_chunks = max(1, min(team.chunks_for(cost), levels.n_rows // self.n_others))
         self.weights = self.allocate(levels.n_rows)
         self.totals = self.allocate(self.n_chunks * self.n_others * PANEL)
-        self.vectors = self.allocate(N_VECTORS * self.n_others * PANEL)
+        self.moves = self.allocate(self.n_first * PANEL)
+        self.given = self.allocate(self.n_others * PANEL)
         self.boundaries = <Index*>self.allocate(self.n_chunks + 1)
         for chunk in range(self.n_chunks):
             while levels.starts[0][level] < self.boundary(chunk, levels.n_rows):
@@ -74,32 +72,25 @@ cdef class Effects(Task):
         other has 0, and its error counts against b'a. Only the other levels have `residuals`.
         """
         cdef Index j, k, n_first = self.n_first
-        cdef double* solution = self.vectors + SOLUTION * self.n_others * PANEL
-        cdef Panel left
+        cdef Panel left, missed
         if not self.n_others:
             for j in range(n_first):
                 for k in range(PANEL):
                     row_of(solutions, j)[k] = row_of(sides, j)[k] * self.inverses[j]
             return True
-        for j in range(self.n_others):
-            copy(solution + j * PANEL, row_of(solutions, n_first + j), PANEL)
         substitute(self, sides, solutions, residuals)
-        copy(left.lanes, squares, PANEL)
-        for j in range(self.levels.n_levels):
-            for k in range(PANEL):
-                left.lanes[k] -= row_of(solutions, j)[k] * row_of(sides, j)[k]
-        for j in range(self.n_others):
-            for k in range(PANEL):
-                left.lanes[k] -= solution[j * PANEL + k] * row_of(residuals, j)[k]
-        cdef Index n_sweeps = iterate(self, residuals, squares, left, tolerance)
-        if n_sweeps:
-            substitute(self, sides, solutions, residuals)
-        return n_sweeps < MAX_SWEEPS
+        left = products(solutions, sides, NULL)
+        missed = products(residuals, row_range(solutions, self.n_first, self.n_others), NULL)
+        for k in range(PANEL):
+            left.lanes[k] = squares[k] - left.lanes[k] - missed.lanes[k]
+        return iterate(self, solutions, residuals, squares, left, tolerance)
 
     cdef void work(self, int chunk) noexcept nogil:
         cdef double* totals = self.totals + chunk * self.n_others * PANEL
         cdef Index level, count = self.levels.n_factors - 1
         clear(totals, self.n_others * PANEL)
+        if self.unsorted:
+            sort_weights(self, self.boundaries[chunk], self.boundaries[chunk + 1])
         for level in range(self.boundaries[chunk], self.boundaries[chunk + 1]):
             if self.unsorted:
                 weigh_level(self, level, totals)
@@ -123,17 +114,24 @@ cdef int run(Effects effects) except -1 nogil:
     return effects.team.check_signals()
 
 
+cdef void sort_weights(Effects effects, Index first_level, Index last_level) noexcept nogil:
+    cdef Index k, last = effects.levels.starts[0][last_level]
+    cdef const int* rows = effects.levels.rows[0]
+    cdef const double* unsorted = effects.unsorted
+    cdef double* weights = effects.weights
+    for k in range(effects.levels.starts[0][first_level], last):
+        prefetch(unsorted + rows[min(k + ROWS_AHEAD, last - 1)])
+        weights[k] = unsorted[rows[k]]
+
+
 cdef void weigh_level(Effects effects, Index level, double* totals) noexcept nogil:
-    """Sort its rows' weights, and add them to the preconditioner, which is about the diagonal of
-    the Schur complement. Rows that all share another factor's level say nothing of it."""
+    """Add its rows' weights to the preconditioner, which is about the diagonal of the Schur
+    complement. Rows that all share another factor's level say nothing of it."""
     cdef Index f, k, count = effects.levels.n_factors - 1
     cdef Index first = effects.levels.starts[0][level], last = effects.levels.starts[0][level + 1]
     cdef const int* others = effects.levels.others
-    cdef const int* rows = effects.levels.rows[0]
-    cdef double* weights = effects.weights
+    cdef const double* weights = effects.weights
     cdef bint differ
-    for k in range(first, last):
-        weights[k] = effects.unsorted[rows[k]]
     while first < last and weights[first] == 0:
         first += 1
     for f in range(count):
@@ -164,8 +162,7 @@ cdef inline void sweep_level(
             own[r] -= sum_of(given + r * LANES, others + k * count, count) * weights[k]
     for r in range(PANEL // LANES):
         own[r] *= effects.inverses[level]
-        if effects.solutions.data:
-            at(row_of(effects.solutions, level) + r * LANES)[0] = own[r]
+        at(row_of(effects.solutions, level) + r * LANES)[0] = own[r]
     for k in range(first, last):
         for r in range(PANEL // LANES):
             moved[r] = (own[r] + sum_of(given + r * LANES, others + k * count, count)) * weights[k]
@@ -190,53 +187,60 @@ cdef inline void add_panel(double* out, const doubles* values) noexcept nogil:
 cdef int substitute(
     Effects effects, Matrix sides, Matrix solutions, Matrix residuals
 ) except -1 nogil:
-    """Write the whole solution that goes with the other levels' so far, and their residuals."""
+    """Write the first factor's solution that goes with the others', and their residuals."""
     cdef Index j, k, first = effects.n_first
+    for j in range(effects.n_others):
+        copy(effects.given + j * PANEL, row_of(solutions, first + j), PANEL)
     effects.sides, effects.solutions = sides, solutions
-    effects.given = effects.vectors + SOLUTION * effects.n_others * PANEL
     run(effects)
     for j in range(effects.n_others):
-        copy(row_of(solutions, first + j), effects.given + j * PANEL, PANEL)
         for k in range(PANEL):
             row_of(residuals, j)[k] = row_of(sides, first + j)[k] - effects.totals[j * PANEL + k]
     return 0
 
 
-cdef Index iterate(
-    Effects effects, Matrix residuals, const double* squares, Panel left, double tolerance
+cdef int iterate(
+    Effects effects, Matrix solutions, Matrix residuals, const double* squares, Panel left,
+    double tolerance,
 ) except -1 nogil:
-    """Conjugate gradients in every lane, until all have converged. Return the number of sweeps."""
-    cdef Index j, k, n_sweeps = 0, count = effects.n_others
-    cdef double* solution = effects.vectors + SOLUTION * count * PANEL
-    cdef double* residual = effects.vectors + RESIDUAL * count * PANEL
-    cdef double* direction = effects.vectors + DIRECTION * count * PANEL
+    """Conjugate gradients in every lane. Return whether they all converged."""
+    cdef Index j, k, _, count = effects.n_others
+    cdef Matrix direction = panels(effects.given, count), image = panels(effects.totals, count)
     cdef const double* inverses = effects.inverses + effects.n_first
-    cdef Panel errors, before, lengths
-    for j in range(count):
-        copy(residual + j * PANEL, row_of(residuals, j), PANEL)
-    clear(direction, count * PANEL)
-    effects.sides = effects.solutions = matrix(NULL, 0, 0, 0)
-    effects.given, before = direction, products(residual, residual, inverses, count)
-    errors = before
-    while n_sweeps < MAX_SWEEPS and not is_solved(errors, squares, left, tolerance):
+    cdef Panel lengths, errors = products(residuals, residuals, inverses), before = errors
+    clear(effects.given, count * PANEL)
+    effects.sides, effects.solutions = panels(NULL, 0), panels(effects.moves, effects.n_first)
+    for _ in range(MAX_SWEEPS):
+        if is_solved(errors, squares, left, tolerance):
+            return True
         lengths = ratios(errors, before)
         for j in range(count):
             for k in range(PANEL):
-                direction[j * PANEL + k] *= lengths.lanes[k]
-                direction[j * PANEL + k] += inverses[j] * residual[j * PANEL + k]
+                row_of(direction, j)[k] *= lengths.lanes[k]
+                row_of(direction, j)[k] += inverses[j] * row_of(residuals, j)[k]
         run(effects)
         for j in range(count):
-            add_ridge(effects.totals + j * PANEL, direction + j * PANEL, inverses[j])
-        lengths = ratios(errors, products(direction, effects.totals, NULL, count))
-        for j in range(count):
-            for k in range(PANEL):
-                solution[j * PANEL + k] += lengths.lanes[k] * direction[j * PANEL + k]
-                residual[j * PANEL + k] -= lengths.lanes[k] * effects.totals[j * PANEL + k]
+            add_ridge(row_of(image, j), row_of(direction, j), inverses[j])
+        lengths = ratios(errors, products(direction, image, NULL))
+        add_each(solutions, lengths, effects.solutions)
+        add_each(row_range(solutions, effects.n_first, count), lengths, direction)
         for k in range(PANEL):
             left.lanes[k] -= lengths.lanes[k] * errors.lanes[k]
-        before, errors = errors, products(residual, residual, inverses, count)
-        n_sweeps += 1
-    return n_sweeps
+            lengths.lanes[k] *= -1
+        add_each(residuals, lengths, image)
+        before, errors = errors, products(residuals, residuals, inverses)
+    return False
+
+
+cdef inline Matrix panels(const double* data, Index count) noexcept nogil:
+    return matrix(data, count, PANEL, PANEL)
+
+
+cdef void add_each(Matrix out, Panel scales, Matrix x) noexcept nogil:
+    cdef Index j, r
+    for j in range(x.rows):
+        for r in range(PANEL // LANES):
+            at(row_of(out, j))[r] += at(scales.lanes)[r] * at(row_of(x, j))[r]
 
 
 cdef inline void add_ridge(double* image, const double* move, double inverse) noexcept nogil:
@@ -246,15 +250,16 @@ cdef inline void add_ridge(double* image, const double* move, double inverse) no
         image[k] += ridge * move[k]
 
 
-cdef Panel products(
-    const double* a, const double* b, const double* scales, Index count
-) noexcept nogil:
+cdef Panel products(Matrix a, Matrix b, const double* scales) noexcept nogil:
+    """Each lane's sum of a times b, and times any `scales`."""
+    cdef doubles[PANEL] sums
     cdef Panel total
-    cdef Index j, k
-    clear(total.lanes, PANEL)
-    for j in range(count):
-        for k in range(PANEL):
-            total.lanes[k] += a[j * PANEL + k] * (scales[j] if scales else 1) * b[j * PANEL + k]
+    cdef Index j, r
+    clear(<double*>sums, PANEL)
+    for j in range(a.rows):
+        for r in range(PANEL // LANES):
+            sums[r] += at(row_of(a, j))[r] * (scales[j] if scales else 1.0) * at(row_of(b, j))[r]
+    copy(total.lanes, <double*>sums, PANEL)
     return total
 
 

@@ -14,7 +14,8 @@ cdef class Elimination(Task):
     cdef BlocksDesign design
     cdef Levels levels
     cdef Effects effects
-    cdef Index width, workspace_each
+    cdef Index width, sums_size, workspace_each
+    cdef bint summed  # the workspaces hold the sums at the objective's point
     cdef const double* weights
     cdef double* workspaces
     cdef double* squares  # the diagonal of A
@@ -22,9 +23,8 @@ cdef class Elimination(Task):
     cdef Matrix residuals
     cdef Matrix complement  # -M'g, beside S
 
-    cdef int eliminate(
-        self, const double* weights, const double* gradient, double tolerance
-    ) except -1 nogil
+    cdef int take_sums(self, const double* weights, const double* gradient) except -1 nogil
+    cdef int eliminate(self, double tolerance) except -1 nogil
 
     cdef inline Index place(self, Index column) noexcept nogil:
         return self.design.gram_places[1 + column]

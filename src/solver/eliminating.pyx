@@ -1,35 +1,101 @@
 """Newton's step, with absorbed effects eliminated from the exact Hessian at every point.
 
 With the blocks of hessian/elimination, and a gradient g in the slopes and h in the effects, the
-slopes move by d = -S^-1 (g - M'h) and the effects by -E^-1 h - M d.
+slopes move by the d that minimises (g - M'h)'d + d'Sd / 2 and the penalty. The effects then move
+by -E^-1 h - M d.
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, sqrt
 
+from ..design.design cimport RowCosts
 from ..hessian.elimination cimport Elimination
 from ..hessian.hessian cimport DIAGONAL_DISTRUST, EPSILON, SOUND
+from ..layout cimport Layout
 from ..linalg.cholesky cimport (
     Cholesky, Factor, factor_workspace, least_eigenvalue, place_factor, solve_factored,
 )
 from ..linalg.products cimport row_of
-from ..linalg.vectors cimport clear, dot
-from ..objective.objective cimport MAX_OVERSTATEMENT, Objective, Request
+from ..linalg.vectors cimport add_scaled, clear, combine, copy, dot
+from ..objective.objective cimport FULL, MAX_OVERSTATEMENT, Audit, Objective, Request
 from ..objective.problem cimport Point, Problem
 from ..penalty.penalty cimport Penalty
 from ..platform cimport Index
 from .loop cimport Solver
 from .schedule cimport Habits, Schedule
 from .step cimport Step
-from .stopping cimport Proposal
+from .stopping cimport DRIFTING, Proposal, Settings
 
 # Correctness
 cdef const double SAFE_RIDGE = 1e-13  # of a column's own curvature; it outweighs the cancellation
 cdef const double LEAST_EIGENVALUE = 1e-8  # of S, on the scale of A, that proves full rank
 cdef const double TRUSTED_TOLERANCE = 1e-9  # it allows for levels that are joined by one row in 1e8
+cdef const double MODEL_TOL = 1e-15  # the objective's own rounding error
+cdef const Index MODEL_STEPS = 100  # each minimises it, but for rounding
 
-# Speed. The solves are more exact as the quadratic model is (Eisenstat and Walker 1996).
-cdef const double FORCING = 1e-3, LOOSEST = 1e-4, TIGHTEST = 1e-14
+# Speed. The solves are more exact as the quadratic model is (Eisenstat and Walker 1996): each
+# leaves FORCING * (last decrement / objective)^2 of its own.
+cdef const double FORCING = 0.03, LOOSEST = 1e-3
+cdef const double NO_COST = 1e-9  # nanoseconds for a row, which a model does not read
+
+
+@cython.final
+cdef class ReducedModel(Objective):
+    """The quadratic model of the loss and the ridge in X's slopes, with the effects at their best.
+
+    Its intercept has no curvature, and must be frozen.
+    """
+
+    cdef double value
+    cdef double* point  # about which it is taken
+    cdef double* gradient
+    cdef double* matrix
+    cdef double* move
+
+    def __init__(self, Objective whole not None, Index n_columns):
+        cdef Index width = n_columns + 1
+        self.family, self.team, self.total_weight = whole.family, whole.team, whole.total_weight
+        self.layout, self.costs = Layout(1, 0 * whole.layout.centre[:n_columns]), whole.costs
+        self.costs.row = RowCosts(NO_COST, NO_COST, NO_COST, NO_COST, 1, NO_COST)
+        self.costs.gradient, self.costs.bytes = width * width, INFINITY
+        self.point = self.allocate((3 + width) * width)
+        self.gradient, self.move = self.point + width, self.point + 2 * width
+        self.matrix = self.point + 3 * width
+        clear(self.point, (3 + width) * width)
+
+    cdef double evaluate(self, const double* w, double* gradient) except? -1 nogil:
+        cdef Index width = self.layout.size
+        combine(self.move, 1, w, -1, self.point, width)
+        self.multiply(self.move, gradient)
+        cdef double change = dot(self.move, self.gradient, width)
+        change += dot(self.move, gradient, width) / 2
+        add_scaled(gradient, 1, self.gradient, width)
+        return self.value + change
+
+    cdef int multiply(self, const double* v, double* out) except -1 nogil:
+        cdef Index j, width = self.layout.size
+        self.work.products += 1
+        for j in range(width):
+            out[j] = dot(self.matrix + j * width, v, width)
+        return 0
+
+    cdef int curvature(self, Request request, double* out) except -1 nogil:
+        if request.structure != FULL:
+            with gil:
+                raise NotImplementedError("a reduced model has only its full Hessian")
+        copy(out, self.matrix, self.curvature_size(FULL))
+        return 0
+
+    cdef int audit(self, const double* moves, bint aged, double light, Audit* out) except -1 nogil:
+        out[0] = Audit(0, 0, 0)
+        return 0
+
+    cdef int guard_against(self, const double* step) except -1 nogil:
+        return 0
+
+    cdef bint is_convex(self) noexcept nogil:
+        """It is, but the family's null model is no point of it."""
+        return False
 
 
 @cython.final
@@ -37,22 +103,27 @@ cdef class EliminatingStep(Step):
     """The parameters are an intercept, which it leaves alone, X's slopes, and then the effects."""
 
     cdef Elimination elimination
+    cdef ReducedModel model
+    cdef Solver inner  # of the model and the penalty less its ridge, if that leaves any
     cdef Cholesky cholesky
     cdef Factor factor
     cdef double* move  # of the slopes, in the order of the elimination
-    cdef Index* members  # the parameter at each of its places
     cdef double tolerance
     cdef bint full_rank
 
-    def __cinit__(self, Problem problem, Schedule schedule, Elimination elimination not None):
-        cdef Index j, width = elimination.width
-        if problem.size != width + elimination.levels.n_levels or not problem.penalty.smooth:
-            raise ValueError("expected one predictor with those columns and levels, and no l1")
-        self.elimination, self.cholesky = elimination, Cholesky(problem.objective.team)
+    def __cinit__(
+        self, Problem problem, Schedule schedule, Elimination elimination not None,
+        ReducedModel model not None, Penalty nonsmooth,
+    ):
+        cdef Index width = elimination.width
+        if model.layout.size != width or (nonsmooth is None) != problem.penalty.smooth:
+            raise ValueError("the model and its penalty must be those of the problem's slopes")
+        self.elimination, self.model, self.move = elimination, model, self.allocate(width)
+        self.cholesky = Cholesky(problem.objective.team)
         self.factor = place_factor(self.allocate(factor_workspace(width - 1)), width - 1)
-        self.move, self.members = self.allocate(width), <Index*>self.allocate(width)
-        for j in range(width - 1):
-            self.members[elimination.place(j) - 1] = 1 + j
+        if nonsmooth is not None:
+            self.inner = Solver(model, nonsmooth)
+            self.inner.settings = Settings(MODEL_TOL, 0, MODEL_STEPS, True)
 
     cdef Habits habits(self) noexcept nogil:
         return Habits(0, 0, 0, False, False)
@@ -60,7 +131,7 @@ cdef class EliminatingStep(Step):
     cdef int begin(self, Point* here, bint resume, bint precise) except -1 nogil:
         self.schedule.reset(self.habits(), False)
         self.schedule.use_exact_newton()
-        self.tolerance = LOOSEST
+        self.tolerance = LOOSEST if self.elimination.effects.n_others else TRUSTED_TOLERANCE
         return 0
 
     cdef int take_curvature(self, Request request, double scale) except -1 nogil:
@@ -75,72 +146,96 @@ cdef class EliminatingStep(Step):
     ) except -1 nogil:
         self.renew(here)
         self.problem.objective.work.hessians += 1
-        cdef bint converged = self.elimination.eliminate(
-            self.problem.objective.family.cache, here.gradient + self.elimination.width,
-            self.tolerance,
+        self.elimination.take_sums(
+            self.problem.objective.family.cache, here.gradient + self.elimination.width
         )
-        self.factorise()
-        self.substitute(here.gradient, direction)
-        known.decrement = max(0.0, -dot(here.gradient, direction, self.size) / 2)
-        known.bound = (MAX_OVERSTATEMENT if converged else DIAGONAL_DISTRUST) * known.decrement
+        self.solve(here, direction, known)
+        if self.tolerance > TRUSTED_TOLERANCE and known.decrement <= 2 * target:
+            self.tolerance = TRUSTED_TOLERANCE
+            self.solve(here, direction, known)
         known.duality_gap, known.rounding = INFINITY, self.rounding(here.w)
         known.fresh = known.exact = known.second_order = True
-        known.trusted = not self.damped and (
-            self.tolerance <= TRUSTED_TOLERANCE or self.elimination.levels.n_factors == 1
-        )
+        known.trusted = not self.damped and self.tolerance <= TRUSTED_TOLERANCE
         known.unreliable_pivot = False
-        self.tolerance = max(TIGHTEST, min(LOOSEST, FORCING * known.decrement / fabs(here.value)))
-        if known.bound <= target:
-            self.tolerance = min(self.tolerance, TRUSTED_TOLERANCE)
+        self.tolerance = min(self.tolerance, FORCING * (known.decrement / here.value) ** 2)
+        self.tolerance = max(self.tolerance, TRUSTED_TOLERANCE)
         return 0
 
-    cdef int factorise(self) except -1 nogil:
-        """S and the ridge. A frozen slope, or one with no curvature, has a row of the identity."""
+    cdef int solve(self, Point* here, double* direction, Proposal* known) except -1 nogil:
+        cdef bint converged = self.elimination.eliminate(self.tolerance)
+        cdef Index j, width = self.elimination.width
+        self.write_model(here)
+        self.factorise()
+        if self.inner is None:
+            combine(direction, -1, self.model.gradient, 0, self.model.gradient, width)
+            solve_factored(&self.factor, direction + 1)
+        else:
+            self.inner.run(self.model.point, False, direction)
+            add_scaled(direction, -1, self.model.point, width)
+            converged &= self.inner.verdict < DRIFTING
+        self.move[0] = 1
+        for j in range(1, width):
+            self.move[self.elimination.place(j - 1)] = direction[j]
+        for j in range(self.size - width):
+            direction[width + j] = -dot(row_of(self.elimination.solutions, j), self.move, width)
+        cdef double slope = dot(here.gradient, direction, self.size)
+        slope += self.problem.penalty.nonsmooth_change(here.w, direction)
+        known.decrement = max(0.0, -slope / 2)  # under a nonsmooth penalty, at least half the gain
+        known.bound = (MAX_OVERSTATEMENT if converged else DIAGONAL_DISTRUST) * known.decrement
+        return 0
+
+    cdef void write_model(self, Point* here) noexcept nogil:
+        """A frozen slope has no part in it."""
+        cdef Index j, k, width = self.elimination.width
         cdef const double* free = self.problem.penalty.free
-        cdef const double* l2 = self.problem.penalty.l2
-        cdef Index a, b, count = self.factor.upper.rows
-        cdef double own, unexplained = 1
+        cdef const double* own
         cdef double* row
-        for a in range(count):
-            row, own = row_of(self.factor.upper, a), self.elimination.squares[1 + a]
-            for b in range(a, count):
-                row[b] = row_of(self.elimination.complement, 1 + a)[1 + b]
-                row[b] *= free[self.members[a]] * free[self.members[b]]
-            row[a] = max(row[a], 0.0) + l2[self.members[a]] + SAFE_RIDGE * own
-            if free[self.members[a]]:
-                unexplained = min(unexplained, row[a] / own if row[a] > 0 else 0.0)
-            if not (free[self.members[a]] and row[a] > 0):
-                row[a] = 1
-            self.factor.ridges[a] = 1
+        self.model.value = here.value
+        for j in range(1, width):
+            own = row_of(self.elimination.complement, self.elimination.place(j - 1))
+            row = self.model.matrix + j * width
+            self.model.point[j] = here.w[j]
+            self.model.gradient[j] = (here.gradient[j] + own[0]) * free[j]
+            for k in range(1, width):
+                row[k] = own[self.elimination.place(k - 1)] * free[j] * free[k]
+            row[j] = max(row[j], 0.0) + self.problem.penalty.l2[j] + SAFE_RIDGE * self.square(j)
+
+    cdef int factorise(self) except -1 nogil:
+        """A frozen slope, or one with no curvature, has a row of the identity."""
+        cdef Index j, width = self.elimination.width
+        cdef double unexplained = 1
+        cdef double* pivot
+        for j in range(1, width):
+            pivot = row_of(self.factor.upper, j - 1) + j - 1
+            copy(pivot, self.model.matrix + j * width + j, width - j)
+            if self.problem.penalty.free[j]:
+                unexplained = min(unexplained, pivot[0] / self.square(j) if pivot[0] > 0 else 0.0)
+            if not (self.problem.penalty.free[j] and pivot[0] > 0):
+                pivot[0] = 1
+            self.factor.ridges[j - 1] = 1
         self.cholesky.factorise(&self.factor)
         self.full_rank = unexplained * least_eigenvalue(&self.factor) > LEAST_EIGENVALUE
         return 0
 
-    cdef void substitute(self, const double* gradient, double* direction) noexcept nogil:
-        cdef Index a, j, count = self.factor.upper.rows
-        cdef const double* row
-        for a in range(count):
-            j = self.members[a]
-            self.move[a] = gradient[j] + row_of(self.elimination.complement, 1 + a)[0]
-            self.move[a] *= self.problem.penalty.free[j]
-        solve_factored(&self.factor, self.move)
-        clear(direction, 1)
-        for a in range(count):
-            direction[self.members[a]] = -self.move[a]
-        for j in range(self.elimination.levels.n_levels):
-            row = row_of(self.elimination.solutions, j)
-            direction[1 + count + j] = dot(row + 1, self.move, count) - row[0]
+    cdef inline double square(self, Index j) noexcept nogil:
+        """The curvature of parameter j, a slope, before the effects explain any."""
+        return self.elimination.squares[self.elimination.place(j - 1)]
 
     cdef double rounding(self, const double* w) noexcept nogil:
         cdef double total = 0
-        cdef Index a
-        for a in range(self.factor.upper.rows):
-            total += w[self.members[a]] ** 2 * self.elimination.squares[1 + a]
+        cdef Index j
+        for j in range(1, self.elimination.width):
+            total += w[j] * w[j] * self.square(j)
         return EPSILON * sqrt(total)
 
 
-def eliminating_solver(Objective objective, Penalty penalty, Elimination elimination):
-    """For the binomial, whose cache is its IRLS weights, on X beside the levels' indicators."""
+def eliminating_solver(
+    Objective objective, Penalty penalty, Elimination elimination, ReducedModel model,
+    Penalty nonsmooth,
+):
+    """`elimination` follows `objective`. `nonsmooth` is the model's, or None if it is smooth."""
     cdef Solver solver = Solver(objective, penalty)
-    solver.step = solver.first_step = EliminatingStep(solver.problem, solver.schedule, elimination)
+    solver.step = solver.first_step = EliminatingStep(
+        solver.problem, solver.schedule, elimination, model, nonsmooth
+    )
     return solver
