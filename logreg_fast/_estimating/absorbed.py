@@ -1,255 +1,64 @@
-"""An estimate with absorbed effects, and its diagnosis, with no matrix of the levels squared.
-
-The steps are those of `search`: fit, find separated rows, and fit the others, which overlap. But
-the overlap's null space may have a dimension for each level, so a direction of recession is found
-by projecting a drifting fit on it, and is then checked in every row.
-"""
+"""An estimate with absorbed effects, alone or at each strength of a path."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import starmap
-from typing import NamedTuple
-
-import numpy as np
-lazy from scipy.linalg import solve_triangular
 
 from .._base.threads import blas_threads
-from .._base.types import Floats, Mask
-from .._problem.data import Data, LocalData
-from .._problem.design import Dense
-from .._problem.penalty import ElasticNet, Penalty
-from .._solving.continuation import Continuation, Grid
+from .._base.types import Floats
+from .._problem.data import Data
+from .._problem.penalty import Penalty
 from .._solving.joint import Joint
-from .._solving.newton import DEFAULT_TOL, OUT_OF_ITERATIONS, STALLED, Settings, Solution
+from .._solving.newton import DEFAULT_TOL, Settings, Solution
 from .estimate import PATIENCE, Estimate
-from .search import SHORTFALL
-from .separation import CANDIDATE_MARGIN, LIGHT, LIMIT_MARGIN, OVERSHOOT
-from .within import MAX_WITHIN, Effects, Span, solve_effects
-
-LEAST_RISE = 1e-6  # of the terms of a row's predictor; less may be the projection's error
-MAX_PROJECTIONS = 30  # of one guess; each returns some candidates to the overlap
-FURTHER_STEPS = 3  # after a fit has drifted: what they change is nearly a direction of recession
+from .within import MAX_WITHIN, Effects
+lazy from .._solving.continuation import Continuation, Grid
+lazy from .projection import Diagnosis
 
 
 def estimate_absorbed(
     joint: Joint, penalty: Penalty, settings: Settings, start: Floats | None
 ) -> Estimate:
     """`start` has the joint parameters."""
-    steps = min(settings.max_iter, PATIENCE) if penalty.smooth else settings.max_iter
-    wary = Settings(max(settings.tol, DEFAULT_TOL), steps, False, 0.0, settings.on_step)
-    first = joint.solve(penalty, wary, start)
-    if first.settled or (first.converged and penalty.covers_every_column()):
-        if settings.tol < wary.tol:
-            left = replace(settings, max_iter=settings.max_iter - first.n_iter)
-            first = joint.solve(penalty, left, first.w).after(first)
-        return Estimate(_of_slopes(joint, first), effects=Effects(joint, first.w, joint))
-    if joint.rows.n_rows * penalty.unpenalised(joint.rows.n_columns).sum() > MAX_WITHIN:
-        left = replace(settings, max_iter=settings.max_iter - first.n_iter)
-        last = joint.solve(penalty, left, first.w).after(first)
-        effects = Effects(joint, last.w, joint)
-        return Estimate(_of_slopes(joint, last), undiagnosed=True, effects=effects)
-    with blas_threads(joint.rows.n_threads):
-        return Diagnosis(joint, penalty, settings, wary).estimate(first)
+    return _estimate(joint, penalty, settings, start)[0]
 
 
 def estimate_each(data: Data, unit: Penalty, grid: Grid, settings: Settings) -> Iterator[Estimate]:
-    """At falling strengths. Once a fit is sound, so is each that has the same columns penalised."""
-    joint, sound = Joint(data), False
+    """At falling strengths. All above zero have the same diagnosis, so it is made once."""
+    joint, result, diagnosis = Joint(data), None, None
     continuation, w = Continuation(joint.data, settings), joint.first_guess()
     for strength in grid.strengths.tolist():
         penalty = unit.at(strength, grid.l1_ratio)
-        if strength and sound:
-            solution = joint.follow(continuation, strength, penalty)
-            result = Estimate(
-                _of_slopes(joint, solution), effects=Effects(joint, solution.w, joint)
-            )
+        if result is None or not strength or result.undecided:
+            result, diagnosis = _estimate(joint, penalty, settings, w)
+        elif diagnosis and not result.is_sound:
+            with blas_threads(data.n_threads):
+                result = diagnosis.again(penalty)
         else:
-            result = estimate_absorbed(joint, penalty, settings, w)
-            sound = result.is_sound
-        if strength and sound and result.effects:
+            solution = joint.follow(continuation, strength, penalty)
+            result = replace(_plain(joint, solution), undiagnosed=result.undiagnosed)
+        if strength and result.is_sound and result.effects:
             continuation.record(strength, w := result.effects.w)
         yield result
 
 
-def _of_slopes(joint: Joint, solution: Solution) -> Solution:
-    return replace(solution, w=joint.rows.layout.join(0.0, joint.slopes(solution.w)[None]))
+def _estimate(
+    joint: Joint, penalty: Penalty, settings: Settings, start: Floats | None
+) -> tuple[Estimate, Diagnosis | None]:
+    """The first run is no more exact than usual, so that separated rows still move."""
+    steps = min(settings.max_iter, PATIENCE)
+    wary = Settings(max(settings.tol, DEFAULT_TOL), steps, False, 0.0, settings.on_step)
+    first = joint.solve(penalty, wary, start)
+    sound = first.settled or (first.converged and penalty.covers_every_column())
+    n_free = penalty.unpenalised(joint.rows.n_columns).sum()
+    if not sound and joint.rows.n_rows * n_free <= MAX_WITHIN:
+        with blas_threads(joint.rows.n_threads):
+            diagnosis = Diagnosis(joint, penalty, settings, wary)
+            return diagnosis.estimate(first), diagnosis
+    if settings.tol < wary.tol or not sound:
+        left = replace(settings, max_iter=settings.max_iter - first.n_iter)
+        first = joint.solve(penalty, left, first.w).after(first)
+    return replace(_plain(joint, first), undiagnosed=not sound), None
 
 
-class Recession(NamedTuple):
-    direction: Floats  # in the joint parameters
-    rows: Mask  # whose margins it raises
-
-
-class Diagnosis:
-    """`joint` and `span` are those of the rows that are not known to be separated."""
-
-    def __init__(self, whole: Joint, penalty: Penalty, settings: Settings, wary: Settings) -> None:
-        self.whole = self.joint = whole
-        self.penalty, self.settings, self.wary = penalty, settings, wary
-        self.given, rows, self.last = penalty, whole.rows, None
-        self.sides = np.where(rows.response.y > 0, 1.0, -1.0)  # the sign of a margin
-        self.movable, self.signs = penalty.unpenalised(rows.n_columns), np.zeros(rows.n_columns)
-        if penalty.lower is not None and penalty.upper is not None:
-            self.movable &= np.isinf(penalty.upper - penalty.lower)
-            self.signs = 1.0 * np.isfinite(penalty.lower) - np.isfinite(penalty.upper)
-        self.span = Span(rows, self.movable & (self.signs == 0))
-        self.aliased = self.span.dependent
-        self.movable &= ~self.aliased
-        self.found: list[Recession] = []
-
-    def estimate(self, first: Solution) -> Estimate:
-        self.last = solution = first
-        if self.aliased.any() or self.penalty.smooth:
-            solution = self._fit(self.wary, None if self.aliased.any() else first.w)
-        while not solution.converged and solution.n_iter < self.settings.max_iter:
-            if not any(starmap(self._separates, self._guesses(solution))):
-                break
-            solution = self._fit(self.wary, solution.w)
-        drifted = not solution.converged and solution.reason is not OUT_OF_ITERATIONS
-        if self.settings.tol < self.wary.tol or not solution.converged:
-            solution = self._fit(self.settings, solution.w)
-        limit = self._limit(solution) if self.found else solution
-        effects = Effects(self.whole, limit.w, self.joint, self.span, self._direction())
-        return Estimate(
-            _of_slopes(self.whole, limit),
-            self._marks(self.aliased) if self.aliased.any() else None,
-            self._marks(self._separated()) if self.found else None,
-            overlap=_of_slopes(self.whole, solution) if self.found else None,
-            undecided=drifted and self._is_beyond_doubt(solution.w),
-            effects=effects,
-        )
-
-    def _fit(self, settings: Settings, start: Floats | None) -> Solution:
-        """Of the overlap, with its dependent columns at zero."""
-        joint, span, taken = self.joint, self.span, self.last.n_iter if self.last else 0
-        left = replace(settings, max_iter=min(settings.max_iter, self.settings.max_iter - taken))
-        start = joint.first_guess() if start is None else self._without_relations(start)
-        if len(span.kept) and self.penalty.smooth and (self.movable | self.aliased).all():
-            solution = _fit_orthonormal(joint, span, left, start)
-        else:
-            solution = joint.solve(self.penalty.freezing(self._marks(span.dependent)), left, start)
-        self.last = solution.after(self.last)
-        return self.last
-
-    def _without_relations(self, w: Floats) -> Floats:
-        slopes = self.span.through(self.joint.slopes(w))
-        return w - self.joint.join(slopes, *self.span.cancelling(slopes))
-
-    def _margins(self, w: Floats, offset: bool = True) -> Floats:
-        given = self.whole.rows.response.offset if offset else None
-        return self.whole.data.predictors(w, given)[:, 0] * self.sides
-
-    def _guesses(self, solution: Solution) -> Iterator[tuple[Floats, Mask]]:
-        """A guess at a direction of recession, and the rows that it may separate."""
-        response, w = self.joint.rows.response, solution.w
-        weights, margins = response.row_weights, self._margins(w)
-        pure = (weights > 0) & ((response.y == 0) | (response.y == 1))
-        with np.errstate(all="ignore"):
-            least = np.fmin(CANDIDATE_MARGIN, np.log(weights / (LIGHT * solution.bound)))
-        candidates = pure & (margins > least)
-        yield w, candidates
-        further = self._fit(replace(self.wary, tol=0.0, max_iter=FURTHER_STEPS), w).w
-        yield further - w, candidates
-        yield further, candidates
-
-    def _separates(self, way: Floats, candidates: Mask) -> bool:
-        """Whether part of the guess raises some candidates' margins, and moves no other row."""
-        movable = self.movable.copy()
-        for _ in range(MAX_PROJECTIONS):
-            if not candidates.any():
-                break
-            rows = self.joint.rows.with_response(self.joint.rows.response.reweighted(~candidates))
-            direction = self._projected(way, Span(rows, movable))
-            if (blocked := self.joint.slopes(direction) * self.signs < 0).any():
-                movable &= ~blocked
-                continue
-            rises = self._margins(direction, offset=False)
-            failed = candidates & (rises <= LEAST_RISE * self._typical_size(way, candidates))
-            if not failed.any():
-                self._accept(Recession(direction, candidates), rows)
-                return True
-            candidates = candidates & ~failed
-        return False
-
-    def _typical_size(self, way: Floats, candidates: Mask) -> float:
-        return float(np.median(np.abs(self._margins(way, offset=False)[candidates])))
-
-    def _projected(self, way: Floats, span: Span) -> Floats:
-        """The direction that moves no row of `span`, and agrees with `way` where that allows."""
-        joint = self.joint
-        slopes = span.through(joint.slopes(way))
-        effects = joint.effects(way).copy()
-        direction = joint.join(slopes, effects, joint.data.layout.intercepts(way)[0])
-        # What is left out of the slopes is left to the effects, as at a typical row.
-        left_out = (joint.slopes(way) - slopes) @ joint.objective.centre[: len(slopes)]
-        joint.data.layout.intercepts(direction)[:] += left_out
-        for _ in range(2):
-            moves = joint.data.predictors(direction)[:, 0] * span.presence
-            joint.effects(direction)[:] -= solve_effects(span.rows, span.presence, moves)
-        return direction
-
-    def _accept(self, recession: Recession, overlap: LocalData) -> None:
-        """A bound that the direction leaves behind no longer counts."""
-        self.found.append(recession)
-        if (released := self.signs * self.joint.slopes(recession.direction) > 0).any():
-            lower, upper = self.penalty.lower, self.penalty.upper
-            assert lower is not None and upper is not None
-            lower, upper = np.where(released, -np.inf, lower), np.where(released, np.inf, upper)
-            self.penalty = replace(self.penalty, lower=lower, upper=upper)
-            self.signs = np.where(released, 0, self.signs)
-        self.joint = Joint(overlap)
-        self.span = Span(overlap, (self.movable | self.aliased) & (self.signs == 0))
-
-    def _separated(self) -> Mask:
-        """The slopes that the overlap leaves open, while the aliased stay at zero."""
-        span = Span(self.joint.rows, self.movable & (self.signs == 0))
-        return np.asarray(span.relations.any(axis=0))
-
-    def _direction(self) -> Floats | None:
-        """Of the slopes, along which every separated row's margin rises."""
-        if not self.found:
-            return None
-        return self.whole.slopes(self._to_limit(self.whole.data.layout.zeros(), 1.0, False))
-
-    def _to_limit(self, w: Floats, margin: float, offset: bool) -> Floats:
-        for direction, rows in reversed(self.found):
-            shortfalls = margin - self._margins(w, offset)[rows]
-            length = (shortfalls / self._margins(direction, False)[rows]).max(initial=0)
-            if self.given.lower is not None and self.given.upper is not None:
-                moves, slopes = self.whole.slopes(direction), self.whole.slopes(w)
-                gaps = np.clip(slopes, self.given.lower, self.given.upper) - slopes
-                length = np.max(gaps[moves != 0] / moves[moves != 0], initial=length)
-            w = w + OVERSHOOT * length * direction
-        return w
-
-    def _limit(self, overlap: Solution) -> Solution:
-        """Finite parameters whose predictions are at their limits."""
-        objective, w = self.whole.objective, self._to_limit(overlap.w, LIMIT_MARGIN, True)
-        loss = objective.loss_gradient(self.whole.data.layout.at_centre(w, objective.centre))[0]
-        allowed = SHORTFALL * (overlap.loss + objective.total_weight / self.whole.rows.n_rows)
-        reason = overlap.reason if loss - overlap.loss <= allowed else STALLED
-        return replace(overlap, w=w, loss=loss, reason=reason)
-
-    def _is_beyond_doubt(self, w: Floats) -> bool:
-        """Whether a row that is taken to overlap is predicted as if it were separated."""
-        counted = self.joint.rows.response.row_weights > 0
-        return bool(self._margins(w)[counted].max(initial=0) > LIMIT_MARGIN)
-
-    def _marks(self, columns: Mask) -> Mask:
-        return self.whole.rows.layout.mask(False, columns)
-
-
-def _fit_orthonormal(joint: Joint, span: Span, settings: Settings, w: Floats | None) -> Solution:
-    """Without a penalty, fit a basis of what the effects leave of the columns, which is as well
-    conditioned as can be. Then change back."""
-    kept, inverse = span.columns[span.kept], solve_triangular(span.root, np.eye(len(span.root)))
-    other = Joint(joint.rows.with_design(Dense(span.within.values[:, span.kept] @ inverse)))
-    if w is not None:
-        effects, intercept = span.cancelling(-joint.slopes(w))
-        intercept += joint.data.layout.intercepts(w)[0]
-        w = other.join(span.root @ joint.slopes(w)[kept], joint.effects(w) + effects, intercept)
-    solution, slopes = other.solve(ElasticNet(), settings, w), np.zeros(joint.rows.n_columns)
-    slopes[kept] = inverse @ other.slopes(solution.w)
-    effects, intercept = span.cancelling(slopes)
-    intercept += other.data.layout.intercepts(solution.w)[0]
-    return replace(solution, w=joint.join(slopes, other.effects(solution.w) + effects, intercept))
+def _plain(joint: Joint, solution: Solution) -> Estimate:
+    return Estimate(joint.of_slopes(solution), effects=Effects(joint, solution.w, joint))

@@ -65,6 +65,10 @@ class Joint:
     def join(self, slopes: Floats, effects: Floats, intercept: float = 0.0) -> Floats:
         return self.data.layout.join(intercept, np.append(slopes, effects)[None])
 
+    def of_slopes(self, solution: Solution) -> Solution:
+        """With only the parameters of X's columns."""
+        return replace(solution, w=self.rows.layout.join(0.0, self.slopes(solution.w)[None]))
+
     def reported_effects(self, w: Floats) -> Floats:
         """With the intercept in the first factor's, and the others' relative to references."""
         effects = self.components.relative(self.effects(w))
@@ -96,7 +100,9 @@ class Joint:
         if not penalty.smooth:
             nonsmooth = replace(penalty, intercept=False, l2=0.0).compile(model)
         compiled = self._widened(penalty, False).compile(self.objective)
-        solver = core.eliminating_solver(self.objective, compiled, self.elimination, model, nonsmooth)
+        solver = core.eliminating_solver(
+            self.objective, compiled, self.elimination, model, nonsmooth
+        )
         return run(solver, self.rows, settings, start)
 
     def follow(self, continuation: Continuation, strength: float, penalty: Penalty) -> Solution:

@@ -17,6 +17,7 @@ cdef class Effects(Task):
     cdef const double* unsorted  # IRLS weights, while they are being put in the order of `levels`
     cdef double* weights
     cdef double* inverses  # of D, and then of the preconditioner
+    cdef double* ridges
     cdef double* totals  # for each chunk, a panel of sums over the other levels
     cdef double* moves  # of the first factor's effects, along a direction of the others'
     cdef Matrix sides, solutions  # of the sweep under way; sides that are NULL are zeros

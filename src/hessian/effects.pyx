@@ -14,7 +14,7 @@ from ..platform cimport LANES, doubles, prefetch
 from ..runtime.team cimport Team
 
 # Correctness
-cdef const double SAFE_RIDGE = 1e-14  # of the diagonal; it outweighs a redundant level's rounding
+cdef const double SAFE_RIDGE = 1e-14  # of a level's weight; it outweighs the rounding of its sums
 cdef const double LEAST_UNEXPLAINED = 1e-14  # of a sum of squares; any less is rounding error
 cdef const Index MAX_SWEEPS = 20_000  # only a chain of so many levels, end to end, needs them all
 
@@ -40,6 +40,7 @@ cdef class Effects(Task):
         self.n_chunks = max(1, min(team.chunks_for(cost), levels.n_rows // self.n_others))
         self.weights = self.allocate(levels.n_rows)
         self.totals = self.allocate(self.n_chunks * self.n_others * PANEL)
+        self.ridges = self.allocate(self.n_others)
         self.moves = self.allocate(self.n_first * PANEL)
         self.given = self.allocate(self.n_others * PANEL)
         self.boundaries = <Index*>self.allocate(self.n_chunks + 1)
@@ -52,6 +53,7 @@ cdef class Effects(Task):
     cdef int weigh(self, const double* weights, Matrix totals) except -1 nogil:
         """Take W. The first column of `totals` has each level's sum of it."""
         cdef Index j
+        cdef double joining
         for j in range(self.n_first):
             self.inverses[j] = inverse(row_of(totals, j)[0])
         if self.n_others:
@@ -59,7 +61,9 @@ cdef class Effects(Task):
             run(self)
             self.unsorted = NULL
         for j in range(self.n_others):
-            self.inverses[self.n_first + j] = inverse(self.totals[j * PANEL])
+            self.ridges[j] = SAFE_RIDGE * row_of(totals, self.n_first + j)[0]
+            joining = self.totals[j * PANEL]
+            self.inverses[self.n_first + j] = inverse(joining + self.ridges[j]) if joining else 0
         return 0
 
     cdef int solve(
@@ -211,7 +215,7 @@ cdef int iterate(
     clear(effects.given, count * PANEL)
     effects.sides, effects.solutions = panels(NULL, 0), panels(effects.moves, effects.n_first)
     for _ in range(MAX_SWEEPS):
-        if is_solved(errors, squares, left, tolerance):
+        if not count_unsolved(&errors, squares, left, tolerance):
             return True
         lengths = ratios(errors, before)
         for j in range(count):
@@ -220,7 +224,8 @@ cdef int iterate(
                 row_of(direction, j)[k] += inverses[j] * row_of(residuals, j)[k]
         run(effects)
         for j in range(count):
-            add_ridge(row_of(image, j), row_of(direction, j), inverses[j])
+            for k in range(PANEL):
+                row_of(image, j)[k] += effects.ridges[j] * row_of(direction, j)[k]
         lengths = ratios(errors, products(direction, image, NULL))
         add_each(solutions, lengths, effects.solutions)
         add_each(row_range(solutions, effects.n_first, count), lengths, direction)
@@ -243,13 +248,6 @@ cdef void add_each(Matrix out, Panel scales, Matrix x) noexcept nogil:
             at(row_of(out, j))[r] += at(scales.lanes)[r] * at(row_of(x, j))[r]
 
 
-cdef inline void add_ridge(double* image, const double* move, double inverse) noexcept nogil:
-    cdef double ridge = SAFE_RIDGE / inverse if inverse else 0
-    cdef Index k
-    for k in range(PANEL):
-        image[k] += ridge * move[k]
-
-
 cdef Panel products(Matrix a, Matrix b, const double* scales) noexcept nogil:
     """Each lane's sum of a times b, and times any `scales`."""
     cdef doubles[PANEL] sums
@@ -270,11 +268,14 @@ cdef Panel ratios(Panel a, Panel b) noexcept nogil:
     return a
 
 
-cdef bint is_solved(
-    Panel errors, const double* squares, Panel left, double tolerance
+cdef Index count_unsolved(
+    Panel* errors, const double* squares, Panel left, double tolerance
 ) noexcept nogil:
-    cdef Index k
+    """Clear the others' errors, so that they rest: to go on would fit their rounding."""
+    cdef Index k, count = 0
     for k in range(PANEL):
         if errors.lanes[k] > tolerance * max(fabs(left.lanes[k]), LEAST_UNEXPLAINED * squares[k]):
-            return False
-    return True
+            count += 1
+        else:
+            errors.lanes[k] = 0
+    return count

@@ -6,7 +6,7 @@ by -E^-1 h - M d.
 """
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 
 from ..design.design cimport RowCosts
 from ..hessian.elimination cimport Elimination
@@ -180,7 +180,7 @@ cdef class EliminatingStep(Step):
             direction[width + j] = -dot(row_of(self.elimination.solutions, j), self.move, width)
         cdef double slope = dot(here.gradient, direction, self.size)
         slope += self.problem.penalty.nonsmooth_change(here.w, direction)
-        known.decrement = max(0.0, -slope / 2)  # under a nonsmooth penalty, at least half the gain
+        known.decrement = fabs(slope) / 2  # under a nonsmooth penalty, at least half the gain
         known.bound = (MAX_OVERSTATEMENT if converged else DIAGONAL_DISTRUST) * known.decrement
         return 0
 

@@ -51,7 +51,10 @@ class AbsorbedCase(Case):
 
     def as_indicators(self, model):
         Z = self.X[:, : self.X.shape[1] - len(model.coef)]
-        effects, found = row_effects(model, [own[self.kept] for own in self.factors]), np.zeros(Z.shape[1])
+        effects, found = (
+            row_effects(model, [own[self.kept] for own in self.factors]),
+            np.zeros(Z.shape[1]),
+        )
         left_out = self.given.counts.any(axis=1) & ~self.kept
         limits = model.decision_function(
             self.given.X[left_out], offset=0, absorb=[own[left_out] for own in self.factors]
@@ -77,7 +80,9 @@ class AbsorbedCase(Case):
 
     def check_errors(self, result):
         plain, count = Case.put_to(self, lf.infer), len(result.names)
-        assert result.n_parameters == plain.n_parameters - (plain.aliased[-count:].sum() - result.aliased.sum())
+        assert result.n_parameters == plain.n_parameters - (
+            plain.aliased[-count:].sum() - result.aliased.sum()
+        )
         errors, spreads = plain.std_error[-count:], self.X[:, -count:].std(axis=0)
         if (plain.aliased[-count:] == result.aliased).all():
             clear = ~(errors * spreads > CLOSE_CALL)
@@ -150,7 +155,9 @@ def absorbed_effects(dice, size):
     def padded(for_levels, values):
         return np.append(np.full(Z.shape[1], for_levels), np.broadcast_to(values, given.X.shape[1]))
 
-    wide = rows | own | {"intercept": False, "penalty_factor": padded(0, own.get("penalty_factor", 1))}
+    wide = (
+        rows | own | {"intercept": False, "penalty_factor": padded(0, own.get("penalty_factor", 1))}
+    )
     if retained.entry == "infer":
         del wide["penalty_factor"]
     if "bounds" in own:
