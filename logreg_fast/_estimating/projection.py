@@ -63,7 +63,8 @@ class Diagnosis:
         followed = self.undecided = False
         while not self._is_final(solution):
             if any(starmap(self._separates, self._guesses(solution))):
-                solution, followed = self._fit(self.wary, solution.w), False
+                is_far = np.abs(self.joint.effects(solution.w)).max() > MOST_CANCELLATION
+                solution, followed = self._fit(self.wary, None if is_far else solution.w), False
             elif followed or solution.converged:
                 self.undecided = self._is_lost(solution)
                 break
@@ -82,7 +83,7 @@ class Diagnosis:
 
     def _is_final(self, solution: Solution) -> bool:
         if solution.converged and solution.reason is not NO_LOSS:
-            return solution.full_rank
+            return solution.full_rank or not self.movable.any()
         has_rows = self.joint.rows.response.row_weights.any()
         return not has_rows or solution.n_iter >= self.settings.max_iter
 
@@ -106,7 +107,9 @@ class Diagnosis:
         if len(span.kept) and self.penalty.smooth and (self.movable | self.aliased).all():
             solution = _fit_orthonormal(joint, span, left, start)
         else:
-            solution = joint.solve(self.penalty.freezing(self._marks(span.dependent)), left, start)
+            solution = joint.solve(
+                self.penalty.freezing(self._marks(span.dependent), joint.rows.layout), left, start
+            )
         self.last = solution.after(self.last)
         return self.last
 

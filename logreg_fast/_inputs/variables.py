@@ -21,6 +21,7 @@ from .table.table import Table, table_of
 STEP = 2.0**-15
 LEAST_SIZE, SIZE_OF_ZERO = 1e-6, 1e-3  # that a value counts for, relative to a typical one
 LEAST_ROUNDINGS = 16  # in a step
+FIRST_FEW = 64  # rows
 JUMPS = {*LOGICAL, "floor_divide", "remainder", "floor", "ceil", "round", "rint", "trunc", "sign"}
 
 
@@ -43,6 +44,11 @@ def _is_row(values: Mapping[Any, Any]) -> bool:
     return any(value is None or np.isscalar(value) for value in values.values())
 
 
+def _are_switches(numbers: Array) -> bool:
+    """Whether they are all 0 or 1. The first few usually show that they are not."""
+    return all(((part == 0) | (part == 1)).all() for part in (numbers[:FIRST_FEW], numbers))
+
+
 def discrete_columns(table: Table, names: list[str]) -> dict[str, list[Any]]:
     """The levels of those that hold text, or only zeros and ones."""
     found: dict[str, list[Any]] = {}
@@ -54,7 +60,7 @@ def discrete_columns(table: Table, names: list[str]) -> dict[str, list[Any]]:
         if isinstance(values, Categories):
             levels = values.levels[used_codes(values)].tolist()
             found[name] = levels if values.is_ordered else sorted(levels, key=str)
-        elif (numbers := numbers_in(table, name)) is not None and np.isin(numbers, (0, 1)).all():
+        elif (numbers := numbers_in(table, name)) is not None and _are_switches(numbers):
             found[name] = [False, True] if numbers.dtype == bool else [0, 1]
     return found
 

@@ -67,6 +67,27 @@ class Inference(Statistics):
     `df_residual` degrees of freedom, and whatever needs a likelihood is refused. `n_left_out`
     counts the rows of absorbed levels or matched sets in which `y` never varies;
     `n_observations` does not.
+
+    Attributes:
+        model: The fitted `Model`.
+        names: "intercept", if there is one, then the columns.
+        classes: The labels of the arrays' rows; None for two classes.
+        estimate, std_error, z, p_value, lower, upper: The p-values are two-sided, and keep their
+            digits down to 1e-300.
+        aliased, separated: Masks shaped like `estimate`.
+        covariance: NaN for estimates without a standard error.
+        level, intervals, covariance_type: The methods used.
+        log_likelihood: Unpenalised.
+        penalised_log_likelihood: What a Firth fit maximises; otherwise None.
+        deviance, null_deviance: The null model has only the offset, if there is one, and a constant
+            if an intercept or the columns can make one.
+        aic, bic: -2 `log_likelihood`, plus 2 or log(`n_observations`) for each parameter.
+        n_observations: The rows, each as often as its frequency says.
+        n_dropped: The rows that ``missing="drop"`` left out.
+        n_parameters: All but the aliased.
+        df_residual: The rows with any weight, times K - 1, less `n_parameters`. With
+            `sampling_weights`: the sampling units, less `n_parameters`, less 1 for each stratum
+            after the first.
     """
 
     names: tuple[str, ...]

@@ -21,6 +21,7 @@ from .._problem.data import Data
 from .._problem.family import Family, family_for
 from .._problem.layout import Layout
 from .migration import upgraded
+from .order import order_for
 lazy from .._inputs.dask.predict import predict_lazily
 lazy from .._inputs.matched import labels_in, read_sets
 lazy from .._problem.matched import Conditional, against_rivals, favourites
@@ -105,8 +106,19 @@ class Model(Fitted[float, int, bool]):
     Predictions take any X that `fit` takes, with the fitted columns (`feature_names`, if they had
     names). If the model `has_offset` they need one too; 0 says none. If it has `absorbed` effects
     they need `absorb`, or the columns that the fit named. A matched model likewise needs `matched`,
-    and gives each row's chance of being its set's one event. `log_likelihood` leaves out the
-    penalties, and `converged` says that the objective is within `tol` of its least value.
+    and gives each row's chance of being its set's one event.
+
+    Attributes:
+        coef: Shape (p,) for two classes; (K, p) for more.
+        intercept: A float for two classes; shape (K,) for more. It is 0 if none was fitted.
+        classes: The labels, in the order of `predict_proba`'s columns; [0, 1] for proportions and
+            counts.
+        feature_names: A name for each coefficient, such as ``region[T.west]``; None if X had none.
+        has_offset: Whether it was fitted with an offset that is not all 0.
+        log_likelihood: Without penalties. With `trials`, it includes the binomial coefficients.
+        n_iter: The steps taken.
+        converged: Whether the objective is within `tol` of its least value, or of its limit if the
+            rows are separated.
     """
 
     _aliased: Mask | None = None
@@ -210,6 +222,10 @@ class Model(Fitted[float, int, bool]):
     def _predict(self, X: Any, offset: Any, output: core.Output, n_threads: int = 0) -> Floats:
         if offset is not None or self.has_offset:
             check_aligned(X=X, offset=self._offset(offset))
+        elif self._encoding is None and not self._family.n_own:
+            result = core.predict_few(X, self._w, output, self._family.link)
+            if result is not None:
+                return result
         if type(X) is not np.ndarray and is_dask(X):
             return predict_lazily(self, X, offset, output)
         design, names = read_fitted(X, self._layout.n_columns, self.feature_names, self._encoding)
@@ -296,7 +312,7 @@ def model_of(data: Data, result: Estimate) -> Model:
         _family=data.family.at(solution.w),
         feature_names=data.names,
         has_offset=data.has_offset,
-        _w=solution.w,
+        _w=np.asarray(solution.w, order=order_for(solution.w)),
         log_likelihood=data.log_constant() - solution.loss,
         n_iter=solution.n_iter,
         converged=solution.converged,

@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from .._base.types import Array
 from .._problem.families import family_record, read_family
 from .._problem.layout import Layout
 from .migration import State, upgraded
+from .order import order_for
 from .saved_terms import encoding_record, read_encoding, refuse_unsaved
 lazy from .absorbed import absorbed_record, read_absorbed, refuse_unsaved_levels
 
@@ -59,6 +61,7 @@ def from_record(record: Any) -> State:
     w = layout.join(record["intercept"], coef, record["gaps"] if family.n_own else None)
     if w.shape != layout.shape or not np.isfinite(w).all() or (layout.own(w) <= 0).any():
         raise ValueError("its parameters are not finite numbers that match its classes and names")
+    w = np.asarray(w, order=order_for(w))
     fields = {
         "_family": family.at(w),
         "_w": w,
@@ -67,8 +70,8 @@ def from_record(record: Any) -> State:
     fields["_encoding"] = read_encoding(record["encoding"], layout.n_columns)
     fields |= {name: kind(record[name]) for name, kind in PLAIN.items()}
     if "absorbed" in record:
-        if family.n_predictors > 1:
-            raise ValueError("it has absorbed effects, and more than two classes")
+        if family.name != "binomial":
+            raise ValueError("it has absorbed effects, but is not a plain model of two classes")
         fields["_absorbed"] = read_absorbed(record["absorbed"])
     for name in MARKS:
         mask = fields[f"_{name}"] = layout.zeros(dtype=bool)
@@ -127,9 +130,10 @@ def _replace(target: Path, content: str) -> None:
         with draft.open("x") as file:
             with suppress(FileNotFoundError), target.open("r+b") as old:  # not a read-only file
                 status = os.fstat(old.fileno())
-                with suppress(OSError):  # only root can give a file away
-                    os.chown(draft, -1, status.st_gid)
-                    os.chown(draft, status.st_uid, -1)
+                if sys.platform != "win32":
+                    with suppress(OSError):  # only root can give a file away
+                        os.chown(draft, -1, status.st_gid)
+                        os.chown(draft, status.st_uid, -1)
                 draft.chmod(stat.S_IMODE(status.st_mode))
             file.write(content)
             file.flush()

@@ -179,15 +179,15 @@ cdef inline Matrix sides_of(Elimination task) noexcept nogil:
 
 
 cdef void write_complement(Elimination task, Matrix gram, Matrix sides) noexcept nogil:
-    """A - M'B - M'(B - EM) is the Gram matrix of X - ZM, so errs by the square of M's error."""
+    """A - M'B - (B - EM)'M is the Gram matrix of X - ZM, so errs by the square of M's error."""
     cdef Matrix out = task.complement
     cdef Matrix others = row_range(task.solutions, task.effects.n_first, task.effects.n_others)
     cdef Index i, j
     clear(row_of(out, 0), out.rows * out.columns)
-    for j in range(others.rows):
-        row_of(task.residuals, j)[0] = 0
+    add_cross_products(out, task.residuals, others)
+    for i in range(task.width):
+        row_of(out, i)[0] = 0
     add_cross_products(out, task.solutions, sides)
-    add_cross_products(out, others, task.residuals)
     for i in range(1, task.width):
         row_of(out, i)[0] *= -1
         for j in range(1, i + 1):

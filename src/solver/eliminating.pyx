@@ -29,13 +29,15 @@ from .stopping cimport DRIFTING, Proposal, Settings
 # Correctness
 cdef const double SAFE_RIDGE = 1e-13  # of a column's own curvature; it outweighs the cancellation
 cdef const double LEAST_EIGENVALUE = 1e-8  # of S, on the scale of A, that proves full rank
-cdef const double TRUSTED_TOLERANCE = 1e-9  # it allows for levels that are joined by one row in 1e8
+# A solve's error may be its residual times the levels' condition number, here up to 1e6.
+cdef const double TRUSTED_TOLERANCE = 1e-9, WELL_APART = 0.05
 cdef const double MODEL_TOL = 1e-15  # the objective's own rounding error
 cdef const Index MODEL_STEPS = 100  # each minimises it, but for rounding
 
 # Speed. The solves are more exact as the quadratic model is (Eisenstat and Walker 1996): each
 # leaves FORCING * (last decrement / objective)^2 of its own.
 cdef const double FORCING = 0.03, LOOSEST = 1e-3
+cdef const double TIGHTER = 10  # than is needed, since the need grows as the error goes
 cdef const double NO_COST = 1e-9  # nanoseconds for a row, which a model does not read
 
 
@@ -109,6 +111,7 @@ cdef class EliminatingStep(Step):
     cdef Factor factor
     cdef double* move  # of the slopes, in the order of the elimination
     cdef double tolerance
+    cdef double least  # eigenvalue of the model's matrix, scaled to a unit diagonal
     cdef bint full_rank
 
     def __cinit__(
@@ -131,7 +134,7 @@ cdef class EliminatingStep(Step):
     cdef int begin(self, Point* here, bint resume, bint precise) except -1 nogil:
         self.schedule.reset(self.habits(), False)
         self.schedule.use_exact_newton()
-        self.tolerance = LOOSEST if self.elimination.effects.n_others else TRUSTED_TOLERANCE
+        self.tolerance = LOOSEST
         return 0
 
     cdef int take_curvature(self, Request request, double scale) except -1 nogil:
@@ -150,16 +153,22 @@ cdef class EliminatingStep(Step):
             self.problem.objective.family.cache, here.gradient + self.elimination.width
         )
         self.solve(here, direction, known)
-        if self.tolerance > TRUSTED_TOLERANCE and known.decrement <= 2 * target:
-            self.tolerance = TRUSTED_TOLERANCE
+        while known.decrement <= 2 * target and self.tolerance > self.trusted_tolerance():
+            self.tolerance = self.trusted_tolerance() / (1 if self.least > WELL_APART else TIGHTER)
             self.solve(here, direction, known)
         known.duality_gap, known.rounding = INFINITY, self.rounding(here.w)
         known.fresh = known.exact = known.second_order = True
-        known.trusted = not self.damped and self.tolerance <= TRUSTED_TOLERANCE
+        known.trusted = not self.damped and self.tolerance <= self.trusted_tolerance()
         known.unreliable_pivot = False
-        self.tolerance = min(self.tolerance, FORCING * (known.decrement / here.value) ** 2)
-        self.tolerance = max(self.tolerance, TRUSTED_TOLERANCE)
+        cdef double forced = FORCING * (known.decrement / here.value) ** 2
+        self.tolerance = min(self.tolerance, max(forced, self.trusted_tolerance()))
         return 0
+
+    cdef double trusted_tolerance(self) noexcept nogil:
+        """Each column's error is its own, so must be small beside what tells the columns apart."""
+        if not self.elimination.effects.n_others:
+            return INFINITY
+        return TRUSTED_TOLERANCE * min(1.0, max(self.least, LEAST_EIGENVALUE) / WELL_APART)
 
     cdef int solve(self, Point* here, double* direction, Proposal* known) except -1 nogil:
         cdef bint converged = self.elimination.eliminate(self.tolerance)
@@ -214,7 +223,8 @@ cdef class EliminatingStep(Step):
                 pivot[0] = 1
             self.factor.ridges[j - 1] = 1
         self.cholesky.factorise(&self.factor)
-        self.full_rank = unexplained * least_eigenvalue(&self.factor) > LEAST_EIGENVALUE
+        self.least = least_eigenvalue(&self.factor)
+        self.full_rank = unexplained * self.least > LEAST_EIGENVALUE
         return 0
 
     cdef inline double square(self, Index j) noexcept nogil:

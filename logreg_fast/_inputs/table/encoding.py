@@ -21,6 +21,7 @@ from .expressions import as_matrix, evaluate
 from .table import Table, table_of
 
 WIDE_VECTOR = 16  # numbers in a row, from which the dense kernels are the quicker
+WIDE_ROW = 2**14  # columns, from which one row is sooner made sparse
 IN_A_FIT = 'Fill them, or leave those rows out, as fit does with missing="drop"'
 IN_A_PREDICTION = "A prediction drops no row: fill them, or leave those rows out"
 
@@ -50,17 +51,23 @@ def encode(encoding: Encoding, table: Table) -> Design:
 
 def encode_row(encoding: Encoding, row: Mapping[Any, Any]) -> Design:
     """One row. If it is an ordinary one, this is many times sooner than `encode`."""
-    values = np.zeros((1, sum(encoding.widths)))
+    entries: dict[int, float] = {}
     for name, first, places in encoding.plain_terms or [("", 0, {})]:
         value: Any = row.get(name)
         if places is None and type(value) in (float, int, bool) and isfinite(value):
-            values[0, first] = value
+            entries[first] = value
         elif places and type(value) in (str, int, bool) and value in places:
             if places[value] >= 0:
-                values[0, first + places[value]] = 1
+                entries[first + places[value]] = 1
         else:
             columns = {str(name): name for name in row}
             return encode(encoding, Table(columns, lambda key: np.fromiter([row[key]], object), 1))
+    if (width := sum(encoding.widths)) > WIDE_ROW:
+        arrays = np.array([*entries.values()], float), [*entries], [0, len(entries)]
+        return Sparse(sparse.csr_array(arrays, shape=(1, width)))
+    values = np.zeros((1, width))
+    for place, value in entries.items():
+        values[0, place] = value
     return Dense(values)
 
 

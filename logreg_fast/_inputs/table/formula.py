@@ -6,6 +6,7 @@ import operator
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import formulaic
@@ -41,6 +42,7 @@ OPERATORS: dict[type, str] = {
     ast.BitOr: "logical_or",
     ast.Invert: "logical_not",
 }
+KEPT_FORMULAS = 16
 C_OPTIONS = "contrasts", "levels"
 # formulaic's own exp10 is x**10
 KNOWN = TRANSFORMS | {"exp10": exp10, "sqrt": np.sqrt, "abs": np.abs}
@@ -50,13 +52,17 @@ NAMED = [
 ]
 
 
+@lru_cache(KEPT_FORMULAS)
+def _parsed(text: str, available: tuple[str, ...]) -> Any:
+    """To parse takes as long as a small fit, and a bootstrap asks for one formula many times."""
+    return formulaic.Formula(text, _context={"__formulaic_variables_available__": list(available)})
+
+
 def parse(text: str, table: Table, others: list[str]) -> tuple[Formula, Expression]:
     """Its right side, and its response. A `.` leaves out the columns in `others`."""
-    available = [name for name in table.positions if name not in others]
+    available = tuple(name for name in table.positions if name not in others)
     try:
-        parsed: Any = formulaic.Formula(
-            text, _context={"__formulaic_variables_available__": available}
-        )
+        parsed: Any = _parsed(text, available)
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
         raise ValueError(f"the formula {text!r} cannot be parsed: {error}") from None
     sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)

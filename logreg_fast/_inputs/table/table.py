@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def table_of(frame: Any) -> Table | None:
     if is_sparse(frame := unwrapped(frame)):
         return None
     if is_a(frame, "pandas", "DataFrame"):
-        return _table(frame.columns.tolist(), lambda j: frame.iloc[:, j], len(frame))
+        return _table(frame.columns.tolist(), cache(partial(_pandas_column, frame)), len(frame))
     if is_a(frame, "polars", "DataFrame"):
         return _table(frame.columns, frame.to_series, len(frame))
     if is_a(frame, "pyarrow", "Table"):
@@ -75,6 +76,11 @@ def has_only_numbers(frame: Any) -> bool:
     return isinstance(other, nw.DataFrame) and all(
         kind.is_numeric() or kind == nw.Boolean for kind in other.schema.values()
     )
+
+
+def _pandas_column(frame: Any, j: int) -> Any:
+    """By its label, which takes half the time, unless that may stand for several columns."""
+    return frame[label] if type(label := frame.columns[j]) is str else frame.iloc[:, j]
 
 
 def _table(labels: Sequence[Any], fetch: Callable[[int], Any], n_rows: int) -> Table:
