@@ -70,7 +70,7 @@ def from_record(record: Any) -> State:
     fields["_encoding"] = read_encoding(record["encoding"], layout.n_columns)
     fields |= {name: kind(record[name]) for name, kind in PLAIN.items()}
     if "absorbed" in record:
-        if family.name != "binomial":
+        if family.name or len(classes) > 2:
             raise ValueError("it has absorbed effects, but is not a plain model of two classes")
         fields["_absorbed"] = read_absorbed(record["absorbed"])
     for name in MARKS:
