@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from .._base.types import Mask
 from .._problem.data import Data, LocalData
+from .arrays import check_aligned
 from .data import read_data
 from .options import flag
 lazy from .._base.libraries import is_dask
@@ -47,9 +48,10 @@ def read_call(
         labels_in(y, None)
     elif matched is not None:
         X, matched = split_off(X, matched)
+        check_aligned(X=X, y=y, matched=matched)
     if matched is not None:
         rows = rows | {"matched": matched}
-    if type(X) is str or missing != "raise" or absorb is not None or matched is not None:
+    if type(X) is str or missing != "raise" or absorb is not None:
         given, absorb = read_absorbing(X, y, missing, absorb, **rows)
         X, y, rows = given.X, given.y, dict(zip(rows, given.others, strict=True))
         intercept = given.intercept and intercept

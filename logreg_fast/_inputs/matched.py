@@ -46,6 +46,8 @@ def with_sets(data: Data, labels: Any, column: str | None) -> MatchedData:
             "with matched, a weight repeats a whole set, so must be the same in each of its rows, "
             f"but they differ in set {levels.item(sets[kept[uneven.argmax()]])!r}"
         )
+    if len(kept) < rows.n_rows and not np.isfinite(rows.predictors(rows.layout.zeros())).all():
+        rows.design.refuse_not_finite(rows.names)  # no pass of the fit would meet it
     return MatchedData.of(rows, kept, starts, Conditional(rows.classes, column))
 
 

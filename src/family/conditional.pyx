@@ -15,7 +15,7 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, M_PI, NAN, cos, exp, fabs, log, sin, sqrt
 
-from ..linalg.elementary cimport exp_negative, log1p_positive, log1pexp_of, sigmoid_of
+from ..linalg.elementary cimport exp_negative, log1p_positive, sigmoid_of
 from ..linalg.products cimport row_of
 from ..linalg.vectors cimport MAX_BLOCK, clear, copy, fill
 from ..runtime.memory cimport data_of, doubles_of, new_array
@@ -25,10 +25,12 @@ from .family cimport DAMPED_MARGIN, TINY, Term, damped
 # inequality, and the frequencies a whose terms are under exp(-variance (1 - cos a)).
 cdef const double NEGLECTED = 42
 cdef const double CENTRED = 0.25  # events by which the trials' mean may miss m
+cdef const double SMALL_PRODUCT = 1e-200  # its logarithm is taken before it underflows
 cdef const double ALONE = 1e100  # the log-odds of a row that has no rival
 cdef enum:
     MAX_FREQUENCIES = 36  # those two limits leave no more
     MAX_TILTS = 4000  # enough to bisect the whole range of float64
+    TABLED = 64  # points; with fewer, the roots of unity are looked up
     PANEL = 16  # columns that are multiplied at once
 
 
@@ -38,10 +40,22 @@ cdef struct Mixture:  # of each conjugate pair of frequencies, only one
     double[MAX_FREQUENCIES] real, imaginary  # the weights
 
 
-cdef struct Trial:  # one row, in each part of a mixture
-    double[MAX_FREQUENCIES] real, imaginary  # its probability, less the mean of those
-    double p, q  # that mean, and its complement
-    double within  # the mean of its variances
+cdef struct Complex:
+    double real, imaginary
+
+
+cdef inline Complex root_of_unity(Index k, Index n_points) noexcept nogil:
+    return Complex(cos(2 * M_PI * k / n_points), sin(2 * M_PI * k / n_points))
+
+
+cdef Complex[TABLED // 2][TABLED] ROOTS  # for each odd number of points
+for n_points in range(1, TABLED, 2):
+    for k in range(n_points):
+        ROOTS[n_points // 2][k] = root_of_unity(k, n_points)
+
+
+cdef inline Complex root(Index k, Index n_points) noexcept nogil:
+    return ROOTS[n_points // 2][k] if n_points < TABLED else root_of_unity(k, n_points)
 
 
 @cython.final
@@ -196,26 +210,33 @@ cdef void weigh(Conditional family, Index first, Index last) noexcept nogil:
 
 
 cdef double several_events(Conditional family, Index s) noexcept nogil:
-    cdef Index i, first = family.starts[s], size = family.starts[s + 1] - first
+    cdef Index i, k, first = family.starts[s], size = family.starts[s + 1] - first
     cdef double* z = family.values + first
     cdef double* chances = family.chances + first
     cdef const unsigned char* y = family.y + first
-    cdef double loss = 0
+    cdef double* shifts = family.cache + first
+    cdef double loss = 0, likeliest = 1, p, q
     cdef Mixture mixture
-    cdef Trial trial
+    cdef Complex e
+    clear(shifts, size)
     if not 0 < family.n_events[s] < size:
         clear(z, size)
         clear(chances, size)
-        clear(family.cache + first, size)
         return 0
     tilt(z, size, family.n_events[s], chances)
     for i in range(size):
-        loss += log1pexp_of(-z[i] if y[i] else z[i])
-    loss += log(mix(chances, size, family.n_events[s], &mixture))
+        loss += max(-z[i] if y[i] else z[i], 0.0)
+        likeliest *= 1 - fabs(chances[i])
+        if likeliest < SMALL_PRODUCT:
+            loss, likeliest = loss - log(likeliest), 1
+    loss += log(mix(chances, size, family.n_events[s], &mixture) / likeliest)
+    for k in range(1, mixture.count):
+        for i in range(size):
+            e = excess_in_part(chances[i], mixture.cosines[k], mixture.sines[k])
+            shifts[i] += mixture.real[k] * e.real - mixture.imaginary[k] * e.imaginary
     for i in range(size):
-        deviate(chances[i], &mixture, &trial)
-        z[i] = -trial.q if y[i] else trial.p
-        family.cache[first + i] = trial.p * trial.q
+        p, q = max(p_of(chances[i]) + shifts[i], 0.0), max(q_of(chances[i]) - shifts[i], 0.0)
+        z[i], shifts[i] = -q if y[i] else p, p * q
     return weight_of(family, s) * (0 if loss < 0 else loss)
 
 
@@ -256,7 +277,8 @@ cdef void tilt(double* z, Index size, Index n_events, double* chances) noexcept 
 
 cdef double mix(const double* chances, Index size, Index n_events, Mixture* out) noexcept nogil:
     """Return P(S = m). The number of points is odd, so that q + p u is never zero."""
-    cdef double variance = 0, total = 0, p, q, real, imaginary, angle
+    cdef double variance = 0, total = 0, p, q, real, imaginary
+    cdef Complex u
     cdef Index i, k, n_points = max(n_events, size - n_events) + 1
     for i in range(size):
         variance += p_of(chances[i]) * q_of(chances[i])
@@ -264,16 +286,16 @@ cdef double mix(const double* chances, Index size, Index n_events, Mixture* out)
     n_points = (<Index>reach if reach < n_points else n_points) | 1
     out.count = 0
     for k in range(min(n_points // 2 + 1, MAX_FREQUENCIES)):
-        angle = 2 * M_PI * k / n_points
-        out.cosines[k], out.sines[k] = cos(angle), sin(angle)
+        u = root(k, n_points)
+        out.cosines[k], out.sines[k] = u.real, u.imaginary
         if (variance - 1) * (1 - out.cosines[k]) > NEGLECTED:
             break
-        angle = 2 * M_PI * (k * n_events % n_points) / n_points
-        out.real[k], out.imaginary[k] = (2 - (k == 0)) * cos(angle), -2 * sin(angle)
+        u = root(k * n_events % n_points, n_points)
+        out.real[k], out.imaginary[k] = (2 - (k == 0)) * u.real, -2 * u.imaginary
         out.count += 1
-    for i in range(size):
-        p, q = p_of(chances[i]), q_of(chances[i])
-        for k in range(out.count):
+    for k in range(1, out.count):
+        for i in range(size):
+            p, q = p_of(chances[i]), q_of(chances[i])
             real, imaginary = q + p * out.cosines[k], p * out.sines[k]
             out.real[k], out.imaginary[k] = (
                 out.real[k] * real - out.imaginary[k] * imaginary,
@@ -286,24 +308,26 @@ cdef double mix(const double* chances, Index size, Index n_events, Mixture* out)
     return total / n_points
 
 
-cdef inline void deviate(double chance, const Mixture* mixture, Trial* out) noexcept nogil:
-    """In the part for u, the probability is p + e, where e = p q (u - 1) / (q + p u)."""
-    cdef double p = p_of(chance), q = q_of(chance), scale, real, imaginary, mean = 0, square = 0
+cdef inline Complex excess_in_part(double chance, double cosine, double sine) noexcept nogil:
+    """Of the probability in the part for u over p: p q (u - 1) / (q + p u)."""
+    cdef double p = p_of(chance), q = q_of(chance)
+    cdef double scale = p * q / ((q + p * cosine) * (q + p * cosine) + p * sine * p * sine)
+    return Complex(scale * (p - q) * (1 - cosine), scale * sine)
+
+
+cdef inline double deviate(double chance, const Mixture* mixture, Complex* out) noexcept nogil:
+    """Write a row's probability in each part, less their mean. Return the mean of its variances."""
+    cdef double p = p_of(chance), q = q_of(chance), real, imaginary, mean = 0, square = 0
     cdef Index k
     for k in range(mixture.count):
-        real, imaginary = q + p * mixture.cosines[k], p * mixture.sines[k]
-        scale = p * q / (real * real + imaginary * imaginary)
-        out.real[k] = scale * (p - q) * (1 - mixture.cosines[k])
-        out.imaginary[k] = scale * mixture.sines[k]
-    for k in range(mixture.count):
-        real = mixture.real[k] * out.real[k] - mixture.imaginary[k] * out.imaginary[k]
-        imaginary = mixture.real[k] * out.imaginary[k] + mixture.imaginary[k] * out.real[k]
+        out[k] = excess_in_part(chance, mixture.cosines[k], mixture.sines[k])
+        real = mixture.real[k] * out[k].real - mixture.imaginary[k] * out[k].imaginary
+        imaginary = mixture.real[k] * out[k].imaginary + mixture.imaginary[k] * out[k].real
         mean += real
-        square += real * out.real[k] - imaginary * out.imaginary[k]
+        square += real * out[k].real - imaginary * out[k].imaginary
     for k in range(mixture.count):
-        out.real[k] -= mean
-    out.p, out.q = max(p + mean, 0.0), max(q - mean, 0.0)
-    out.within = p * q + (q - p) * mean - square
+        out[k].real -= mean
+    return p * q + (q - p) * mean - square
 
 
 cdef void curve_several(
@@ -316,7 +340,7 @@ cdef void curve_several(
     cdef const double* v
     cdef double* product
     cdef Mixture mixture
-    cdef Trial trial
+    cdef Complex[MAX_FREQUENCIES] parts
     mixture.count = 0
     if 0 < family.n_events[s] < moves.rows:
         mix(family.chances + first, moves.rows, family.n_events[s], &mixture)
@@ -325,22 +349,22 @@ cdef void curve_several(
         clear(real[0], mixture.count * PANEL)
         clear(imaginary[0], mixture.count * PANEL)
         for i in range(moves.rows):
-            deviate(family.chances[first + i], &mixture, &trial)
+            deviate(family.chances[first + i], &mixture, parts)
             v = row_of(moves, i) + column
             for k in range(mixture.count):
-                a = mixture.real[k] * trial.real[k] - mixture.imaginary[k] * trial.imaginary[k]
-                b = mixture.real[k] * trial.imaginary[k] + mixture.imaginary[k] * trial.real[k]
+                a = mixture.real[k] * parts[k].real - mixture.imaginary[k] * parts[k].imaginary
+                b = mixture.real[k] * parts[k].imaginary + mixture.imaginary[k] * parts[k].real
                 for j in range(count):
                     real[k][j] += a * v[j]
                     imaginary[k][j] += b * v[j]
         for i in range(moves.rows):
-            deviate(family.chances[first + i], &mixture, &trial)
             v, product = row_of(moves, i) + column, row_of(out, i) + column
-            own = weight * trial.within + scale * family.floors[first + i]
+            own = weight * deviate(family.chances[first + i], &mixture, parts)
+            own += scale * family.floors[first + i]
             for j in range(count):
                 product[j] = own * v[j]
             for k in range(mixture.count):
-                a, b = weight * trial.real[k], weight * trial.imaginary[k]
+                a, b = weight * parts[k].real, weight * parts[k].imaginary
                 for j in range(count):
                     product[j] += a * real[k][j] - b * imaginary[k][j]
         column += PANEL

@@ -37,7 +37,10 @@ cdef class KeptPredictors(Pass):
     cdef double* out
 
     cdef void respond(self, Index first, Matrix predictors, double* results) noexcept nogil:
-        copy_by_columns(predictors, self.out + first * predictors.rows, predictors.rows)
+        if predictors.rows == 1:
+            copy(self.out + first, row_of(predictors, 0), predictors.columns)
+        else:
+            copy_by_columns(predictors, self.out + first * predictors.rows, predictors.rows)
 
 
 @cython.final

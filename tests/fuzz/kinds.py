@@ -3,8 +3,10 @@
 from .containers import frame, short_array
 from .dice import Dice
 from .generator import DIRT, SHAPES, float_array
+from .models import matched, ordinal, shares
 
 KINDS = {"floats": float_array, "short": short_array, "frame": frame}
+KINDS |= {"ordinal": ordinal, "matched": matched, "shares": shares}
 
 
 def generate(size, seed, kind="floats"):

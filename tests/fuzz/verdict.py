@@ -5,6 +5,7 @@ import numpy as np
 from .aliasing import aliasing_fault
 from .entries import fits
 from .kinds import generate
+from .model_judge import ModelProblem
 from .optimum import EPS, Point, Problem, optimum_fault
 from .separation import separation_fault
 
@@ -47,7 +48,10 @@ def model_fault(problem, model):
     if not model.converged:
         return f"not converged after {model.n_iter} steps"
     with np.errstate(all="ignore"):
-        message = diagnosis_fault(problem, model) or optimum_fault(problem, model)
+        if isinstance(problem, ModelProblem):
+            message = problem.fault(model)
+        else:
+            message = diagnosis_fault(problem, model) or optimum_fault(problem, model)
     return message or (f"took {model.n_iter} steps" if model.n_iter > MOST_STEPS else None)
 
 
@@ -71,7 +75,7 @@ def fault(case):
             return message
     except Exception as error:
         return f"raised {error!r}"
-    problem = Problem(case)
+    problem = Problem(case) if not case.options.keys() & {"ordinal", "matched"} else ModelProblem(case)
     for i, (model, strengths) in enumerate(answers):
         if strengths:
             problem.set_strengths(**strengths)
