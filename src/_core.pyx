@@ -22,6 +22,7 @@ from logreg_fast._core.design.levels import Levels
 from logreg_fast._core.design.presolve import dominated_singletons, merge_singletons, select_columns
 
 from logreg_fast._core.penalty.elastic_net import ElasticNet
+from logreg_fast._core.penalty.group import GroupLasso
 from logreg_fast._core.penalty.penalty import Penalty
 
 from logreg_fast._core.family.binomial import Binomial, Logit, log_binomial_coefficients
@@ -54,14 +55,15 @@ from logreg_fast._core.solver.stopping import Verdict, is_beneath_audit, verdict
 __all__ = [
     "Binomial", "BlocksDesign", "ColumnsDesign", "Conditional", "ConditionalObjective",
     "Covariates", "CsrDesign", "CumulativeLogit", "DenseDesign", "Design", "ElasticNet",
-    "Elimination", "FactorDesign", "Family", "FirthObjective", "Goal", "Layout", "Levels", "Link",
-    "LocalObjective", "Lockstep", "Logit", "MAX_FACTORED", "MOST_IN_STEP", "Multinomial",
-    "Objective", "Ordinal", "OrdinalObjective", "Output", "Penalty", "RemoteObjective",
-    "SMALL_SIZE", "Scanner", "Shape", "Softmax", "Solver", "Structure", "Verdict", "by_columns",
-    "cholesky", "cluster_sums", "code_binary", "column_extremes", "column_sums", "default_threads",
-    "dominated_singletons", "elementwise", "eliminating_solver", "extremes_by_group", "gram",
-    "is_beneath_audit", "is_convertible", "log_binomial_coefficients", "log_odds_within_sets",
-    "merge_singletons", "minimise_each", "note_cpu_quota", "note_fork", "order_sets", "predict",
-    "predict_few", "predictor_covariances", "reads_in_place", "select_columns",
-    "select_dense_columns", "survey_indices", "used_levels", "verdict_on", "within_sets",
+    "Elimination", "FactorDesign", "Family", "FirthObjective", "Goal", "GroupLasso", "Layout",
+    "Levels", "Link", "LocalObjective", "Lockstep", "Logit", "MAX_FACTORED", "MOST_IN_STEP",
+    "Multinomial", "Objective", "Ordinal", "OrdinalObjective", "Output", "Penalty",
+    "RemoteObjective", "SMALL_SIZE", "Scanner", "Shape", "Softmax", "Solver", "Structure",
+    "Verdict", "by_columns", "cholesky", "cluster_sums", "code_binary", "column_extremes",
+    "column_sums", "default_threads", "dominated_singletons", "elementwise", "eliminating_solver",
+    "extremes_by_group", "gram", "is_beneath_audit", "is_convertible", "log_binomial_coefficients",
+    "log_odds_within_sets", "merge_singletons", "minimise_each", "note_cpu_quota", "note_fork",
+    "order_sets", "predict", "predict_few", "predictor_covariances", "reads_in_place",
+    "select_columns", "select_dense_columns", "survey_indices", "used_levels", "verdict_on",
+    "within_sets",
 ]

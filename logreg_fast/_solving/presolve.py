@@ -80,6 +80,9 @@ def sample_start(
     response = data.response.take(rows).reweighted(1 / probabilities)
     if not response.class_weights.all():
         return None
+    if data.layout.n_own:  # a gap follows its class's weight, so make that exact
+        factors = data.response.class_weights / response.class_weights
+        response = response.reweighted(factors.take(response.y, mode="wrap"))
     design = data.design.take_rows(rows) if centred is None else Dense(centred)
     # The sample's own minimum is off by about size / 2 rows' worth of loss, so stop well short of
     # it. That also keeps a level that is separated in the sample from running away.

@@ -48,14 +48,21 @@ cdef inline Complex root_of_unity(Index k, Index n_points) noexcept nogil:
     return Complex(cos(2 * M_PI * k / n_points), sin(2 * M_PI * k / n_points))
 
 
-cdef Complex[TABLED // 2][TABLED] ROOTS  # for each odd number of points
-for n_points in range(1, TABLED, 2):
-    for k in range(n_points):
-        ROOTS[n_points // 2][k] = root_of_unity(k, n_points)
+cdef Complex[TABLED][TABLED] ROOTS  # by the number of points
+
+
+cdef void tabulate_roots() noexcept:
+    cdef Index k, n_points
+    for n_points in range(1, TABLED, 2):
+        for k in range(n_points):
+            ROOTS[n_points][k] = root_of_unity(k, n_points)
+
+
+tabulate_roots()
 
 
 cdef inline Complex root(Index k, Index n_points) noexcept nogil:
-    return ROOTS[n_points // 2][k] if n_points < TABLED else root_of_unity(k, n_points)
+    return ROOTS[n_points][k] if n_points < TABLED else root_of_unity(k, n_points)
 
 
 @cython.final

@@ -179,7 +179,7 @@ cdef class LocalObjective(Objective):
         gradient = new_array(self.layout.n_predictors, self.layout.width)
         cdef double* out = doubles_of(gradient, self.layout.size)
         cdef double loss
-        if self.layout.n_own:
+        if own is not None:
             self.family.take_own(doubles_of(own.ravel(), self.layout.n_own))
         with nogil:
             loss = self.differentiate(False, NULL, offset, out)

@@ -99,7 +99,9 @@ class ModelProblem:
         hessian[m:, m:] += basis.T * self.l2[free] @ basis
         if np.isfinite(hessian).all() and len(hessian):
             units = np.sqrt(hessian.diagonal()) + 1e-150
-            solution = np.linalg.lstsq(hessian / units / units[:, None], -gradient / units)[0] / units
+            solution = (
+                np.linalg.lstsq(hessian / units / units[:, None], -gradient / units)[0] / units
+            )
             moves, step[free] = solution[:m], basis @ solution[m:]
         tried = []
         for length in LENGTHS:
@@ -119,7 +121,9 @@ class ModelProblem:
             return None
         if not self.sets:
             X = np.column_stack([np.ones(len(self.used)), self.X[self.used][:, free]])
-            if message := aliasing_fault(X, np.r_[False, model.aliased[free]], np.r_[-1, labels[free]]):
+            if message := aliasing_fault(
+                X, np.r_[False, model.aliased[free]], np.r_[-1, labels[free]]
+            ):
                 return message
         kept = free & ~model.aliased
         if not kept.any() or (margins := self.margins(kept)) is None:

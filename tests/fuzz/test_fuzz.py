@@ -18,6 +18,10 @@ HARD_CASES = hard_cases()
         ("frame", "medium", 10),
         ("short", "small", 20),
         ("short", "medium", 5),
+        ("ordinal", "small", 40),
+        ("ordinal", "medium", 3),
+        ("matched", "small", 25),
+        ("shares", "small", 15),
     ],
 )
 def test_random_problems(kind, size, count):

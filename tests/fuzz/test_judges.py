@@ -1,16 +1,19 @@
-"""The fuzzer's judges pass right answers and fail wrong ones. The library gives neither."""
+"""The fuzzer's judges pass right answers and fail wrong ones."""
 
 from types import SimpleNamespace
 
+import model_cases
 import numpy as np
 import pytest
 import reference
 from checks import TOL
 from datasets import binary_and_multinomial, data_b, draw_labels, family_problem, synthetic
 
+import logreg_fast as lf
 from fuzz import Case, generate
 from fuzz.aliasing import aliasing_fault
 from fuzz.entries import ENTRIES
+from fuzz.model_judge import ModelProblem
 from fuzz.optimum import Problem
 from fuzz.separation import separation_fault
 from fuzz.verdict import container_fault, model_fault
@@ -151,3 +154,14 @@ def test_a_wrong_name_or_prediction_from_a_frame_fails():
     assert container_fault(case, model) == "a prediction is wrong"
     model.feature_names = case.names[::-1]
     assert "are named" in container_fault(case, model)
+
+
+@pytest.mark.parametrize("draw", [model_cases.ordinal, model_cases.matched])
+@pytest.mark.parametrize("penalty", [{}, {"l1": 2.0}], ids=str)
+def test_a_near_miss_of_another_model(draw, penalty):
+    drawn = draw()
+    problem = ModelProblem(Case(drawn.X, drawn.y, drawn.options | penalty))
+    assert problem.fault(lf.fit(drawn.X, drawn.y, **drawn.options, **penalty)) is None
+    assert "can fall" in problem.fault(
+        lf.fit(drawn.X, drawn.y, **drawn.options, **penalty, l2=0.01)
+    )

@@ -75,7 +75,9 @@ def fault(case):
             return message
     except Exception as error:
         return f"raised {error!r}"
-    problem = Problem(case) if not case.options.keys() & {"ordinal", "matched"} else ModelProblem(case)
+    problem = (
+        Problem(case) if not case.options.keys() & {"ordinal", "matched"} else ModelProblem(case)
+    )
     for i, (model, strengths) in enumerate(answers):
         if strengths:
             problem.set_strengths(**strengths)

@@ -65,7 +65,9 @@ def test_predictions_are_each_rows_chance_of_being_the_one_event():
     expected = [eta[i] - np.logaddexp.reduce(eta[sets == sets[i]]) for i in range(6)]
     assert_allclose(model.predict_log_proba(X, matched=sets)[:, 1], expected, atol=1e-12)
     assert_allclose(model.predict_proba(X, matched=sets).sum(axis=1), 1)
-    assert_array_equal(model.predict(X, matched=sets), [eta[i] == eta[sets == sets[i]].max() for i in range(6)])
+    assert_array_equal(
+        model.predict(X, matched=sets), [eta[i] == eta[sets == sets[i]].max() for i in range(6)]
+    )
     assert_allclose(model.predict_proba(np.ones((3, 4)), matched=[7] * 3)[:, 1], 1 / 3)
     with pytest.raises(ValueError, match="needs matched="):
         model.predict_proba(X)
@@ -83,7 +85,9 @@ def test_a_column_of_a_frame_names_the_sets(library, tmp_path):
     assert_allclose(model.predict_proba(frame), plain.predict_proba(case.X, **case.options))
 
 
-@pytest.mark.parametrize("hold", [list, pd.Categorical, lambda s: [(k, "a") for k in s], lambda s: s / 7])
+@pytest.mark.parametrize(
+    "hold", [list, pd.Categorical, lambda s: [(k, "a") for k in s], lambda s: s / 7]
+)
 def test_labels_of_any_kind(hold):
     case = matched()
     model = lf.fit(case.X, case.y, matched=hold(case.options["matched"]))
@@ -99,7 +103,9 @@ def test_missing_values():
     result = lf.infer("y ~ .", frame, matched="set", missing="drop")
     expected = lf.infer("y ~ x", frame.dropna(), matched="set")
     assert (result.n_dropped, result.names) == (2, ("x",))
-    assert_allclose(result.test_terms(frame).statistic, expected.test_terms(frame.dropna()).statistic)
+    assert_allclose(
+        result.test_terms(frame).statistic, expected.test_terms(frame.dropna()).statistic
+    )
     case.X[7, 2] = np.nan
     with pytest.raises(ValueError, match="row 7, column 2"):
         lf.fit(case.X, case.y, **case.options)

@@ -16,10 +16,11 @@ import logreg_fast as lf
 GRADES = ["low", "mid", "high"]
 
 
-def test_two_classes_are_the_binary_fit():
-    case = ordinal(n_classes=2)
-    model, plain = lf.fit(case.X, case.y, ordinal=True), lf.fit(case.X, case.y)
-    assert_allclose([*model.thresholds, *model.coef], [-plain.intercept, *plain.coef], rtol=1e-9)
+@pytest.mark.parametrize(("p", "penalty"), [(4, {}), (200, {"l1": 8, "tol": 1e-15})])
+def test_two_classes_are_the_binary_fit(p, penalty):
+    case = ordinal(p=p, n_classes=2)
+    model, plain = (lf.fit(case.X, case.y, ordinal=kind, **penalty) for kind in (True, False))
+    assert_allclose([*model.thresholds, *model.coef], [-plain.intercept, *plain.coef], atol=1e-8)
     assert plain.thresholds is None
 
 
@@ -102,7 +103,10 @@ def test_a_threshold_that_runs_off_with_a_slope():
 
 def test_intervals_for_each_class():
     case = ordinal(n_classes=4)
-    result, twin = lf.infer(case.X, case.y, ordinal=True), Case(case.X[:5], np.r_[0:4, 0], {}).twin()
+    result, twin = (
+        lf.infer(case.X, case.y, ordinal=True),
+        Case(case.X[:5], np.r_[0:4, 0], {}).twin(),
+    )
     estimate, lower, upper = result.predict_interval(case.X[:5])
 
     def log_odds(w):
@@ -111,7 +115,11 @@ def test_intervals_for_each_class():
     w = result.estimate
     slopes = np.array([log_odds(w + h) - log_odds(w - h) for h in 1e-5 * np.eye(7)]) / 2e-5
     reach = 1.959963985 * np.sqrt(np.einsum("aik,ab,bik->ik", slopes, result.covariance, slopes))
-    assert_allclose(logit([estimate, lower, upper]), log_odds(w) + np.multiply.outer([0, -1, 1], reach), atol=1e-7)
+    assert_allclose(
+        logit([estimate, lower, upper]),
+        log_odds(w) + np.multiply.outer([0, -1, 1], reach),
+        atol=1e-7,
+    )
 
 
 @pytest.mark.parametrize("penalty", [{}, {"l1": 5}, {"l2": 5}], ids=str)
@@ -119,7 +127,9 @@ def test_dask_partitions_that_lack_classes(penalty):
     case = ordinal(extras=True)
     order = np.argsort(case.y)
     rows = {"weights": case.options["weights"][order], "offset": case.options["offset"][order]}
-    model = lf.fit(da.from_array(case.X[order], (70, -1)), case.y[order], ordinal=True, **rows, **penalty)
+    model = lf.fit(
+        da.from_array(case.X[order], (70, -1)), case.y[order], ordinal=True, **rows, **penalty
+    )
     twin = case.twin()
     assert twin.kkt_violation(twin.parameters(model), **penalty) < 1e-3
     lazy = model.predict(da.from_array(case.X, (70, -1)), offset=0)

@@ -23,13 +23,17 @@ def repeated(call, y=COUNTS, **options):
 
 
 @dense_and_sparse
-@pytest.mark.parametrize("penalty", [{}, {"l2": 2}, {"l1": 3}, {"l1": 3, "l1_groups": [0, 0, 1]}], ids=str)
+@pytest.mark.parametrize(
+    "penalty", [{}, {"l2": 2}, {"l1": 3}, {"l1": 3, "l1_groups": [0, 0, 1]}], ids=str
+)
 @pytest.mark.parametrize("y", [COUNTS, COUNTS / COUNTS.sum(axis=1, keepdims=True)])
 def test_fit(store, penalty, y):
     weights, offset = np.arange(200) % 3, np.cos(COUNTS)
     model = lf.fit(store(X), y, weights=weights, offset=offset, **penalty)
     expected = repeated(lf.fit, y * weights[:, None], offset=offset[ROWS], **penalty)
-    assert_allclose(model.predict_proba(X, offset=0), expected.predict_proba(X, offset=0), atol=1e-6)
+    assert_allclose(
+        model.predict_proba(X, offset=0), expected.predict_proba(X, offset=0), atol=1e-6
+    )
     assert model.log_likelihood == pytest.approx(expected.log_likelihood, rel=1e-7)
 
 
@@ -40,12 +44,16 @@ def test_infer():
     ratios = expected.test_terms(X[ROWS], CLASSES, weights=COUNTS.ravel())
     assert_allclose(result.test_terms(FRAME).statistic, ratios.statistic)
     assert_allclose(result.marginal_effects(FRAME).estimate, expected.marginal_effects(X).estimate)
-    assert result.deviance == pytest.approx(np.sum(result.diagnostics(FRAME).deviance_residual ** 2))
+    assert result.deviance == pytest.approx(
+        np.sum(result.diagnostics(FRAME).deviance_residual ** 2)
+    )
 
 
 def test_a_sandwich_takes_each_row_as_one_unit():
     expected = repeated(lf.infer, covariance="HC0", groups=ROWS)
-    assert_allclose(lf.infer(X, COUNTS, covariance="HC0").covariance, expected.covariance, rtol=1e-8)
+    assert_allclose(
+        lf.infer(X, COUNTS, covariance="HC0").covariance, expected.covariance, rtol=1e-8
+    )
 
 
 @pytest.mark.parametrize("scoring", ["log_loss", "error", "auc"])
@@ -59,13 +67,18 @@ def test_cross_validation(scoring):
     assert lf.cross_validate(X, COUNTS, **options).best_index > 0
 
 
-@pytest.mark.parametrize("hold", [np.ndarray.tolist, np.asfortranarray, np.float32, sparse.csr_array, pl.DataFrame])
+@pytest.mark.parametrize(
+    "hold", [np.ndarray.tolist, np.asfortranarray, np.float32, sparse.csr_array, pl.DataFrame]
+)
 def test_containers(hold):
     assert_allclose(lf.fit(X, hold(COUNTS)).coef, lf.fit(X, COUNTS).coef, atol=1e-12)
 
 
 def test_classes_name_or_order_the_columns():
-    plain, ordered = lf.fit(X, COUNTS, classes=[*"dcba"]), lf.fit(X, FRAME[[*"dcba"]], classes=[*"abcd"])
+    plain, ordered = (
+        lf.fit(X, COUNTS, classes=[*"dcba"]),
+        lf.fit(X, FRAME[[*"dcba"]], classes=[*"abcd"]),
+    )
     assert_array_equal(plain.classes, ordered.classes[::-1])
     assert_allclose(plain.coef, ordered.coef[::-1], atol=1e-12)
 
@@ -90,7 +103,9 @@ def test_dask():
     by_formula = lf.infer("d + c + b + a ~ u + v + w", dd.from_pandas(FRAME, 3))
     assert by_formula.classes == tuple("cba")
     for result in (by_array, by_formula):
-        assert_allclose([result.estimate, result.std_error], [expected.estimate, expected.std_error])
+        assert_allclose(
+            [result.estimate, result.std_error], [expected.estimate, expected.std_error]
+        )
 
 
 @pytest.mark.parametrize(
