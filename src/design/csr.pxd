@@ -1,16 +1,9 @@
 cimport cython
-from libc.stdint cimport int64_t
 
 from ..linalg.products cimport Matrix
+from ..linalg.sparse cimport Compressed
 from ..platform cimport Index
 from .design cimport Design, Sample
-
-
-cdef struct Compressed:
-    const int64_t* starts
-    const int* indices
-    void* values
-    bint single
 
 
 @cython.final

@@ -1,6 +1,7 @@
 """Sparse X in compressed rows, which may be unsorted but hold no column twice."""
 
 cimport numpy as cnp
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from ..linalg.products cimport copy_by_columns, row_of, row_range
@@ -8,6 +9,7 @@ from ..linalg.sparse cimport sparse_add, sparse_dot
 from ..linalg.vectors cimport MAX_BLOCK, at, clear, number, real
 from ..platform cimport LANES, doubles
 from ..runtime.memory cimport data_of, padded, round_up
+from .coarse_sparse cimport copy_of_sparse
 from .design cimport (
     SMALL_SIZE, Block, Column, Ranges, RowCosts, extend_range, is_member, median_of_three,
     packed_gram_cost,
@@ -115,6 +117,10 @@ cdef class CsrDesign(Design):
 
     cdef bint is_sparse(self) noexcept nogil:
         return True
+
+    cdef object coarse_copy(self, Index n_predictors):
+        cdef const double* centres = self.centres if self.shifted else NULL
+        return copy_of_sparse(self.x, self.n_rows, self.n_columns, centres, n_predictors)
 
     cdef Index write_entries(self, Index i, int* columns, double* values) noexcept nogil:
         cdef Index k, first = self.x.starts[i], count = self.x.starts[i + 1] - first

@@ -7,10 +7,11 @@ from libc.string cimport memset
 from ..linalg.products cimport (
     Matrix, add_product, column_range, copy_by_columns, matrix, row_range, transposed,
 )
-from ..linalg.vectors cimport at, clear, dot, load, number, real
+from ..linalg.vectors cimport at, clear, dot, load, number, real, skip_lanes
 from ..platform cimport LANES, Index, doubles
 from ..runtime.memory cimport Buffer, padded, round_up
 from ..runtime.team cimport Team
+from .coarse cimport copy_of_dense
 from .dense_copies cimport copy_centred_rows, copy_columns, prefetch_row
 from .design cimport (
     MAX_SAMPLE, SMALL_SIZE, Block, Column, Design, Ranges, RowCosts, Sample, extend_range,
@@ -154,6 +155,9 @@ cdef class DenseDesign(Design):
     cdef object excerpt(self, const Index* rows, Index count, Team team):
         return copy_centred_rows(self.x, self.centres, rows, count, self.by_rows(1), team)
 
+    cdef object coarse_copy(self, Index n_predictors):
+        return copy_of_dense(self.x, self.centres, n_predictors)
+
     cdef int stand_for(self, Design whole, Index first, Index count) except -1 nogil:
         self.x, self.n_rows = row_range((<DenseDesign>whole).x, first, count), count
         return 0
@@ -261,18 +265,12 @@ cdef void add_dense_moments(
     cdef const double* centres = design.centres
     cdef double[MAX_SAMPLE] values
     cdef double[MAX_SAMPLE] weighted
-    cdef double weight, value
     cdef real* line
     cdef bint consecutive = is_consecutive(design, sample)
     cdef Matrix column = row_range(design.x, 0, sample.count)
     if design.by_rows(1):
-        for i in range(sample.count):
-            line = x + sample.rows[i] * design.x.row_stride
-            weight = sample.weights[i]
-            for j in range(p):
-                value = line[j] - centres[j]
-                sums[j] += weight * value
-                squares[j] += weight * value * value
+        for i in range(0, sample.count, 4):
+            add_row_moments(design, x, sample, i, sums, squares)
         return
     for j in range(p):
         line = x + j * design.x.column_stride
@@ -285,3 +283,29 @@ cdef void add_dense_moments(
             weighted[i] = sample.weights[i] * values[i]
         sums[j] += dot(sample.weights, values, sample.count)
         squares[j] += dot(weighted, values, sample.count)
+
+
+cdef inline void add_row_moments(
+    DenseDesign design, real* x, Sample* sample, Index first, double* sums, double* squares
+) noexcept nogil:
+    """Of four rows. The last register overlaps its neighbour, to end with the row."""
+    cdef Index i, k, j = 0, start, p = design.n_columns
+    cdef (real*)[4] rows
+    cdef double[4] weights
+    cdef doubles values, total, total_square
+    for k in range(4):
+        i = min(first + k, sample.count - 1)
+        rows[k] = x + sample.rows[i] * design.x.row_stride
+        weights[k] = sample.weights[i] if i == first + k else 0
+    while j < p:
+        start = min(j, p - LANES)
+        total, total_square = at(sums + start)[0], at(squares + start)[0]
+        for k in range(4):
+            load(&values, <double*>&values, rows[k] + start)
+            values -= at(design.centres + start)[0]
+            if start < j:
+                values = skip_lanes(values, j - start)
+            total += values * weights[k]
+            total_square += values * weights[k] * values
+        at(sums + start)[0], at(squares + start)[0] = total, total_square
+        j += LANES

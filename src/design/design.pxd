@@ -89,6 +89,7 @@ cdef class Design(Owner):
     cdef bint packs_rows(self) noexcept nogil
     cdef list partitions(self)
     cdef object excerpt(self, const Index* rows, Index count, Team team)
+    cdef object coarse_copy(self, Index n_predictors)
     cdef int stand_for(self, Design whole, Index first, Index count) except -1 nogil
 
     # These serve them all.

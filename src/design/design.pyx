@@ -142,6 +142,9 @@ cdef class Design(Owner):
     cdef object excerpt(self, const Index* rows, Index count, Team team):
         """The rows less the centre, as a float32 array; None if they are better left as stored."""
 
+    cdef object coarse_copy(self, Index n_predictors):
+        """A CoarseCopy that has no words yet, or None."""
+
     cdef int stand_for(self, Design whole, Index first, Index count) except -1 nogil:
         """Become a range of the rows of `whole`, which is of the same kind."""
         raise NotImplementedError("this design cannot be fitted in a batch")

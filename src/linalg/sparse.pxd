@@ -1,7 +1,16 @@
 # Products of a sparse vector with a dense one.
 
+from libc.stdint cimport int64_t
+
 from ..platform cimport Index
 from .vectors cimport real
+
+
+cdef struct Compressed:
+    const int64_t* starts
+    const int* indices
+    void* values
+    bint single
 
 
 cdef inline double sparse_dot(

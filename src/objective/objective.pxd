@@ -36,7 +36,8 @@ cdef struct Costs:  # rough nanoseconds on one thread
     double sampling_yield  # the share of the pairs asked for that a full Hessian's sample will hold
 
 cdef struct Work:
-    Index passes, products, hessians
+    double passes, products  # one on a coarse copy counts by its share of the cost
+    Index hessians
 
 cdef struct Audit:  # of the rows with little IRLS weight
     double drift  # the most that the step changes the predictor of one that has any

@@ -27,6 +27,8 @@ cdef class Solver(Owner):
     cdef bint cold  # the start was the null model
     cdef double damping  # at `here`
     cdef double last_length
+    cdef bint may_make_surrogate
+    cdef double next_anchor  # the bound at which an estimate is to be confirmed
     cdef double extrapolation  # the length of the last step along a recession direction
     cdef public object on_step
     cdef readonly int verdict

@@ -1,10 +1,11 @@
 """The one Newton loop: propose a step, judge the evidence, and do as the verdict says."""
 
-from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
+from libc.math cimport INFINITY, NAN, ceil, exp, fabs, isfinite, log, sqrt
 
 from ..family.family cimport Tails
 from ..linalg.vectors cimport all_finite, combine, copy
 from ..objective.objective cimport DIAGONAL, Audit, Request, Work
+from ..objective.surrogate cimport surrogate_for
 from ..platform cimport Index
 from ..runtime.memory cimport doubles_of, new_array
 from .line_search cimport FLAT_SLOPE
@@ -34,6 +35,11 @@ cdef const double EXTRAPOLATION_DECAY = 0.92  # so that they add up to under 900
 cdef const double CUT_SHORT = 0.2
 cdef const double DAMPING_RISE = 16, DAMPING_FALL = 4
 cdef const int STEPS_PER_RELAXATION = 4
+
+# A surrogate's errors take over once the bound has fallen by about the square of its precision.
+cdef const double DEEPEST_FALL = 1e-5
+cdef const double LEAST_FALL = 1e-30  # that is planned for
+cdef const int STEPS_TO_REPAY = 6  # a surrogate, at the pace of the last step
 
 
 cdef class Solver(Owner):
@@ -105,6 +111,7 @@ cdef class Solver(Owner):
         cdef Verdict verdict = STEP if begin(self, start, resume) else NOT_FINITE
         while verdict >= STEP:
             verdict = iterate(self)
+        self.problem.forgo_surrogate()
         if takes_last_step(&self.evidence, verdict):
             self.penalty.move(self.here.w, 1, self.direction, self.trial.w)
             self.trial.value = self.here.value - self.evidence.step.decrement
@@ -128,6 +135,10 @@ cdef int begin(Solver s, const double* start, bint resume) except -1 nogil:
     s.extrapolation = FIRST_EXTRAPOLATION
     s.cold = not start and s.penalty.free[s.problem.layout.intercept(0)]
     s.problem.symmetry.adapt()
+    s.problem.forgo_surrogate()
+    s.may_make_surrogate = s.penalty.smooth and s.settings.absolute_tol == 0
+    if not start:
+        make_surrogate(s)
     choose_start(s.problem, start, s.loss if resume else INFINITY, &s.here, &s.trial)
     if not isfinite(s.here.value):
         return False
@@ -150,6 +161,10 @@ cdef Verdict iterate(Solver s) except NOT_FINITE nogil:
         s.problem.evaluate(&s.here)
         return STEP
     cdef Verdict verdict = judge(e, &s.settings)
+    if s.problem.is_estimate and (verdict != STEP or needs_anchor(s)):
+        if s.problem.confirm(&s.here):
+            s.schedule.expire()
+        return STEP
     if verdict == AUDIT:
         audit(s)
         verdict = judge(e, &s.settings)
@@ -157,10 +172,43 @@ cdef Verdict iterate(Solver s) except NOT_FINITE nogil:
         e.settled_value = e.value
     e.n_idle += 1
     if verdict in (STEP, FINISH, RECEDE) and not advance(s, verdict):
+        if s.problem.surrogate is not None:  # it may be to blame
+            s.problem.forgo_surrogate()
+            return STEP
         e.stuck = True
         verdict = judge(e, &s.settings)
     improve_curvature(s, verdict)
     return verdict
+
+
+cdef int make_surrogate(Solver s) except -1 nogil:
+    if s.may_make_surrogate and not s.schedule.exact_is_cheap():
+        s.may_make_surrogate = False
+        with gil:
+            s.problem.surrogate = surrogate_for(s.objective)
+    return 0
+
+
+cdef bint is_far_from_done(Solver s) noexcept nogil:
+    cdef Evidence* e = &s.evidence
+    if e.n_iter < 2:
+        return False
+    cdef double rate = e.step.decrement / e.last_decrement
+    return e.step.bound * rate ** STEPS_TO_REPAY > target_of(e, &s.settings)
+
+
+cdef bint needs_anchor(Solver s) noexcept nogil:
+    """Whether to go on from an estimate might be in vain."""
+    return (
+        s.evidence.step.bound < s.next_anchor or s.last_length < CUT_SHORT
+        or not s.step.takes_estimates()
+    )
+
+
+cdef double plan_anchor(double bound, double target) noexcept nogil:
+    """Split the way to the target into as few equal falls as will do."""
+    cdef double way = log(max(target / bound, LEAST_FALL))
+    return bound * exp(way / max(1.0, ceil(way / log(DEEPEST_FALL))))
 
 
 cdef int propose(Solver s) except -1 nogil:
@@ -171,6 +219,9 @@ cdef int propose(Solver s) except -1 nogil:
     if finishes(e, &s.settings):
         aim = min(target, FINISHING_AIM * fabs(e.value))
     s.step.propose(&s.here, target, aim, s.direction, &e.step)
+    e.value = s.here.value  # new curvature makes it exact
+    if not s.problem.is_estimate:
+        s.next_anchor = plan_anchor(e.step.bound, target) if s.problem.surrogate is not None else 0
     e.audit, e.stuck = Audit(NAN, NAN, NAN), not all_finite(s.direction, s.problem.size)
     if e.stuck:
         e.step.decrement = e.step.bound = INFINITY
@@ -206,14 +257,21 @@ cdef int advance(Solver s, Verdict verdict) except -1 nogil:
     s.objective.tails.damping = min(s.damping / DAMPING_FALL, decrement)
     if decrement <= target_of(e, &s.settings):  # damped curvature cannot end a fit
         s.objective.tails.damping = 0
+    if s.may_make_surrogate and is_far_from_done(s):
+        make_surrogate(s)
+    s.problem.estimates = (
+        s.problem.surrogate is not None and verdict == STEP and s.step.takes_estimates()
+    )
     cdef double length = s.line.search(
         &s.here, s.direction, first_length(s, verdict), &s.trial,
         e.step.rounding * sqrt(e.row_weight), s.step.is_costly(), s.damping > 0,
     )
+    s.problem.estimates = False
     if length == 0:
         damp(s, s.damping)
         return False
     e.steady = length == 1 and not 0 < e.last_decrement < STEADY_FALL * decrement
+    e.steady &= not s.problem.is_estimate
     e.last_decrement, e.n_idle = decrement, 0
     e.n_iter += 1
     e.n_finishing += verdict == FINISH

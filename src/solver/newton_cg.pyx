@@ -21,13 +21,14 @@ cdef const double NEARLY_DONE = 1e-6  # a relative bound
 cdef enum:  # a solve ends at doubling intervals, so that a better preconditioner can be bought
     FIRST_LIMIT = 30
     LAST_LIMIT = 2000
+cdef const int MOST_ROUGH_SOLVES = 30  # a fit that needs more may be held back by their errors
 
 
 @cython.final
 cdef class NewtonCGStep(SmoothStep):
     cdef ConjugateGradients solver
     cdef SmoothStep predecessor  # that gave way to it, if any
-    cdef Index n_products
+    cdef Index n_products, n_solves
 
     def __cinit__(self, Problem problem, Schedule schedule, SmoothStep predecessor=None):
         self.solver, self.predecessor = ConjugateGradients(problem), predecessor
@@ -42,7 +43,7 @@ cdef class NewtonCGStep(SmoothStep):
         return True
 
     cdef int begin(self, Point* here, bint resume, bint precise) except -1 nogil:
-        self.n_products = 0
+        self.n_products = self.n_solves = 0
         return SmoothStep.begin(self, here, resume, precise)
 
     cdef int propose(
@@ -52,17 +53,27 @@ cdef class NewtonCGStep(SmoothStep):
         if known.duality_gap <= aim:
             clear(direction, self.size)
             return 0
+        self.problem.multiplies_roughly = self.takes_rough_products()
         cdef double reduction = min(LOOSEST, FORCING * sqrt(known.decrement / fabs(here.value)))
         cdef Index count = self.solver.solve(
             self.hessian, here.gradient, NULL, max(reduction, TIGHTEST), aim / 2,
             min(FIRST_LIMIT + self.n_products, LAST_LIMIT), direction,
         )
         self.n_products += count
+        self.n_solves += 1
         self.schedule.charge(count * self.hessian.solve_cost)
         known.decrement = max(0.0, -dot(here.gradient, direction, self.size) / 2)
         known.bound = max(known.bound, known.decrement)
         known.trusted &= self.problem.objective.tails.damping == 0
         return 0
+
+    cdef bint takes_rough_products(self) noexcept nogil:
+        """Only where nothing but the duality gap can end the fit, which owes them nothing."""
+        return (
+            self.problem.surrogate is not None and self.n_solves < MOST_ROUGH_SOLVES
+            and not (self.problem.penalty.has_unpenalised or self.schedule.is_exact_newton())
+            and self.structure != FULL
+        )
 
     cdef bint gives_way(self, double relative_bound) noexcept nogil:
         """Products see rows of little weight poorly, so a full Hessian has the last word."""

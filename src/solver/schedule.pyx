@@ -22,6 +22,7 @@ cdef const double SPARE_BYTES = 40e6
 cdef const double CHEAP = 4e5  # nanoseconds for which nobody would give that up
 cdef const double COLLAPSE = 1e-3  # a step this short has met an extreme row
 cdef const int MANY_STEPS = 40
+cdef const double BRISK_PROGRESS = 0.4  # in the time of a pass: see the forecast below
 cdef const double HARD_STEP_PASSES = 100  # about what a hard step by conjugate gradients takes
 
 # What may be paid, as shares of the time spent and of the time that remains
@@ -100,7 +101,7 @@ cdef class Schedule:
         if length < COLLAPSE:  # that row is one which a sample or an old Hessian lacks
             self.all_rows = self.expired = True
         if self.n_collapses >= 2 and can_factor(self, FULL) or (
-            (self.n_setbacks >= 2 or self.n_steps >= MANY_STEPS) and affords_exact_newton(self)
+            (self.n_setbacks >= 2 or is_slow(self)) and affords_exact_newton(self)
         ):
             self.use_exact_newton()
 
@@ -269,6 +270,11 @@ cdef bint can_factor(Schedule s, Structure structure) noexcept nogil:
 
 cdef bint is_cheap(Schedule s) noexcept nogil:
     return one_pass(s) + s.cost(Request(FULL, INFINITY, False, False)) <= CHEAP
+
+
+cdef bint is_slow(Schedule s) noexcept nogil:
+    cdef bint brisk = s.recent_progress * one_pass(s) > BRISK_PROGRESS * s.recent_time
+    return s.n_steps >= (2 if brisk else 1) * MANY_STEPS
 
 
 cdef bint affords_exact_newton(Schedule s) noexcept nogil:

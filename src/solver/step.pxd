@@ -27,6 +27,7 @@ cdef class Step(Owner):
     cdef int learn(self, Point* old, Point* new, double length) except -1 nogil
     cdef bint is_costly(self) noexcept nogil
     cdef bint takes_damping(self) noexcept nogil
+    cdef bint takes_estimates(self) noexcept nogil
     cdef bint proved_full_rank(self) noexcept nogil
     cdef bint gives_way(self, double relative_bound) noexcept nogil
     cdef Step hand_over(self)

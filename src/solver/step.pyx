@@ -43,6 +43,10 @@ cdef class Step(Owner):
         """Whether the next direction will come from the curvature at the next point."""
         return True
 
+    cdef bint takes_estimates(self) noexcept nogil:
+        """Whether to search along the direction on a surrogate would save time."""
+        return False
+
     cdef bint proved_full_rank(self) noexcept nogil:
         return False
 
@@ -55,6 +59,7 @@ cdef class Step(Owner):
         raise NotImplementedError("a step that gives way must define hand_over")
 
     cdef int renew(self, Point* here) except -1 nogil:
+        self.problem.confirm(here)
         while self.schedule.remedy(<Flaw>self.take_curvature(self.schedule.current(), here.value)):
             pass
         self.schedule.renewed()
