@@ -6,6 +6,7 @@ from libc.stdint cimport uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..linalg.vectors cimport clear
+from ..platform cimport prefetch
 from ..runtime.memory cimport CACHE_LINE, count_blocks
 from .design cimport median_of_three
 
@@ -50,14 +51,28 @@ cdef void spread(Candidate* x, Index n_rows) noexcept nogil:
 cdef void keep_threshold(Candidate* x, Index n_rows) noexcept nogil:
     """Make a gap of each row that the column separates. It is constant in the rest."""
     cdef Index i
-    spread(x, n_rows)
-    fill_gaps(x, NAN)
-    x.n_gaps, x.n_listed, x.is_rare = 0, 0, True
-    for i in range(n_rows):
-        if x.values[i] != x.threshold:
-            x.gaps[x.n_gaps] = i
-            x.n_gaps += 1
-    clear(x.values, n_rows)
+    if x.is_rare and x.threshold == 0:
+        merge_into_gaps(x)
+    else:
+        spread(x, n_rows)
+        fill_gaps(x, NAN)
+        x.n_gaps = 0
+        for i in range(n_rows):
+            if x.values[i] != x.threshold:
+                x.gaps[x.n_gaps] = i
+                x.n_gaps += 1
+    x.n_listed, x.is_rare, x.is_spread = 0, True, False
+
+
+cdef void merge_into_gaps(Candidate* x) noexcept nogil:
+    """The listed rows, from the last to the first."""
+    cdef Index k, n_earlier = x.n_gaps
+    for k in range(x.n_listed - 1, -1, -1):
+        while n_earlier and x.gaps[n_earlier - 1] > x.rows[k]:
+            x.gaps[n_earlier + k] = x.gaps[n_earlier - 1]
+            n_earlier -= 1
+        x.gaps[n_earlier + k] = x.rows[k]
+    x.n_gaps += x.n_listed
 
 
 cdef void scatter(double* out, Index n_rows, Column column) noexcept nogil:
@@ -209,6 +224,9 @@ cdef inline void transpose(bits* x, Index n, Index p, Index stride, bits* out) n
     cdef Index i, j, band, top, height = CACHE_LINE // sizeof(bits)
     cdef Index rows = n // height * height, columns = p // SIDE * SIDE
     for band in range(n // height):
+        for i in range((band + 1) * height, (band + 2) * height):
+            for j in range(count_blocks(p, height)):
+                prefetch(x + i * stride + j * height)
         for j in range(p // SIDE):
             for i in range(height // SIDE):
                 top = band * height + i * SIDE

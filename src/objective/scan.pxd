@@ -37,6 +37,7 @@ cdef struct Fit:
     double slope
     double* shift
     double* regression  # the next pass first takes Q times this from z
+    double lumped  # z in the rows that are not listed, if one stands for them all
     Sums sums
     double* gradient  # Q'r
     double* border  # Q'Wz
@@ -51,7 +52,8 @@ cdef class Covariates(Owner):
     cdef Outcomes outcomes
     cdef bint weighted
     cdef double longest_row  # of Q
-    cdef double total_irls, mean_weight
+    cdef double total_irls, total_weight, total_events
+    cdef Index model_row  # every row with weight has its Q and eta0; -1 if there is none such
     cdef Fit null  # with a column of zeros
 
     cdef inline Matrix basis(self, Index tile) noexcept nogil:
@@ -78,3 +80,18 @@ cdef class ScanPass(Owner):
     cdef void start(self, Fit** fits, Index count) noexcept nogil
     cdef void leave_out_gaps(self, Fit* fit) noexcept nogil
     cdef void evaluate(self, Fit** fits, Index count) noexcept nogil
+    cdef void evaluate_lumped(self, Fit* fit) noexcept nogil
+    cdef void add_block(self, Fit* fit, Matrix basis, const double* irls) noexcept nogil
+
+
+cdef inline bint has_gap(const Candidate* x, Index first, Index n_done) noexcept nogil:
+    """In the tile that begins at row `first`, once `n_done` gaps have been passed."""
+    return n_done < x.n_gaps and x.gaps[n_done] < first + TILE_ROWS
+
+
+cdef inline void mask_gaps(
+    const Candidate* x, Index first, Index* n_done, double* tile
+) noexcept nogil:
+    while has_gap(x, first, n_done[0]):
+        tile[x.gaps[n_done[0]] - first] = 0
+        n_done[0] += 1

@@ -13,7 +13,7 @@ from ..design.candidate cimport N_BITS, RARE
 from ..family.family cimport TINY
 from ..linalg.cholesky cimport factor_workspace, place_factor
 from ..linalg.products cimport add_product, row_of, transposed
-from ..linalg.vectors cimport at, block_sum, clear, copy, dot, sum_lanes
+from ..linalg.vectors cimport at, block_sum, clear, copy, dot, fill, sum_lanes
 from ..platform cimport LANES, doubles
 from ..runtime.memory cimport count_blocks, data_of, doubles_of, new_array
 
@@ -44,6 +44,19 @@ cdef class Covariates(Owner):
         with nogil:
             for i in range(self.n_tiles):
                 evaluate_null(task, i)
+            self.model_row = find_model_row(self) if size == 1 else -1
+
+
+cdef Index find_model_row(Covariates covariates) noexcept nogil:
+    cdef Index i, first = -1
+    for i in range(covariates.outcomes.n_rows):
+        if covariates.extra(ROW_WEIGHT, i)[0]:
+            first = i if first < 0 else first
+            if row_in(covariates, i)[0] != row_in(covariates, first)[0] or (
+                covariates.extra(PREDICTOR, i)[0] != covariates.extra(PREDICTOR, first)[0]
+            ):
+                return -1
+    return first
 
 
 cdef double* zeros(Owner owner, Index count) except NULL:
@@ -93,9 +106,10 @@ cdef void evaluate_null(ScanPass task, Index tile) noexcept nogil:
     null.sums.loss += respond(task, weights, residuals, irls)
     for i in range(basis.rows):
         null.gradient[i] += dot(row_of(basis, i), residuals, TILE_ROWS)
-    add_block(task, null, basis, irls)
+    task.add_block(null, basis, irls)
     task.covariates.total_irls += block_sum(irls, TILE_ROWS)
-    task.covariates.mean_weight += block_sum(weights, TILE_ROWS) / task.covariates.outcomes.n_rows
+    task.covariates.total_weight += block_sum(weights, TILE_ROWS)
+    task.covariates.total_events += dot(weights, task.outcomes, TILE_ROWS)
     for i in range(TILE_ROWS):
         task.covariates.longest_row = max(task.covariates.longest_row, sqrt(squares[i]))
         squares[i] = min(squares[i] / (irls[i] + TINY), 1 / TINY)
@@ -107,15 +121,6 @@ cdef inline double respond(
     """Return a tile's loss, replace its predictors by residuals, and write its IRLS weights."""
     task.family.weights, task.family.cache = weights, irls
     return task.family.evaluate(0, matrix(predictors, 1, TILE_ROWS, TILE_ROWS))
-
-
-cdef void add_block(ScanPass task, Fit* fit, Matrix basis, const double* irls) noexcept nogil:
-    cdef Matrix weighted = matrix(task.gathered, basis.rows, basis.columns, TILE_ROWS)
-    cdef Index i, j
-    for j in range(basis.rows):
-        for i in range(basis.columns):
-            row_of(weighted, j)[i] = irls[i] * row_of(basis, j)[i]
-    add_product(fit.block.upper, weighted, transposed(basis), True)
 
 
 cdef class ScanPass(Owner):
@@ -143,6 +148,7 @@ cdef class ScanPass(Owner):
         cdef (Fit*)[MOST_FITS] dense
         for k in range(count):
             fits[k].sums, fits[k].slope = Sums(self.covariates.null.sums.loss, 0, 0, 0, 0, 0), 0
+            fits[k].lumped = 0
             clear(fits[k].shift, size)
             clear(fits[k].border, size)
             copy(fits[k].gradient, self.covariates.null.gradient, size)
@@ -177,7 +183,7 @@ cdef class ScanPass(Owner):
                     row_of(basis, j)[i] = row_in(self.covariates, row)[j * TILE_ROWS]
             for j in range(size):
                 fit.gradient[j] -= dot(row_of(basis, j), residuals, basis.columns)
-            add_block(self, fit, basis, irls)
+            self.add_block(fit, basis, irls)
             done += basis.columns
 
     cdef void evaluate(self, Fit** fits, Index count) noexcept nogil:
@@ -204,6 +210,57 @@ cdef class ScanPass(Owner):
         for k in range(count):
             collect(self, 2 * k, fits[k].gradient)
             collect(self, 2 * k + 1, fits[k].border)
+
+    cdef void evaluate_lumped(self, Fit* fit) noexcept nogil:
+        """The same, with the block, in a time that follows the column's entries."""
+        cdef double[3][TILE_ROWS] own
+        cdef double* z = own[0]
+        cdef double* weights = own[1]
+        cdef double* irls = own[2]
+        cdef Index i, tile, row = self.covariates.model_row
+        cdef double q = row_in(self.covariates, row)[0]
+        cdef double eta = self.covariates.extra(PREDICTOR, row)[0] + q * fit.shift[0]
+        fit.sums, fit.lumped = Sums(0, 0, 0, 0, 0, 0), fit.lumped - q * fit.regression[0]
+        fit.gradient[0] = fit.border[0] = row_of(fit.block.upper, 0)[0] = 0
+        for tile in range(count_blocks(fit.x.n_listed + 1, TILE_ROWS)):
+            gather_lumped(self, fit, tile * TILE_ROWS, z, weights)
+            for i in range(TILE_ROWS):
+                self.vectors[i] = eta + fit.slope * z[i]
+            fit.sums.loss += respond(self, weights, self.vectors, irls)
+            add_sums(&fit.sums, z, self.vectors, irls, irls, irls)
+            fit.gradient[0] += q * block_sum(self.vectors, TILE_ROWS)
+            fit.border[0] += q * block_sum(self.vectors + TILE_ROWS, TILE_ROWS)
+            row_of(fit.block.upper, 0)[0] += q * q * block_sum(irls, TILE_ROWS)
+
+    cdef void add_block(self, Fit* fit, Matrix basis, const double* irls) noexcept nogil:
+        cdef Matrix weighted = matrix(self.gathered, basis.rows, basis.columns, TILE_ROWS)
+        cdef Index i, j
+        for j in range(basis.rows):
+            for i in range(basis.columns):
+                row_of(weighted, j)[i] = irls[i] * row_of(basis, j)[i]
+        add_product(fit.block.upper, weighted, transposed(basis), True)
+
+
+cdef void gather_lumped(
+    ScanPass task, Fit* fit, Index first, double* z, double* weights
+) noexcept nogil:
+    """A tile of the listed rows from `first` on. One for all the others follows the last."""
+    cdef Index i, row, count = min(TILE_ROWS, fit.x.n_listed - first)
+    cdef double own, weight = task.covariates.total_weight, events = task.covariates.total_events
+    fill(z, fit.lumped, TILE_ROWS)
+    clear(weights, TILE_ROWS)
+    for i in range(count):
+        row = fit.x.rows[first + i]
+        z[i] += fit.x.listed[first + i]
+        weights[i] = task.covariates.extra(ROW_WEIGHT, row)[0]
+        task.outcomes[i] = task.covariates.extra(OUTCOME, row)[0]
+    if count < TILE_ROWS:
+        for i in range(fit.x.n_listed + fit.x.n_gaps):
+            row = fit.x.rows[i] if i < fit.x.n_listed else fit.x.gaps[i - fit.x.n_listed]
+            own = task.covariates.extra(ROW_WEIGHT, row)[0]
+            weight -= own
+            events -= own * task.covariates.extra(OUTCOME, row)[0]
+        weights[count], task.outcomes[count] = weight, events / weight if weight else 0
 
 
 cdef void add_products(ScanPass task, Index tile, Index n_vectors) noexcept nogil:
@@ -269,20 +326,18 @@ cdef void evaluate_tile(
     for i in range(TILE_ROWS // LANES):
         at(z)[i] = own = at(z)[i] - at(pair + TILE_ROWS)[i]
         at(pair)[i] += at(predictors)[i] + own * slope
-    if gaps_done[0] < fit.x.n_gaps and fit.x.gaps[gaps_done[0]] < first + TILE_ROWS:
+    if has_gap(&fit.x, first, gaps_done[0]):
         copy(masked[0], weights, TILE_ROWS)
-        copy(masked[1], former, TILE_ROWS)
+        mask_gaps(&fit.x, first, gaps_done, masked[0])
+        for i in range(TILE_ROWS):
+            masked[1][i] = former[i] if masked[0][i] else 0
         weights, former = masked[0], masked[1]
-        while gaps_done[0] < fit.x.n_gaps and fit.x.gaps[gaps_done[0]] < first + TILE_ROWS:
-            i = fit.x.gaps[gaps_done[0]] - first
-            masked[0][i] = masked[1][i] = 0
-            gaps_done[0] += 1
     elif not task.covariates.weighted and first + TILE_ROWS <= task.covariates.outcomes.n_rows:
         weights = NULL  # the loss then needs few logarithms
     fit.sums.loss += respond(task, weights, pair, irls)
     add_sums(&fit.sums, z, pair, irls, former, task.covariates.extra(SENSITIVITY, first))
     if fit.wants_block:
-        add_block(task, fit, task.covariates.basis(tile), irls)
+        task.add_block(fit, task.covariates.basis(tile), irls)
 
 
 cdef inline void add_sums(

@@ -18,8 +18,9 @@ from ..linalg.cholesky cimport Cholesky, Factor, solve_factored
 from ..linalg.elementary cimport sigmoid_of
 from ..linalg.products cimport row_of
 from ..linalg.vectors cimport add_scaled, clear, combine, copy, dot
-from ..objective.objective cimport Audit
+from ..objective.objective cimport MAX_OVERSTATEMENT, Audit
 from ..objective.scan cimport MOST_FITS, OUTCOME, PREDICTOR, ROW_WEIGHT, Covariates, Fit, ScanPass
+from ..objective.scan_firth cimport Doubts, PenaltyPass
 from ..platform cimport Index
 from ..runtime.memory cimport Owner, doubles_of, new_array
 from ..runtime.team cimport Team
@@ -39,8 +40,7 @@ cdef const int MAX_PASSES = 30
 cpdef enum Goal:
     SLOPE  # its estimate
     LIMIT  # that, and the least loss even under separation
-    SCORE  # the covariates' fit to the column's rows, and Newton's first step from there
-    SHAPE  # no fit
+    SCORE  # the fit to the column's rows with its slope held at zero, and Newton's step from there
 
 cdef struct Result:  # all NaN but `shape` and `n_left_out`, unless the fit has settled
     double slope, information, loss, shape, n_left_out
@@ -51,7 +51,7 @@ cdef struct Run:
     bint held  # the slope is, at zero
     Factor* block
     double least_eigenvalue  # of the block at the start, or less
-    double least_information
+    double first_curvature, least_information
     double* step  # in the shift
     double slope_step, information, decrement, last_loss
     Index n_passes
@@ -67,6 +67,7 @@ cdef class Scanner(Owner):
 
     cdef Covariates covariates
     cdef ScanPass passes
+    cdef PenaltyPass firth  # or None
     cdef Cholesky cholesky
     cdef Team team
     cdef Fit null  # for its factor
@@ -76,11 +77,15 @@ cdef class Scanner(Owner):
     cdef Goal goal
     cdef readonly Index n_passes  # of one fit each
 
-    def __init__(self, Covariates covariates, frequencies, double least_share, double rounding):
+    def __init__(
+        self, Covariates covariates not None, frequencies, double least_share, double rounding,
+        bint firth,
+    ):
         cdef Index k
         self.covariates, self.passes, self.team = covariates, ScanPass(covariates), Team(1)
         self.frequencies = doubles_of(self.keep(frequencies), covariates.outcomes.n_rows)
         self.cholesky, self.least_share, self.rounding = Cholesky(self.team), least_share, rounding
+        self.firth = PenaltyPass(self.passes) if firth else None
         self.null = self.passes.new_fit()
         self.passes.leave_out_gaps(&self.null)
         self.factorise(&self.null.block)
@@ -114,11 +119,12 @@ cdef class Scanner(Owner):
         result[0] = Result(NAN, NAN, NAN, <int>run.fit.x.shape, 0)
         for k in range(run.fit.x.n_gaps):
             result.n_left_out += self.frequencies[run.fit.x.gaps[k]]
-        run.result, run.held = result, separated or self.goal == SCORE
-        if self.goal == SHAPE:
+        run.result, run.held = result, self.goal == SCORE
+        if not separated or run.held or self.firth is not None:
+            return separated or run.fit.x.shape == OVERLAPPING
+        if self.goal != LIMIT:
             return False
-        if not separated or self.goal != LIMIT:
-            return run.fit.x.shape == OVERLAPPING or (separated and self.goal == SCORE)
+        run.held = True
         keep_threshold(&run.fit.x, self.covariates.outcomes.n_rows)
         if run.fit.x.n_gaps == self.covariates.outcomes.n_rows:
             result.loss = 0
@@ -146,7 +152,9 @@ cdef class Scanner(Owner):
     cdef int begin(self, Run* run) except -1 nogil:
         """Take the first step. Return whether the fit needs a pass."""
         cdef Fit* fit = &run.fit
+        cdef bint firth = self.firth is not None
         cdef double uncentred = self.covariates.total_irls * (self.rounding * fit.x.centre) ** 2
+        run.first_curvature = fit.sums.curvature
         run.least_information = max(self.least_share * fit.sums.curvature, uncentred)
         run.block, run.least_eigenvalue, run.n_passes = &self.null.block, 1, 0
         if fit.x.n_gaps:
@@ -154,22 +162,43 @@ cdef class Scanner(Owner):
             run.block, run.least_eigenvalue = &fit.block, 1 - distance_from_identity(&fit.block)
             if not self.factorise(run.block):
                 return False
-        fit.wants_block = run.least_eigenvalue < 1 - MOST_STALENESS
+        fit.wants_block = firth or run.least_eigenvalue < 1 - MOST_STALENESS
+        if firth:  # the penalty cancelled that gradient, and has yet to be added to the loss
+            add_scaled(fit.gradient, -1, self.covariates.null.gradient, self.covariates.size)
+            fit.sums.loss = INFINITY
         if not self.propose(run):
             return False
-        if self.goal == SCORE and not fit.x.n_gaps:
+        if self.goal == SCORE and not (fit.x.n_gaps or firth):
             return self.settle(run)
         if fit.x.is_rare and not run.held:
-            run.slope_step = slope_alone(self.covariates, fit)
+            run.slope_step = slope_alone(self.covariates, fit, firth)
+        if fit.x.is_rare and self.covariates.model_row >= 0 and not firth:
+            return self.advance(run) and self.finish_lumped(run)
         spread(&fit.x, self.covariates.outcomes.n_rows)
         return self.advance(run)
+
+    cdef int finish_lumped(self, Run* run) except -1 nogil:
+        """The column's other rows are all alike, so its passes are too short to be shared."""
+        run.fit.wants_block = True
+        self.passes.evaluate_lumped(&run.fit)
+        while self.review(run):
+            self.passes.evaluate_lumped(&run.fit)
+        return False
 
     cdef int review(self, Run* run) except -1 nogil:
         """After a pass. Return whether the fit needs another."""
         cdef Fit* fit = &run.fit
         cdef double staleness = 0
+        cdef double plain_information = NAN
+        cdef Doubts doubts = Doubts(0, 0)
         run.n_passes += 1
-        if not fit.sums.loss <= run.last_loss * (1 + LOSS_NOISE):
+        if self.firth is not None:
+            run.block = &fit.block
+            if not (self.factorise(run.block) and self.propose(run)):
+                return self.retreat(run)
+            plain_information = run.information
+            doubts = self.firth.add_to(fit, run.information, run.first_curvature)
+        if not fit.sums.loss <= run.last_loss + LOSS_NOISE * fabs(run.last_loss):
             return self.retreat(run)
         if fit.wants_block:
             run.block = &fit.block
@@ -180,11 +209,19 @@ cdef class Scanner(Owner):
             fit.wants_block = not staleness < MOST_STALENESS
         if not self.propose(run):
             return False
+        if self.firth is not None:
+            run.information = plain_information
         cdef int verdict = self.verdict_on(run, staleness)
         if verdict == DECREMENT:
-            return self.settle(run)
+            return self.is_only_mode(run, doubts) and self.settle(run)
         fit.wants_block |= verdict != STEP
         return verdict in (STEP, REFRESH, EXACT_NEWTON) and self.advance(run)
+
+    cdef bint is_only_mode(self, Run* run, Doubts doubts) noexcept nogil:
+        """Firth's objective can have another only if some row is in doubt."""
+        return not doubts.n_uncertain or not doubts.n_shared and (
+            run.held or run.fit.x.is_rare and self.firth.has_one_mode(&run.fit)
+        )
 
     cdef int factorise(self, Factor* block) except -1 nogil:
         """Return whether every pivot is sound."""
@@ -222,7 +259,7 @@ cdef class Scanner(Owner):
         """
         cdef Fit* fit = &run.fit
         cdef Index size = self.covariates.size
-        cdef double allowance = INFORMATION_TOL * run.information, loss = fit.sums.loss
+        cdef double allowance = INFORMATION_TOL * run.information, loss = fabs(fit.sums.loss)
         cdef double tol = TOL
         if allowance:
             tol = min(TOL, allowance / fit.sums.kurtosis * allowance / (2 * loss))
@@ -235,9 +272,12 @@ cdef class Scanner(Owner):
         cdef Evidence e
         memset(&e, 0, sizeof(Evidence))
         e.value, e.n_iter, e.has_unpenalised = loss, run.n_passes, True
-        e.row_weight, e.audit = self.covariates.mean_weight, Audit(move, move, 0)
+        e.row_weight = self.covariates.total_weight / self.covariates.outcomes.n_rows
+        e.audit = Audit(move, move, 0)
         e.step.decrement, e.step.duality_gap = run.decrement, INFINITY
         e.step.bound = run.decrement / (1 - min(staleness, MOST_STALENESS))
+        if self.firth is not None:  # whose Hessian is not quite its objective's
+            e.step.bound *= MAX_OVERSTATEMENT
         e.can_be_exact = staleness != 0
         e.step.trusted = staleness < MOST_STALENESS and (
             staleness * dot(fit.regression, fit.border, size) <= (1 - staleness) * allowance
@@ -284,18 +324,22 @@ cdef double distance_from_identity(Factor* block) noexcept nogil:
     return sqrt(squares)
 
 
-cdef double slope_alone(Covariates covariates, Fit* fit) noexcept nogil:
-    """A rare column's slope with the covariates' held, which only its own few rows decide."""
+cdef double slope_alone(Covariates covariates, Fit* fit, bint firth) noexcept nogil:
+    """A rare column's slope with the covariates' held, which only its own few rows decide.
+
+    For Firth's penalty, they share half a success and half a failure.
+    """
     cdef double z, p, weight, gradient, curvature, move, slope = 0, largest = 0
+    cdef double added = <double>firth / fit.x.n_listed
     cdef Index k, row, _
     for _ in range(MAX_PASSES):
         gradient = curvature = 0
         for k in range(fit.x.n_listed):
             row, z = fit.x.rows[k], fit.x.listed[k]
             p = sigmoid_of(covariates.extra(PREDICTOR, row)[0] + slope * z)
-            weight = covariates.extra(ROW_WEIGHT, row)[0] * z
-            gradient += weight * (p - covariates.extra(OUTCOME, row)[0])
-            curvature += weight * z * p * (1 - p)
+            weight = covariates.extra(ROW_WEIGHT, row)[0]
+            gradient += z * (weight * (p - covariates.extra(OUTCOME, row)[0]) + added * (p - 0.5))
+            curvature += z * z * (weight + added) * p * (1 - p)
             largest = max(largest, fabs(z) if weight else 0)
         move = max(-LONGEST_RARE_MOVE, min(LONGEST_RARE_MOVE, -largest * gradient / curvature))
         slope += move / largest

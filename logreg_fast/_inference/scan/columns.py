@@ -73,13 +73,10 @@ def _scan_panel(
 ) -> list[int]:
     """Fill in `found`, and return the columns that are yet to be settled."""
     goals = {"wald": Goal.SLOPE, "score": Goal.SCORE, "likelihood": Goal.LIMIT}
-    slope, information, loss, shape, n_left_out = scanner.scan(
-        X, Goal.SHAPE if firth else goals[test]
-    ).T
+    slope, information, loss, shape, n_left_out = scanner.scan(X, goals[test]).T
+    if firth:  # every slope is finite
+        shape[np.abs(shape) == Shape.RISING] = Shape.OVERLAPPING
     found.n_observations[:], found.aliased[:] = total - n_left_out, shape == Shape.CONSTANT
-    if firth:
-        found.separated[:] = shape == Shape.ONE_CLASS
-        return np.flatnonzero(~(found.aliased | found.separated)).tolist()
     overlapping, signed = shape == Shape.OVERLAPPING, np.abs(shape) == Shape.RISING
     found.separated[:] = ~(overlapping | found.aliased)
     if test == "likelihood":

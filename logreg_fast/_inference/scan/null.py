@@ -48,7 +48,7 @@ class NullFit:
     def scanner(self) -> core.Scanner:
         """For one thread."""
         rounding = ALIASING_MARGIN * ROUNDING
-        return core.Scanner(self.covariates, self.counts, self.least_share, rounding)
+        return core.Scanner(self.covariates, self.counts, self.least_share, rounding, self.firth)
 
     def _blocks(self, weights: Floats) -> Iterator[Floats]:
         """Rows of the basis, the linear predictor, the weights and y. Centring comes first."""
