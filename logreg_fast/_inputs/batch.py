@@ -125,7 +125,8 @@ def _read_sparse_y(
     y.check_format(full_check=True)
     y.sum_duplicates()
     y.eliminate_zeros()
-    shape, shared = getattr(X, "shape", ()), groups is optional["trials"] is None
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    shared = groups is optional["trials"] is None
     if len(shape) == 2 and groups is None and y.shape[-1] != shape[0]:
         raise ValueError(
             f"y has shape {y.shape}, but needs a row for each problem and a column for each of "

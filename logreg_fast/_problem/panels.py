@@ -11,7 +11,7 @@ from .blocks import Buffers, exact_float
 from .design import Design, Sparse
 
 # These only decide speed.
-ENTRIES = 2**20  # in a panel: a millisecond's work or more, in the cache
+PANEL_SIZE = 2**20  # entries, or bytes of a copy: a millisecond's work, in the cache
 CACHE_LINE = 64  # bytes
 LEAST_WIDTH = 8  # columns, as many as share the core's passes
 
@@ -21,7 +21,7 @@ class Panels(ABC):
 
     rows: Indices | None = None
     least_width = LEAST_WIDTH
-    weight = 1  # of an entry: its bytes, if it is copied
+    entry_size = 1  # in bytes, if entries are copied
 
     def __init__(self, n_rows: int, n_columns: int, names: Names) -> None:
         self.n_rows, self.n_columns, self.names = n_rows, n_columns, names
@@ -34,8 +34,8 @@ class Panels(ABC):
     def spans(self, n_threads: int, every_row: bool) -> list[slice]:
         """Of the panels' columns. The work on one reads its stored entries, or `every_row`."""
         length = self.n_rows if every_row else self.n_entries // max(1, self.n_columns)
-        length = length * self.weight
-        width = max(1, ENTRIES // max(1, length) // self.least_width) * self.least_width
+        affordable = PANEL_SIZE // max(1, length * self.entry_size)
+        width = max(1, affordable // self.least_width) * self.least_width
         width = max(1, min(width, -(-self.n_columns // n_threads)))
         return [slice(j, min(j + width, self.n_columns)) for j in range(0, self.n_columns, width)]
 
@@ -47,7 +47,7 @@ class ArrayPanels(Panels):
         super().__init__(len(X), X.shape[1], names)
         self.values, self.mask = np.asarray(X), np.ma.getmask(X)
         if X.strides[1] == X.itemsize:
-            self.weight = X.itemsize
+            self.entry_size = X.itemsize
             self.least_width = max(LEAST_WIDTH, CACHE_LINE // X.itemsize)
 
     def take(self, columns: slice) -> Design:

@@ -65,7 +65,7 @@ class Stack(Fitted[Floats, Array, Mask], ReadOnly):
         state = {name: value for name, value in state.items() if name not in family_record(family)}
         super().__setstate__({"_family": family, "_encoding": encoding, **state})
 
-    def _model(self, i: int, *marks: Mask | None) -> Model:
+    def _model(self, i: int, *marks: Any) -> Model:
         summary = float(self.log_likelihood[i]), int(self.n_iter[i]), bool(self.converged[i])
         w = self._w[i].copy(order_for(self._w[i]))
         return Model(

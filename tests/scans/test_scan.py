@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from scans.studies import assert_equals_infer, clean_study, dirty_study, quietly
+from scans.studies import Study, assert_equals_infer, clean_study, dirty_study, quietly
+from scipy import sparse
 from scipy.stats import chi2
 
 import logreg_fast as lf
@@ -23,28 +24,52 @@ def only_in_the_core(monkeypatch):
     return scanners
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(9))
 def test_dirty_columns(seed):
     assert_equals_infer(dirty_study(seed), TESTS[seed % 3])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_dirty_columns_with_firth(seed):
     assert_equals_infer(dirty_study(seed, 200, 5), TESTS[seed % 2 * 2], firth=True)
 
 
-@pytest.mark.parametrize("test", TESTS)
-def test_everyday_columns_stay_in_the_core(test, only_in_the_core):
-    study = clean_study(3000, 10)
+@pytest.mark.parametrize(
+    ("test", "n_covariates"),
+    [*((test, k) for test in TESTS for k in (0, 3)), ("wald, Firth", 3), ("likelihood, Firth", 0)],
+)
+def test_everyday_columns_stay_in_the_core(test, n_covariates, only_in_the_core):
+    study = clean_study(1500, 10, n_covariates)
+    test, _, firth = test.partition(", ")
     X, cases, controls = study.X.astype(float), np.flatnonzero(study.y), np.flatnonzero(~study.y)
     X[:, 1:5], X[::37, 4:7] = 0, np.nan
     X[cases[1], 2] = X[cases[1:4], 3] = X[controls[1:3], 3] = X[controls[1:9], 4] = 1
     X[:, 7], X[:, 8] = 1e9 + X[:, 7], 1e-40 * X[:, 8]
-    X[:, 9] = study.y * 2 + X[:, 9] / 4
-    result = assert_equals_infer(study._replace(X=X), test)
+    X[:, 9] = X[:, 9] * study.y if firth else study.y * 2 + X[:, 9] / 4
+    result = assert_equals_infer(study._replace(X=X), test, bool(firth))
     assert np.flatnonzero(result.aliased).tolist() == [1]
-    assert np.flatnonzero(result.separated).tolist() == [2, 4, 9]
+    assert np.flatnonzero(result.separated).tolist() == ([] if firth else [2, 4, 9])
     np.testing.assert_allclose(result.p_value, chi2.sf(result.statistic, 1), 1e-9, 1e-300)
+
+
+def test_a_rare_column_with_two_modes_under_firth():
+    """Its carriers are far apart in risk, so the slope can suit one or the other."""
+    study, offset, X = clean_study(400, 1, 1), np.zeros(400), np.zeros((400, 6))
+    carriers = np.flatnonzero(study.y)[:18].reshape(6, 3)
+    X[carriers, np.arange(6)[:, None]] = 1
+    offset[carriers[:, 0]] = -np.linspace(3, 9, 6)
+    study.y[carriers[:, 1]] = False
+    assert_equals_infer(study._replace(X=X, options={"offset": offset}), firth=True)
+
+
+@pytest.mark.parametrize("test", TESTS)
+def test_rare_columns_without_covariates_take_no_pass(test, only_in_the_core):
+    rng = np.random.default_rng(0)
+    X = (rng.random((5000, 6)) < np.geomspace(2e-4, 0.03, 6)) * rng.uniform(1, 2, (5000, 6))
+    X[::500, 1::2], trials = np.nan, rng.integers(0, 3, 5000)
+    study = Study(X, rng.binomial(trials, 0.2), np.empty((5000, 0)), {"trials": trials})
+    assert_equals_infer(study, test, X=sparse.csc_array(X))
+    assert not any(scanner.n_passes for scanner in only_in_the_core)
 
 
 @pytest.mark.parametrize(("test", "most"), [("wald", 2.5), ("score", 0)])

@@ -27,7 +27,7 @@ WITH_NAN = np.where(GAPS, np.nan, X)
 
 @pytest.fixture(autouse=True)
 def small_panels(monkeypatch):
-    monkeypatch.setattr(panels, "ENTRIES", 4000)
+    monkeypatch.setattr(panels, "PANEL_SIZE", 4000)
 
 
 def assert_same(result, expected):
@@ -46,6 +46,7 @@ WHOLE = {
     "pandas": lambda: pd.DataFrame(X, columns=NAMES),
     "pandas, mixed": lambda: pd.DataFrame(X, columns=NAMES).astype({"rs3": float, "rs4": "Int8"}),
     "pandas, sparse": lambda: pd.DataFrame(X, columns=NAMES).astype(pd.SparseDtype(float, 0)),
+    "pandas, partly sparse": lambda: WHOLE["pandas"]().astype({"rs6": pd.SparseDtype(float, 0)}),
     "polars": lambda: pl.DataFrame(X, schema=NAMES),
 }
 GAPPY = {

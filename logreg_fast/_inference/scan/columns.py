@@ -1,7 +1,7 @@
 """Every column's test: in the core, a panel at a time, and singly where that does not settle it."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,8 @@ class Findings(NamedTuple):
 
     @staticmethod
     def empty(count: int) -> Findings:
-        return Findings._make(np.full(count, value) for value in (*Finding(), 0.0))
+        arrays: list[Any] = [np.full(count, value) for value in (*Finding(), 0.0)]
+        return Findings(*arrays)
 
     def view(self, columns: slice) -> Findings:
         return self._make(array[columns] for array in self)
@@ -64,7 +65,8 @@ def scan_columns(
                     errors[number] = str(error)
                 tick(1)
 
-    share_out(work, panels.spans(n_threads, test != "score"), n_threads)
+    every_row = null.firth or (test != "score" and not null.is_uniform)
+    share_out(work, panels.spans(n_threads, every_row), n_threads)
     return findings, dict(sorted(errors.items()))
 
 
@@ -95,5 +97,5 @@ def _finite_column(design: Design, j: int, panels: Panels, number: int) -> Float
     x = np.ascontiguousarray(design.column(j), np.float64)
     if len(rows := np.flatnonzero(np.isinf(x))):
         row = rows[0] if panels.rows is None else panels.rows[rows[0]]
-        raise ValueError(f"X has infinity{place((row, number), panels.names)}")
+        raise ValueError(f"X has infinity{place((int(row), number), panels.names)}")
     return x

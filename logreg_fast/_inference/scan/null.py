@@ -45,6 +45,11 @@ class NullFit:
         self.covariates = core.Covariates(blocks, len(self.root), kinds, weighted, intercept)
         self.least_share = max(LEAST_PIVOT, (ALIASING_MARGIN * self._blur(weights.sum())) ** 2)
 
+    @property
+    def is_uniform(self) -> bool:
+        """Whether rows differ only in y, so that one can stand for all where a column is zero."""
+        return self.intercept and not (self.data.n_columns or self.data.has_offset)
+
     def scanner(self) -> core.Scanner:
         """For one thread."""
         rounding = ALIASING_MARGIN * ROUNDING
