@@ -8,6 +8,7 @@ those settings, which is slow; later runs time only the finalists.
 import argparse
 import os
 import pickle
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -151,5 +152,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers end too
     sys.stdout.reconfigure(line_buffering=True)
     main()

@@ -79,8 +79,10 @@ def _tune(
         stalled, previous = shortfalls[rung] > previous / 2, shortfalls[rung]
         step = max(1, round(0.8 * math.log10(previous)), (step + 1) * stalled)
         rung = min(rung + step, RUNGS[-1])
-    for step in (2, 1):
-        while rung - step in RUNGS and accurate(rung - step, LIMIT):
+    for step in (2, 1):  # the excess grows at least as the tolerance does, if it grows at all
+        while shortfalls[rung] * 2**step <= 1 and rung - step in RUNGS:
+            if not accurate(rung - step, LIMIT):
+                break
             rung -= step
     times[rung] = min(t for k, t in times.items() if k >= rung)  # the others only add to the noise
     return times[rung], replace(setting, tol=_tolerance(rung))

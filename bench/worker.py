@@ -24,7 +24,7 @@ from .environments import OURS, interpreter
 from .problem import Problem
 
 CORES = os.cpu_count() if sys.platform == "darwin" else len(os.sched_getaffinity(0))
-PATIENCE = 600  # seconds for one job
+PATIENCE = 3600  # seconds, after which a job is taken to hang, however busy the machine
 # Settings of the shell that would hold a contender back, such as a pin to older BLAS kernels.
 UNSET = ("OPENBLAS_", "OMP_", "GOMP_", "MKL_", "PYTHONDONTWRITEBYTECODE")
 
@@ -114,16 +114,19 @@ def _answer(
 
 def _answer_in_fork(pipe: Connection, *job: Any) -> None:
     if (child := os.fork()) == 0:
-        os.setpgid(0, 0)
-        _answer(pipe, *job)
-        os._exit(0)
+        try:
+            os.setpgid(0, 0)
+            _answer(pipe, *job)
+            os._exit(0)
+        finally:
+            os._exit(1)
     try:
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     finally:
         _end_group(child)
     if code:
-        cut_off = -code in (signal.SIGPROF, signal.SIGALRM)
-        pipe.send(DidNotFinishError("too slow" if cut_off else f"crashed with code {code}"))
+        causes = {-signal.SIGPROF: "too slow", -signal.SIGALRM: "hung"}
+        pipe.send(DidNotFinishError(causes.get(code, f"crashed with code {code}")))
 
 
 def serve(descriptor: int) -> None:
@@ -131,7 +134,7 @@ def serve(descriptor: int) -> None:
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     pipe = Connection(descriptor)
-    with suppress(EOFError):
+    with suppress(EOFError, ConnectionError):
         while True:
             stage, _, contender, _ = job = pipe.recv()
             if contender.slow_start:

@@ -168,7 +168,7 @@ RACES: dict[str, Callable[[], Race]] = {
     "fit_many, 10,000 of 200 x 5, l2 = 1": partial(_batch_race, 10_000, 200, 5, 1.0),
     "fit_many, 10,000 of 200 x 5, no penalty": partial(_batch_race, 10_000, 200, 5, 0.0),
     "200 labels, 500 x 2,000, text": partial(_labels_race, 500, 2000, 200),
-    "200 labels, 8,000 x 30,000, text": partial(_labels_race, 8000, 30_000, 200),
+    "200 labels, 4,000 x 20,000, text": partial(_labels_race, 4000, 20_000, 200),
 } | {
     f"{name}, one sparse row of {p:,}, {classes} classes": partial(_serving_race, p, classes, serve)
     for name, serve in (("Model", _serve_model), ("estimator", _serve_estimator))

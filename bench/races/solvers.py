@@ -13,6 +13,7 @@ from ..problem import Problem
 
 MAX_ITER = 100_000  # the tolerance or the time limit stops a peer, never the count
 MAX_HESSIAN = 8000  # columns of a dense Hessian
+PATH_TOL = 1e-10  # where the search starts on a path
 WARM_STARTS = 4  # larger strengths, each twice the next, through which a peer may approach its own
 
 
@@ -254,5 +255,7 @@ def fit_race(problem: Problem) -> Race:
     if "array" not in traits:  # everyone gets the same frame, and glum is made for frames
         names = sorted(peers, key=lambda name: "glum" not in name)
         peers = {name: replace(peers[name], orders="K") for name in names}
+    if "single" not in traits:  # the worst of a hundred fits needs a tighter tolerance than one
+        peers = {name: replace(peer, tol=PATH_TOL) for name, peer in peers.items()}
     always = "adelie" if "single" not in traits and "adelie" in peers else None
     return Race(problem, ours(our_fit, "CF" if "lasso" in traits else "K"), peers, always)
