@@ -5,22 +5,22 @@ loosest tolerance that brings it within a relative 1e-8 of the optimum. The firs
 those settings, which is slow; later runs time only the finalists.
 """
 
-import argparse
 import os
 import pickle
 import signal
 import sys
 import time
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from . import report
-from .contender import ACCURACY, Race
+from .contender import ACCURACY, Answer, Race
 from .races import GROUPS
 from .report import Footprint, Results, Row
-from .search import Findings, findings
+from .search import Findings, findings, tuned
 from .timing import Setting, blas_kernels, cpu_time, peak_memory, time_ours, time_peer
 from .worker import CORES, DidNotFinishError, Stage
 
@@ -46,18 +46,22 @@ def staged(race: Race, threads: int) -> Iterator[Stage]:
         yield Stage(file.name, threads)
 
 
-def _finalists(race: Race, found: Findings, peer: str | None) -> list[Setting]:
-    if peer is None:
-        return found.finalists(race)
-    settings = [found.setting(peer), *found.finalists(race)]
-    return [setting for setting in settings if setting and setting.name == peer][:1]
+def _entrants(name: str, race: Race, stage: Stage, options: Namespace) -> list[Setting]:
+    if options.ours:
+        return []
+    if options.peer:
+        return list(filter(None, [tuned(name, race, stage, options.peer)]))
+    found = findings(name, race, stage)
+    if untried := found.untried(race):
+        print(f"  Not yet tried, until --search missing: {', '.join(untried)}", file=sys.stderr)
+    return found.finalists(race)
 
 
-def run(name: str, race: Race, stage: Stage, options: argparse.Namespace) -> Row:
+def run(name: str, race: Race, stage: Stage, options: Namespace) -> Row:
     """Time logreg_fast and the finalists, and check their answers."""
     clock = cpu_time if options.cpu else time.perf_counter
-    unknown = options.ours and not Findings.file(race.settings_of or name).exists()
-    found = Findings() if unknown else findings(name, race, stage, options.peer)
+    entrants, searched = _entrants(name, race, stage, options), race.settings_of or name
+    optimum = Findings.load(searched).optimum if Findings.file(searched).exists() else Answer()
     threads = stage.threads if stage.threads < CORES else None
     row, ours, fastest = Row(name, always=race.always), None, None
     try:
@@ -67,11 +71,11 @@ def run(name: str, race: Race, stage: Stage, options: argparse.Namespace) -> Row
     else:
         ours = min(timings, key=lambda timing: timing.best)
         row.ours, row.first, row.product = ours.best, ours.first, ours.product
-        row.excess = ours.answer.excess(found.optimum)
-    for setting in [] if options.ours else _finalists(race, found, options.peer):
+        row.excess = ours.answer.excess(optimum)
+    for setting in entrants:
         try:
             timing = stage.run(time_peer, race.peers[setting.name], setting, stage.threads, clock)
-            if not (timing.answer.excess(found.optimum) or 0) <= ACCURACY:
+            if not (timing.answer.excess(optimum) or 0) <= ACCURACY:
                 raise DidNotFinishError("no longer accurate: search again")
         except DidNotFinishError as error:
             print(f"  {setting}: {error}", file=sys.stderr)
@@ -84,7 +88,7 @@ def run(name: str, race: Race, stage: Stage, options: argparse.Namespace) -> Row
     return row
 
 
-def _measure(group: str, name: str, options: argparse.Namespace) -> Row | Footprint | None:
+def _measure(group: str, name: str, options: Namespace) -> Row | Footprint | None:
     race = GROUPS[group][name]()
     if options.peer and options.peer not in race.peers:
         print(f"Skipped {name}, whose peers are: {', '.join(race.peers)}", file=sys.stderr)
@@ -93,7 +97,7 @@ def _measure(group: str, name: str, options: argparse.Namespace) -> Row | Footpr
         if options.search:
             if options.search == "again" and not race.settings_of:
                 Findings.file(name).unlink(missing_ok=True)
-            findings(name, race, stage, options.peer)
+            findings(name, race, stage, race.peers)
             return None
         if group == "memory":
             return Footprint(name, race.problem.X.nbytes, stage.run(peak_memory, race.ours))
@@ -106,8 +110,8 @@ def _kernels() -> str:
         return stage.run(blas_kernels, race.ours)
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m bench.race", description=__doc__)
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="python -m bench.race", description=__doc__)
     add = parser.add_argument
     about = f"{', '.join(GROUPS)}, or a workload's name or part of it (default: everything)"
     add("words", nargs="*", default=list(GROUPS), metavar="GROUP", help=about)

@@ -10,6 +10,7 @@ import signal
 import sys
 import time
 import timeit
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -117,6 +118,10 @@ class Findings:
     def setting(self, peer: str) -> Setting | None:
         return next((setting for _, setting in self.tuned if setting.name == peer), None)
 
+    def untried(self, race: Race) -> list[str]:
+        tried = {setting.name for _, setting in self.tuned} | set(self.dropped)
+        return [name for name, peer in race.peers.items() if peer.tol and name not in tried]
+
     def finalists(self, race: Race) -> list[Setting]:
         """Return the settings that could win, and those of the peers that need no search."""
         close = [s for t, s in self.tuned if t <= self.best * _handicap(race, s.name)]
@@ -188,11 +193,8 @@ def search(race: Race, stage: Stage) -> Findings:
     return found
 
 
-def findings(workload: str, race: Race, stage: Stage, peer: str | None = None) -> Findings:
-    """Return a workload's findings, after trying any peer that has not been tried on it.
-
-    `peer` is tuned even if it was dropped as too slow.
-    """
+def findings(workload: str, race: Race, stage: Stage, peers: Iterable[str] = ()) -> Findings:
+    """Return a workload's findings, searching if there are none, and trying any untried `peers`."""
     workload, stage = race.settings_of or workload, replace(stage, threads=1)
     if not any(peer.tol for peer in race.peers.values()):
         return Findings()
@@ -200,9 +202,18 @@ def findings(workload: str, race: Race, stage: Stage, peer: str | None = None) -
         print(f"Searching {workload}", file=sys.stderr)
         search(race, stage).save(workload)
     found = Findings.load(workload)
-    for name, entrant in race.peers.items():
-        if entrant.tol and not found.setting(name) and (name == peer or name not in found.dropped):
-            limit = LIMIT if name == peer else min(found.best * _handicap(race, name), LIMIT)
+    for name in peers:
+        if name in found.untried(race):
+            limit = min(found.best * _handicap(race, name), LIMIT)
             found.enter(race, stage, _first_setting(race, name), found.optimum, limit)
             found.save(workload)
     return found
+
+
+def tuned(workload: str, race: Race, stage: Stage, peer: str) -> Setting | None:
+    """Return a peer's setting, however slow it is, or None if it does not get there."""
+    found, first = findings(workload, race, stage), _first_setting(race, peer)
+    if first.tol and not found.setting(peer):
+        found.enter(race, replace(stage, threads=1), first, found.optimum, LIMIT)
+        found.save(race.settings_of or workload)
+    return found.setting(peer) if first.tol else first
