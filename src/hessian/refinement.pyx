@@ -69,6 +69,7 @@ cdef class RefinedCholesky(Cholesky):
         if self.shares_moves:
             self.problem.symmetry.least_ridge(move)
         self.problem.penalty.add_ridge(move, image)
+        self.problem.penalty.add_curvature(move, image)
         self.team.check_signals()
         for k in range(factor.upper.rows):
             move[k] = image[self.members[k]]

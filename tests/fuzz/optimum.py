@@ -73,7 +73,13 @@ class Problem:
         return self.to_classes @ w @ self.X.T
 
     def penalty(self, w):
-        return np.sum(self.l1 * np.abs(w) + self.l2 / 2 * w**2)
+        return self.nonsmooth(w) + np.sum(self.l2 / 2 * w**2)
+
+    def nonsmooth(self, w):
+        return np.sum(self.l1 * np.abs(w))
+
+    def newton_step(self, A, b, w, lower, upper):
+        return newton_step(A, b, w, self.l1.ravel(), lower, upper)
 
     def log_choose(self):
         """The binomial coefficients' part of the log-likelihood."""
@@ -201,9 +207,9 @@ def descend(point, lower, upper):
     problem, dropped = point.problem, np.zeros(point.p.shape, bool)
     for _ in range(MOST_STEPS):
         (A, b), w = point.quadratic_model(dropped), point.w
-        step = newton_step(A, b, *(array.ravel() for array in (w, problem.l1, lower, upper)))
+        step = problem.newton_step(A, b, w.ravel(), lower.ravel(), upper.ravel())
         moved, step = A @ step, step.reshape(w.shape)
-        fall = np.vdot(problem.l1, np.abs(w) - np.abs(w + step)) - moved @ (b + moved / 2)
+        fall = problem.nonsmooth(w) - problem.nonsmooth(w + step) - moved @ (b + moved / 2)
         change = problem.product(step)
         fleeing = (change - np.sum(point.p * change, axis=0) < FLEEING) & (point.p > 1e-100)
         fleeing &= ~dropped

@@ -4,6 +4,7 @@ import numpy as np
 
 from .aliasing import aliasing_fault
 from .entries import fits
+from .groups import GroupProblem
 from .kinds import generate
 from .model_judge import ModelProblem
 from .optimum import EPS, Point, Problem, optimum_fault
@@ -75,9 +76,10 @@ def fault(case):
             return message
     except Exception as error:
         return f"raised {error!r}"
-    problem = (
-        Problem(case) if not case.options.keys() & {"ordinal", "matched"} else ModelProblem(case)
-    )
+    if case.options.keys() & {"ordinal", "matched"}:
+        problem = ModelProblem(case)
+    else:
+        problem = (GroupProblem if "l1_groups" in case.options else Problem)(case)
     for i, (model, strengths) in enumerate(answers):
         if strengths:
             problem.set_strengths(**strengths)
