@@ -10,6 +10,7 @@ from .._base.threads import blas_threads
 from .._base.types import Floats
 from .._base.warnings import warn
 from .._estimating.firth import Modes
+from .._estimating.information import covariance_of
 from .._estimating.pipeline import Remedies, fit_data
 from .._inference.deviance import null_loss, totals_of
 from .._inference.optimum import Optimum
@@ -206,5 +207,5 @@ def _terms(
             layout.fitted(layout.labels(family.constant_names(), names), optimum.intercept)
         ),
         "classes": family.named(family.identified),
-        "covariance": np.where(valid & valid[:, None], flat.T @ flat, np.nan),
+        "covariance": np.where(valid & valid[:, None], covariance_of(flat), np.nan),
     }

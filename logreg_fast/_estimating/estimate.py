@@ -7,8 +7,9 @@ from .._base.types import Floats, Mask
 from .._native import core
 from .._problem.data import Data, LocalData
 from .._problem.penalty import Penalty
+from .._solving.elimination import large_factor_under, solve
 from .._solving.newton import DRIFTING, Settings, Solution
-from .._solving.presolve import solve
+from .._solving.presolve import solve as solve_whole
 lazy from .._base.threads import blas_threads
 lazy from .null_space import find_aliased
 lazy from .search import Search
@@ -49,7 +50,7 @@ def estimate(
     data: Data, penalty: Penalty, settings: Settings, start: Floats | None = None
 ) -> Estimate:
     if penalty.covers_every_column():
-        return Estimate(solve(data, penalty, settings, start))
+        return Estimate(solve_whole(data, penalty, settings, start))
     tol = settings.tol if settings.tol > WARY_TOL else WARY_TOL
     few, first = data.layout.size < MANY_PARAMETERS, None
     # Within bounds the limit may be out of reach of a direction, so the plain fit must get there.
@@ -62,16 +63,25 @@ def estimate(
             return Estimate(solve(data, penalty, left, first.w).after(first))
         if first.settled:
             return Estimate(first)
-        if (penalty.unpenalised(data.n_columns).sum() + 1) * len(first.w) > core.MAX_FACTORED:
+        n_free = int(penalty.unpenalised(data.n_columns).sum() + 1) * len(first.w)
+        if not _can_diagnose(data, penalty, n_free):
             return _estimate_undiagnosed(data, penalty, first)
     with blas_threads(data.n_threads):
         return _diagnose(Search(data, penalty, replace(settings, tol=tol), steps), first, start)
 
 
+def _can_diagnose(data: Data, penalty: Penalty, n_parameters: int) -> bool:
+    """Whether a dense matrix of so many will fit, once any large factor has been eliminated."""
+    if n_parameters <= core.MAX_FACTORED:
+        return True
+    large = large_factor_under(data, penalty) if penalty.intercept else None
+    return large is not None and len(large.others) < core.MAX_FACTORED
+
+
 def _has_costly_hessian(data: Data, penalty: Penalty) -> bool:
     """Whether to look for aliasing and separation first, rather than wait for a fit to drift."""
     size = data.layout.size
-    if size > core.MAX_FACTORED or not penalty.smooth or not isinstance(data, LocalData):
+    if not (penalty.smooth and isinstance(data, LocalData) and _can_diagnose(data, penalty, size)):
         return False
     return data.design.n_entries * data.layout.n_predictors < FEW_ENTRIES * size**2
 

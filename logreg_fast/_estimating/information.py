@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.types import Floats, Mask
-from .._problem.data import Data, LocalData
+from .._problem.data import MANY_LEVELS, Data, LocalData
 from .._problem.design import Design
 from .._problem.layout import Layout
 from .factor import Factor
+lazy from .large_factor import large_factor_in, root_of_inverse
 
 BLOCK = 2**23  # entries of the largest array that is formed for a block of rows or clusters
 
@@ -33,6 +34,11 @@ class Information(NamedTuple):
 
 
 def information(data: Data, w: Floats, free: Mask, centre: Floats) -> Information:
+    large = data.n_columns > MANY_LEVELS and large_factor_in(data, free)
+    if large and (found := root_of_inverse(large, w, centre)):
+        objective = large.data.objective_about(centre, exact=True)
+        loss, gradient = objective.loss_gradient(data.layout.at_centre(w, centre))
+        return Information(centre, *found, loss, gradient.reshape(w.shape))
     loss, gradient, hessian = data.total(_derivatives, data.layout.at_centre(w, centre), centre)
     factor = Factor(data, (w, centre, np.arange(data.n_columns)), hessian, free)
     if len(factor.kept) < free.sum():
@@ -46,6 +52,16 @@ def information(data: Data, w: Floats, free: Mask, centre: Floats) -> Informatio
     root = data.layout.zeros(len(factor.kept))
     root[:, free] = factor.inverse_root()
     return Information(centre, root, np.log(factor.root.diagonal()).sum(), loss, gradient)
+
+
+def covariance_of(root: Floats) -> Floats:
+    """From flat directions. One along an axis, as a level's is, adds only to the diagonal."""
+    alone = np.count_nonzero(root, axis=1) == 1
+    if alone.sum() < MANY_LEVELS:
+        return root.T @ root
+    covariance: Floats = root[~alone].T @ root[~alone]
+    covariance[np.diag_indices(len(covariance))] += np.einsum("m,mj,mj->j", alone, root, root)
+    return covariance
 
 
 def changes_along(

@@ -8,11 +8,12 @@ import numpy as np
 from .._base.messages import column_label
 from .._base.types import Floats, Indices, Mask
 from .._native import core
-from .._problem.data import Data, LocalData
+from .._problem.data import MANY_LEVELS, Data, LocalData
 from .._problem.family import Binomial
 from .._problem.layout import Layout
 from .._problem.response import Response
 from .factor import ROUNDING, Factor, evaluated, irls_weights
+lazy from .large_factor import large_factor_in, null_vectors
 
 UNDERFLOW = 1e-280  # a smaller sum of squares has terms that are lost, or would be in a pivot
 SPARE_COLUMNS = 50  # beyond one for each row, in case some of the first are aliased
@@ -91,6 +92,11 @@ def find_null_space(data: Data, free: Mask, ordered: bool = False) -> NullSpace:
     centre = data.objective(bool(layout.intercepts(free).any())).centre
     is_far = (centre != 0) & (lowest <= highest) & ((lowest > 0) | (highest < 0))
     centre = np.where(is_far, np.clip(centre, lowest, highest), 0)
+    large = data.n_columns > MANY_LEVELS and large_factor_in(data, free)
+    if large and (found := null_vectors(large, centre)):
+        dependent, tied, vectors, errors = found
+        kept = np.flatnonzero(free & ~dependent)
+        return NullSpace(centre, dependent, tied, kept, vectors[:, kept], errors[:, kept])
     varies = ((lowest < centre) | (highest > centre)) & layout.slopes(free).any(axis=0)
     hessian = data.total(_hessian, columns := np.flatnonzero(varies), centre)
     squares = layout.slopes(hessian.diagonal().reshape(len(free), -1))

@@ -1,5 +1,6 @@
 """The one way from a problem to its estimate: choose a start, solve, diagnose and report."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from .._base.warnings import AliasingWarning, ConvergenceWarning, SeparationWarn
 from .._native import core
 from .._problem.data import Data
 from .._problem.penalty import Penalty
+from .._solving.elimination import large_factor_under
 from .._solving.newton import DRIFTING, OUT_OF_ITERATIONS, STALLED, Settings
 from .estimate import Estimate, estimate
 lazy from .._solving.continuation import Continuation, Grid
@@ -73,7 +75,11 @@ def _estimate_each(data: Data, unit: Penalty, grid: Grid, settings: Settings) ->
     for strength in grid.strengths.tolist():
         penalty = unit.at(strength, grid.l1_ratio)
         if strength and (sound or penalty.covers_every_column()):
-            result = Estimate(continuation.solve(strength, penalty))
+            large, solution = large_factor_under(data, penalty), None
+            if large:
+                start = continuation.extrapolate(math.log(strength), penalty)
+                solution = large.solve(penalty, settings, start)
+            result = Estimate(solution or continuation.solve(strength, penalty))
         else:
             result = fit_data(data, penalty, settings)
             sound = result.is_sound

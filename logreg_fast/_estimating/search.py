@@ -11,8 +11,8 @@ import numpy as np
 from .._base.types import Floats, Mask
 from .._problem.data import Data, LocalData
 from .._problem.penalty import Penalty
+from .._solving.elimination import solve
 from .._solving.newton import DRIFTING, LEAST_TOL, OUT_OF_ITERATIONS, STALLED, Settings, Solution
-from .._solving.presolve import solve
 from .pairs import CANDIDATE, Pairs
 from .programme import Budget, Programme, UndecidedError
 from .separation import LIMIT_MARGIN, Separation, pairs_of, recession_cone
@@ -150,11 +150,11 @@ class Search:
         left, layout = self.settings.max_iter - (self.last.n_iter if self.last else 0), data.layout
         settings = replace(settings, max_iter=min(settings.max_iter, left))
         if penalty.frozen is None or not isinstance(data, LocalData):
-            solution = solve(data, penalty, settings, w)
+            solution = solve(data, penalty, settings, w, careful=True)
         else:
             columns = np.flatnonzero(layout.slopes(~penalty.frozen | (w != 0)).any(axis=0))
             smaller = data.take_columns(columns), penalty.take_columns(columns)
-            solution = solve(*smaller, settings, layout.narrow(w, columns))
+            solution = solve(*smaller, settings, layout.narrow(w, columns), careful=True)
             solution.w = layout.widen(solution.w, columns)
         self.last = solution.after(self.last)
         return self.last

@@ -8,6 +8,7 @@ lazy from scipy.linalg import solve_triangular
 
 from .._base.types import Floats, Indices, Mask
 from .._problem.absorbed import Absorbed, Components
+from .._problem.blocks import written_out
 from .._problem.data import LocalData
 from .._problem.design import Dense, Design
 from .._solving.joint import Joint, eliminate
@@ -15,9 +16,11 @@ from .factor import ROUNDING
 
 MAX_WITHIN = 2**29  # rows times columns, since the residuals are dense
 TOLERANCES = 1e-18, 1e-30  # of a residual's squared length, in a regression and in its refinement
+WELL_CONDITIONED = 1e-5  # the least eigenvalue, on the scale of X, at which S has ten digits
 SPANNED = 2 * ROUNDING  # of the terms' lengths: the effects' sum is rounded as well as the columns
 NOISE = 100  # times that: a smaller term of a relation is not part of it
 
+QR_ROWS = 1024  # that stay in the cache
 N_PROBES = 8  # at first; they double until some are dependent
 PROBE_NOISE = 1e-6  # of a probe's entries, which are standard normal
 MAX_PROBED = 2**27  # probes times rows
@@ -39,9 +42,13 @@ def within(rows: LocalData, design: Design, weights: Floats, refined: bool = Tru
             f"with absorb, this needs a dense copy of {design.n_rows:,} rows by "
             f"{design.n_columns:,} columns, past the limit of {MAX_WITHIN:,} entries"
         )
-    centre, matrix = rows.with_design(design).objective(True).centre, design.matrix
-    dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-    values = np.subtract(dense, centre, order="C", dtype=np.float64)
+    centre = rows.with_design(design).objective(True).centre
+    values = np.empty((design.n_rows, design.n_columns))
+    for block in Dense(values).row_blocks():
+        parts, start = written_out(design.take_rows(block)), 0
+        for part in parts:
+            values[block, start : (start := start + part.shape[1])] = part
+        values[block] -= centre
     effects = np.zeros((rows.absorbed.n_levels, design.n_columns))
     for tolerance in TOLERANCES[: 1 + refined]:
         elimination = eliminate(rows.with_design(Dense(values)), rows.absorbed, None)
@@ -49,7 +56,7 @@ def within(rows: LocalData, design: Design, weights: Floats, refined: bool = Tru
             more = elimination.regress(weights, None, tolerance)[0]
         except OverflowError:
             rows.refuse_overflow()
-        values -= rows.absorbed.spread(more)
+        rows.absorbed.compiled.subtract(values, more)
         effects += more
     return Within(values, effects, centre)
 
@@ -61,6 +68,13 @@ def solve_effects(rows: LocalData, weights: Floats, values: Floats) -> Floats:
     return elimination.regress(weights, rows.absorbed.sums(values), TOLERANCES[0])[1]
 
 
+def inverse_root(squares: Floats, complement: Floats, least: float) -> Floats:
+    """A row for each eigenvalue above `least`, where the columns have unit `squares`."""
+    scales = 1 / np.sqrt(np.where(squares > 0, squares, 1))
+    values, vectors = np.linalg.eigh(complement * scales * scales[:, None])
+    return np.asarray(vectors.T[values > least] * scales / np.sqrt(values[values > least, None]))
+
+
 class Span:
     """Which `columns` the effects and earlier ones span, in the rows that have any weight."""
 
@@ -70,7 +84,7 @@ class Span:
         design = rows.take_columns(self.columns).design
         self.within = within(rows, design, self.presence)
         lengths = np.sqrt(design.gram(self.presence, None, rows.n_threads, True)[1, 1:])
-        upper = np.linalg.qr(self.within.values[self.presence > 0], "r")
+        upper = _triangle(self.within.values, self.presence)
         self.kept, self.root, relations = _orthogonalise(upper, lengths)
         # A row for each dependent column, of slopes that the effects can cancel: 1 at its own.
         self.relations = np.zeros((len(relations), rows.n_columns))
@@ -103,6 +117,15 @@ class Effects(NamedTuple):
         offset = joint.absorbed.spread(joint.effects(self.w)) + joint.data.layout.intercepts(self.w)
         offset += 0 if response.offset is None else response.offset
         return joint.rows.with_response(replace(response, offset=offset, absorbed=None))
+
+
+def _triangle(values: Floats, presence: Floats) -> Floats:
+    """R of the QR factorisation of the rows that are present, a block of them at a time."""
+    upper, step = values[:0], max(QR_ROWS, 4 * values.shape[1])
+    for first in range(0, len(values), step):
+        block = values[first : first + step] * presence[first : first + step, None]
+        upper = np.linalg.qr(np.vstack([upper, block]), "r")
+    return upper
 
 
 def _orthogonalise(matrix: Floats, lengths: Floats) -> tuple[Indices, Floats, Floats]:

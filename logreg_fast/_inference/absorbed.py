@@ -15,7 +15,13 @@ from .._base.types import Floats, Mask
 from .._estimating.estimate import Estimate
 from .._estimating.information import BLOCK, Information, information
 from .._estimating.separation import LIMIT_MARGIN
-from .._estimating.within import count_effects, solve_effects, within
+from .._estimating.within import (
+    WELL_CONDITIONED,
+    count_effects,
+    inverse_root,
+    solve_effects,
+    within,
+)
 from .._problem.absorbed import Absorbed
 from .._problem.blocks import Blocks
 from .._problem.data import Data, LocalData
@@ -27,7 +33,6 @@ from .predictions import Predictions
 from .sampling import Sampling
 from .uncertainty import STORAGE, Uncertainty, has_other_values
 
-WELL_CONDITIONED = 1e-5  # the least eigenvalue, on the scale of X, at which S has ten digits
 REDUNDANT = 1e-10  # a less eigenvalue among the levels is rounding error
 MAX_OTHER_LEVELS = 5000  # beside the largest factor's, whose leverages take a dense matrix
 MAX_CROSSED = 2**28  # those levels times the largest factor's
@@ -62,19 +67,12 @@ class Partialled(LocalData):
             )
         elimination = eliminate(self.rows.with_design(design), alone, None)
         regression = elimination.regress(self.irls, None, 0.0)[0]
-        root = _inverse_root(*elimination.reduced(), REDUNDANT).T
+        root = inverse_root(*elimination.reduced(), REDUNDANT).T
         table, step = np.vstack([-regression @ root, root]), BLOCK // design.n_columns
         for start in range(0, self.n_rows, step):
             moves = factors.take(block := slice(start, start + step)).spread(table)
             variances[block] += np.einsum("nm,nm->n", moves, moves)
         return variances
-
-
-def _inverse_root(squares: Floats, complement: Floats, least: float) -> Floats:
-    """A row for each eigenvalue above `least`, where the columns have unit `squares`."""
-    scales = 1 / np.sqrt(np.where(squares > 0, squares, 1))
-    values, vectors = np.linalg.eigh(complement * scales * scales[:, None])
-    return np.asarray(vectors.T[values > least] * scales / np.sqrt(values[values > least, None]))
 
 
 class AbsorbedOptimum(Optimum):
@@ -120,7 +118,7 @@ class AbsorbedOptimum(Optimum):
         elimination = self.effects.joint.elimination
         if elimination is None or not self.converged or self.effects.span:
             return None
-        root = _inverse_root(*elimination.reduced(), WELL_CONDITIONED)
+        root = inverse_root(*elimination.reduced(), WELL_CONDITIONED)
         return self.data.layout.join(0, root[:, None]) if len(root) == root.shape[1] else None
 
 

@@ -226,10 +226,15 @@ def _squares(part: LocalData, centre: Floats, root: Floats, residuals: Floats) -
     return _cluster_meat(part, centre, root, np.arange(part.n_rows), residuals)
 
 
+def _in_order(codes: Indices) -> Indices:
+    """A stable sort. NumPy's is a radix sort, and many times the quicker, for 16 bits or fewer."""
+    return np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
+
+
 def _cluster_meat(
     part: LocalData, centre: Floats, root: Floats, clusters: Indices, residuals: Floats
 ) -> Floats:
-    rows, starts = np.argsort(clusters, kind="stable"), np.append(0, np.bincount(clusters).cumsum())
+    rows, starts = _in_order(clusters), np.append(0, np.bincount(clusters).cumsum())
     scores, layout, design = residuals.take(rows, axis=1), part.layout, part.design.compile()
     whiteners = layout.without_own(root).transpose(1, 2, 0)
     meat, step = np.zeros((len(root), len(root))), max(1, BLOCK // part.layout.size)

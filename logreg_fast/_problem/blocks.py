@@ -24,7 +24,7 @@ class Implicit(Design):
     def with_row_windows(self) -> Design:
         if self.n_rows * self.n_columns > MOST_GROWTH * self.n_entries:
             return self
-        return Dense(_float_columns(_written_out(self)))
+        return Dense(_float_columns(written_out(self)))
 
     def with_ones(self, centre: Floats) -> Matrix:
         return self._explicit().with_ones(centre)
@@ -220,9 +220,10 @@ def exact_float(*dtypes: np.dtype[np.generic]) -> type[np.floating]:
     return np.float32 if all(np.can_cast(dtype, np.float32) for dtype in dtypes) else np.float64
 
 
-def _written_out(design: Design) -> list[Array]:
+def written_out(design: Design) -> list[Array]:
+    """Dense matrices that have its columns, side by side."""
     if isinstance(design, Blocks):
-        return [matrix for part in design.parts for matrix in _written_out(part)]
+        return [matrix for part in design.parts for matrix in written_out(part)]
     if isinstance(design, Factor):
         return [(design.codes == design.first + np.arange(design.n_columns)[:, None]).T]
     return [design.matrix.toarray() if isinstance(design, Sparse) else design.matrix]

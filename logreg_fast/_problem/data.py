@@ -21,6 +21,7 @@ type Combine = Callable[[Any, Any], Any]
 
 MAX_PREDICTIONS = 2**31  # rows times classes: 16 GB of probabilities
 MAX_PARAMETERS = 2**27  # a fit holds about twenty vectors of them
+MANY_LEVELS = 250  # of an unpenalised factor, past which to eliminate them is the quicker
 MAX_HESSIAN = 20_000  # parameters in a Hessian returned to the caller: 3.2 GB
 
 

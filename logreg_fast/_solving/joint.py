@@ -87,7 +87,7 @@ class Joint:
 
     def solve(self, penalty: Penalty, settings: Settings, start: Floats | None) -> Solution:
         """`penalty` is on X's columns alone."""
-        if not self._eliminates(penalty):
+        if not self.eliminates(penalty):
             if not np.isfinite(self.objective.loss_gradient(self.data.layout.zeros())[1]).all():
                 self.rows.refuse_overflow()
             return solve(self.data, self._widened(penalty, True), settings, start)
@@ -107,12 +107,12 @@ class Joint:
 
     def follow(self, continuation: Continuation, strength: float, penalty: Penalty) -> Solution:
         """The next point of a path in the joint parameters."""
-        if not self._eliminates(penalty):
+        if not self.eliminates(penalty):
             return continuation.solve(strength, self._widened(penalty, True))
         start = continuation.extrapolate(math.log(strength), penalty)
         return self.solve(penalty, continuation.settings, start)
 
-    def _eliminates(self, penalty: Penalty) -> bool:
+    def eliminates(self, penalty: Penalty) -> bool:
         """Otherwise the effects are ordinary columns, to coordinate descent or to L-BFGS."""
         n_columns = self.rows.n_columns
         unpenalised = penalty.smooth and not penalty.covers_every_column()

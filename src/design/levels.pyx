@@ -5,7 +5,7 @@ cimport numpy as cnp
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from ..runtime.memory cimport data_of, new_array
+from ..runtime.memory cimport data_of, doubles_of, new_array
 
 cdef enum:  # the bits that say which outcomes a row has; neither, if it does not count
     NON_EVENT = 1
@@ -78,13 +78,26 @@ cdef class Levels(Owner):
             turn += 1
         return tallies, limits
 
+    def subtract(self, values, effects):
+        """From each row of `values`, in place, its levels' rows of `effects`."""
+        cdef Index f, i, j, width = values.shape[1]
+        cdef double* out = doubles_of(values, self.n_rows * width)
+        cdef const double* table = doubles_of(effects, self.n_levels * width)
+        cdef const double* own
+        with nogil:
+            for i in range(self.n_rows):
+                for f in range(self.n_factors):
+                    own = table + self.level(f, i) * width
+                    for j in range(width):
+                        out[i * width + j] -= own[j]
+
     def components(self, weights):
         """Join the levels of each later factor that share a level of the first, by union-find.
 
         Return each such level's component, as the lowest of its levels; and for each level of the
         first factor, a level of each other that it meets, or -1. Both count from the second's.
         """
-        cdef const double* counted = <double*>data_of(weights, self.n_rows)
+        cdef const double* counted = doubles_of(weights, self.n_rows)
         cdef Index f, j, k, n_first = self.firsts[1], count = self.n_factors - 1
         roots = new_array(self.n_levels - n_first, -1, cnp.NPY_INT32)
         met = new_array(n_first, count, cnp.NPY_INT32)
