@@ -110,6 +110,9 @@ def test_a_wide_fit_with_many_classes_keeps_each_columns_coefficients_together()
     estimator = lf.LogisticRegression().fit(X, y)
     assert estimator.coef_.flags.f_contiguous
     assert_array_equal(estimator.predict(X), y)
+    model = lf.fit(X, y, l2=1)
+    assert model.coef.strides[0] == model.coef.itemsize
+    assert_allclose(model.predict_proba(X), estimator.predict_proba(X))
 
 
 def test_an_offset_reaches_a_sparse_row():
