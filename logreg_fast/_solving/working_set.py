@@ -4,11 +4,14 @@ The set grows by its worst violators, as in Blitz (Johnson and Guestrin, 2015) a
 and others, 2018).
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from .._base.types import Floats, Indices
+from .._native import core
+from .._problem.blocks import Factor
 from .._problem.data import LocalData
 from .._problem.penalty import Penalty
 from .._problem.work import Work
@@ -20,12 +23,13 @@ ROWS_PER_KEPT = 4  # rows for each parameter, between those two
 LEAST_GROWTH, MOST_TALL_GROWTH = 50, 400  # columns
 ROWS_PER_ADDED = 100  # with this many rows for each, more parameters cost less than another round
 ADMITTED_SHARE = 1 / 6  # of the violators, when they flood in: most would leave again
-ENTERING_RATIO = 0.85  # a column this near to violating may well be needed next
-STAYING_RATIO = 0.8  # a column at zero with less makes way
+ENTERING_RATIO = 0.9  # a column this near to violating may well be needed next
+STAYING_RATIO = 0.85  # a column at zero with less makes way
 ROUGH = 0.2  # of the loss: a bound that will do while columns are still flooding in
 MOST_COPIED_SHARE = 0.7  # of the columns; past this, use them all in place
 LARGE_COPY, LARGE_COPIED_SHARE = 2**24, 0.1  # entries, and the share if X is also tall
 TALL = 10  # rows for each column
+ENTRIES_PER_COLUMN = 10  # that take as long to read as a column's gradient takes to look over
 
 
 def suits_working_set(data: LocalData, penalty: Penalty) -> bool:
@@ -35,51 +39,98 @@ def suits_working_set(data: LocalData, penalty: Penalty) -> bool:
     return data.n_columns * data.family.n_predictors > few
 
 
+class Gradients:
+    """The loss's gradient in every column, at several points for one read of X."""
+
+    def __init__(self, data: LocalData, intercept: bool) -> None:
+        self.data, self.design = data, data.design.compile()
+        self.objective = data.family.objective_type(  # which centres the design's columns
+            self.design, data.response.compile(), intercept or None, data.n_threads
+        )
+        # Whatever the family, a row's residual is the gradient in a column that marks only it.
+        marks = Factor(np.arange(data.n_rows, dtype=np.int32), data.n_rows)
+        self.by_row = data.with_design(marks).objective(False)
+
+    def at(self, chosen: LocalData, points: Sequence[Floats]) -> tuple[float, Floats]:
+        """The last loss, and a stack of gradients, at parameters for the `chosen` columns."""
+        data, layout, offset = self.data, self.data.layout, self.data.response.offset
+        etas = chosen.predictors(np.vstack(points)).reshape(data.n_rows, len(points), -1)
+        residuals = np.empty((len(points), layout.n_predictors, data.n_rows))
+        for w, eta, out in zip(points, etas.swapaxes(0, 1), residuals, strict=True):
+            eta = np.ascontiguousarray(eta if offset is None else eta + offset.reshape(eta.shape))
+            loss, by_row = self.by_row.loss_gradient_at_predictors(eta, layout.own(w))
+            out[:] = layout.slopes(by_row)
+        sums = core.column_sums(self.design, residuals.reshape(-1, data.n_rows), data.n_threads)
+        if not np.isfinite(loss + sums[-1].sum()):
+            data.refuse_overflow()
+        return loss, layout.linear.slopes(sums.reshape(len(points), *layout.linear.shape))
+
+
 class WorkingSet:
     """Solves one problem, or a path of them, keeping its columns and curvature while they serve."""
 
     def __init__(self, data: LocalData, penalty: Penalty) -> None:
         self.data, self.layout = data, data.layout
-        self.whole = data.objective(penalty.intercept)
+        self.gradients = Gradients(data, penalty.intercept)
         # Singleton columns of one row are collinear, and the lasso wants only the largest.
         self.dominated = data.design.dominated_singletons() if penalty.is_uniform_lasso else None
         self.columns: Indices = np.arange(0)
         self.solver: WarmSolver | None = None
         self.chosen = data  # only those columns
         self.loss, self.dual_norms = 0.0, np.zeros(0)  # at the last solution
+        self.effort = np.inf  # of the last solve on the set, over that of checking every column
 
     def solve(self, penalty: Penalty, settings: Settings, start: Floats | None) -> Solution:
-        w = self.whole.null_model() * penalty.intercept if start is None else start
+        w = self.gradients.objective.null_model() * penalty.intercept if start is None else start
         if self.solver is None:
-            self._measure(penalty, w)
+            active = np.flatnonzero(self.layout.slopes(w).any(axis=0))
+            self._measure(penalty, self.data.take_columns(active), self.layout.narrow(w, active))
         n_iter, work, n_violators = 0, Work(), self._count_violators(penalty)
         while True:
             rough = False
             if n_violators or self.solver is None:
-                rough = self._choose_columns(penalty, w, n_violators)
-                self.solver = WarmSolver(self.chosen, self.data)
+                rough = self.choose_columns(penalty, w)
             enough = max(settings.absolute_tol, ROUGH * self.loss * rough)
             budget = replace(settings, absolute_tol=enough, max_iter=settings.max_iter - n_iter)
-            solution = self.solver.solve(
-                penalty.take_columns(self.columns), budget, self.layout.narrow(w, self.columns)
-            )
+            solution = self.solve_within(penalty, budget, self.layout.narrow(w, self.columns))
             share = self.chosen.n_columns / self.data.n_columns
             n_iter, work = n_iter + solution.n_iter, work.plus(solution.work, share)
             if share < 1:
                 work = work.plus(Work(passes=1))
-                self._measure(penalty, solution.w)
+                self._measure(penalty, self.chosen, solution.w)
             w = self.layout.widen(solution.w, self.columns)
             n_violators = self._count_violators(penalty)
             if not (rough or n_violators) or not solution.converged:
                 return replace(solution, w=w, n_iter=n_iter, work=work)
 
-    def _measure(self, penalty: Penalty, w: Floats) -> None:
-        """Take every column's gradient, at parameters for the chosen ones."""
-        eta = self.chosen.predictors(w, self.data.response.offset)
-        self.loss, gradient = self.whole.loss_gradient_at_predictors(eta, self.layout.own(w))
-        if not np.isfinite(self.loss + gradient.sum()):
-            self.data.refuse_overflow()
-        self.dual_norms = penalty.dual_norms(self.layout.slopes(gradient))
+    def solve_within(self, penalty: Penalty, settings: Settings, start: Floats) -> Solution:
+        """On the chosen columns alone, whose parameters `start` and the solution have."""
+        assert self.solver is not None
+        solution = self.solver.solve(penalty.take_columns(self.columns), settings, start)
+        check = self.data.design.n_entries + ENTRIES_PER_COLUMN * self.data.n_columns
+        reads = solution.work.passes + solution.work.products
+        self.effort = reads * self.chosen.design.n_entries / check
+        return solution
+
+    def certify(
+        self, penalties: Sequence[Penalty], solutions: Sequence[Solution]
+    ) -> Iterator[Solution]:
+        """Those of `solve_within`, for the whole problem, until one proves to leave a violator."""
+        self.loss, gradients = self.gradients.at(self.chosen, [each.w for each in solutions])
+        share, check = self.chosen.n_columns / self.data.n_columns, Work(1 / len(solutions))
+        for penalty, solution, gradient in zip(penalties, solutions, gradients, strict=True):
+            self._take_gradient(penalty, gradient)
+            if self._count_violators(penalty) or not solution.converged:
+                return
+            w = self.layout.widen(solution.w, self.columns)
+            yield replace(solution, w=w, work=check.plus(solution.work, share))
+
+    def _measure(self, penalty: Penalty, chosen: LocalData, w: Floats) -> None:
+        self.loss, (gradient,) = self.gradients.at(chosen, [w])
+        self._take_gradient(penalty, gradient)
+
+    def _take_gradient(self, penalty: Penalty, gradient: Floats) -> None:
+        self.dual_norms = penalty.dual_norms(gradient)
         if self.dominated is not None:
             self.dual_norms *= ~self.dominated
 
@@ -90,13 +141,14 @@ class WorkingSet:
         violators[self.columns] = False
         return int(np.count_nonzero(violators))
 
-    def _choose_columns(self, penalty: Penalty, w: Floats, n_violators: int) -> bool:
-        """Also return whether so many wanted in that more will follow."""
+    def choose_columns(self, penalty: Penalty, w: Floats, reach: float = 1) -> bool:
+        """To serve down to `reach` times l1. Return whether so many want in that more will follow."""
+        n_violators = self._count_violators(penalty)
         ratios = penalty.kkt_ratios(self.dual_norms)
         needed = (self.layout.slopes(w) != 0).any(axis=0) | ~(ratios < np.inf)
         n_active = int(np.count_nonzero(needed))
         needed[self.columns] |= ratios[self.columns] > STAYING_RATIO
-        candidates = np.flatnonzero((ratios > ENTERING_RATIO) & ~needed)
+        candidates = np.flatnonzero((ratios > min(ENTERING_RATIO, reach)) & ~needed)
         if len(candidates) > (growth := self._growth(n_active, n_violators)):
             candidates = candidates[np.argpartition(ratios[candidates], -growth)[-growth:]]
         needed[candidates] = True
@@ -105,6 +157,7 @@ class WorkingSet:
             needed[:] = True
         self.columns = np.flatnonzero(needed)
         self.chosen = self.data.take_columns(self.columns)
+        self.solver = WarmSolver(self.chosen, self.data)
         return not needed.all() and n_violators > 2 + n_active / 2
 
     def _growth(self, n_active: int, n_violators: int) -> int:

@@ -8,29 +8,81 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
+from libc.string cimport memmove
 
+from ..linalg.vectors cimport real
 from ..platform cimport Index
 from ..runtime.memory cimport data_of, doubles_of, new_array
+from ..runtime.team cimport Task, Team
 from .csr cimport Compressed, CsrDesign
 
+# Speed
+cdef const double ENTRY_COST = 1  # nanoseconds
 
-def select_columns(CsrDesign design not None, columns):
+
+@cython.final
+cdef class Selection(Task):
+    """Each chunk of rows writes its entries from the place where they began in the source."""
+
+    cdef CsrDesign source
+    cdef Builder out
+    cdef const int* places  # of each column; -1 to leave it out
+
+    cdef void work(self, int chunk) noexcept nogil:
+        cdef Index first = self.boundary(chunk, self.source.n_rows)
+        cdef Index last = self.boundary(chunk + 1, self.source.n_rows)
+        if self.source.x.single:
+            select_entries(self, <float*>self.source.x.values, first, last)
+        else:
+            select_entries(self, <double*>self.source.x.values, first, last)
+
+    cdef void close_gaps(self) noexcept nogil:
+        cdef Index i, first, last, start, end, count
+        cdef int chunk
+        for chunk in range(1, self.n_chunks):
+            first = self.boundary(chunk, self.source.n_rows)
+            last = self.boundary(chunk + 1, self.source.n_rows)
+            start, end = self.source.x.starts[first], self.out.starts[first]
+            count = self.out.starts[last] - start if last > first else 0
+            memmove(self.out.values + end, self.out.values + start, count * sizeof(double))
+            memmove(self.out.indices + end, self.out.indices + start, count * sizeof(int))
+            for i in range(first, last):
+                self.out.starts[i + 1] -= start - end
+
+
+cdef void select_entries(
+    Selection task, const real* values, Index first, Index last
+) noexcept nogil:
+    cdef Compressed x = task.source.x
+    cdef const int* places = task.places
+    cdef double* kept_values = task.out.values
+    cdef int* kept_indices = task.out.indices
+    cdef Index i, k, count = x.starts[first]
+    cdef int place
+    for i in range(first, last):
+        for k in range(x.starts[i], x.starts[i + 1]):
+            place = places[x.indices[k]]
+            kept_values[count], kept_indices[count] = values[k], place
+            count += place >= 0
+        task.out.starts[i + 1] = count
+
+
+def select_columns(CsrDesign design not None, columns, int n_threads=0):
     """Return the values, indices and starts of the matrix with only those columns."""
     cdef const Index* chosen = <Index*>data_of(columns, len(columns), cnp.NPY_INTP)
     targets = new_array(design.n_columns, -1, cnp.NPY_INT)
     targets.fill(-1)
     cdef int* places = <int*>cnp.PyArray_DATA(targets)
-    cdef Index i, k, count = 0
-    cdef Compressed x = design.x
+    cdef Index k
     for k in range(len(columns)):
         places[chosen[k]] = k
-    cdef Builder out = Builder(design)
+    cdef Selection task = Selection()
+    task.source, task.out, task.places, task.team = design, Builder(design), places, Team(n_threads)
+    task.n_chunks = task.team.chunks_for(ENTRY_COST * design.n_entries)
     with nogil:
-        for i in range(design.n_rows):
-            for k in range(x.starts[i], x.starts[i + 1]):
-                count = out.offer(count, places[x.indices[k]], design.value(k))
-            out.starts[i + 1] = count
-    return out.arrays()
+        task.team.run(task)
+        task.close_gaps()
+    return task.out.arrays()
 
 
 cdef cnp.ndarray count_by_column(CsrDesign design):

@@ -196,7 +196,7 @@ cdef class GramQuadratic(Quadratic):
         """Unless `briefly`, go on a while, to spare the free set some of its changes."""
         if not self.penalty.separable:
             self.read_diagonal()
-            return self.take_proximal_step()
+            return self.drop_vanishing() + self.take_proximal_step()
         cdef double total = 0, last
         cdef Index j, k, _, nonzero = 0
         for j in range(self.size):

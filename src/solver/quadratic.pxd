@@ -45,6 +45,7 @@ cdef class Quadratic(Owner):
     # These serve them all.
     cdef void centre(self, const double* gradient, double* out) noexcept nogil
     cdef void follow_with_intercepts(self, double* move) noexcept nogil
+    cdef double drop_vanishing(self) except? -1 nogil
     cdef double take_proximal_step(self) except? -1 nogil
     cdef double take_projected_step(self, const double* face, bint* whole) except? -1 nogil
     cdef double take_move(self) noexcept nogil

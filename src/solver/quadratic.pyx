@@ -63,6 +63,23 @@ cdef class Quadratic(Owner):
             j = self.problem.layout.intercept(k)
             move[j] -= dot(self.means + j, move + j, self.problem.layout.width)
 
+    cdef double drop_vanishing(self) except? -1 nogil:
+        """Zero what the proximal map would, if that pays, and return the gain.
+
+        Newton's steps on a curved penalty may only shrink it, time after time.
+        """
+        cdef Index j, count = 0
+        self.centre(self.gradient, self.slopes)
+        self.penalty.shrink(self.w, self.slopes, self.curvatures, self.move)
+        for j in range(self.size):
+            self.move[j] = -self.w[j] if self.move[j] == 0 else 0
+            count += self.move[j] != 0
+        if count == 0:
+            return 0
+        self.follow_with_intercepts(self.move)
+        self.multiply(self.move, self.image)
+        return self.take_move()
+
     cdef double take_proximal_step(self) except? -1 nogil:
         """Go towards the proximal point as far as pays (Tseng and Yun 2009); return the gain."""
         self.centre(self.gradient, self.slopes)

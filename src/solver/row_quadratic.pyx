@@ -13,6 +13,7 @@ from ..hessian.hessian cimport DIAGONAL_DISTRUST
 from ..linalg.vectors cimport add_scaled, clear, combine, copy, dot, multiply_each
 from ..objective.objective cimport DIAGONAL, MAX_OVERSTATEMENT, Request
 from ..objective.problem cimport Point, Problem
+from ..objective.surrogate cimport Surrogate, surrogate_for
 from ..platform cimport Index
 from .quadratic cimport Quadratic
 from .schedule cimport Schedule
@@ -20,20 +21,30 @@ from .schedule cimport Schedule
 # Correctness. What is left is measured by the proximal gradient step's squared length. A gain that
 # may end the fit is reported only once that has fallen to this share of what it was.
 cdef const double NEAR_AIM = 5e-3
+# A product may come from a copy of X with 8 significant bits. Its errors add about 3e-6 of the
+# curvature that the columns have apart, so it is believed only if it shows a hundred times that.
+cdef const double LEAST_ROUGH_CURVATURE = 3e-4
+cdef const double LEAST_SQUARES = 1e-20, MOST_SQUARES = 1e20  # of a column; safe in float32
 
 # Speed. Farther off, the share is FORCING * gain / objective, since the model is no better than
 # that, or AIM_FORCING * aim / gain, which leaves the next step to be the last.
-cdef const double FORCING = 8, LOOSEST = 0.1, AIM_FORCING = 0.1
-cdef const double PROPORTION = 4  # of all that is left, to what is left on the free set
+cdef const double FORCING = 4, LOOSEST = 0.1, AIM_FORCING = 0.1
+cdef const double PROPORTION = 3  # of all that is left, to what is left on the free set
+cdef const double MOST_SPILL = 0.05  # of the gain; columns that nearly cancel make it cost far more
 cdef enum:
     FIRST_LIMIT = 80  # products for a model,
     LIMIT_GROWTH = 2  # and one more for this many spent on earlier ones
     LAST_LIMIT = 1000
+    EXACT_PRODUCTS = 2  # before the copy is made
 
 
 @cython.final
 cdef class RowQuadratic(Quadratic):
     cdef DiagonalHessian diagonal
+    cdef Surrogate coarse
+    cdef bint suits_single
+    cdef double* here  # where the objective is
+    cdef double* squares  # of the columns as they are stored, under the IRLS weights
     cdef double* face  # w, but with the violators at their proximal point
     cdef double* residual  # the gradient on the free set, after `newton`
     cdef double* search
@@ -45,13 +56,23 @@ cdef class RowQuadratic(Quadratic):
 
     def __cinit__(self, Problem problem, Schedule schedule):
         self.diagonal = DiagonalHessian(problem)
-        self.means, self.face = self.diagonal.means, self.allocate(5 * self.size)
+        self.means, self.face = self.diagonal.means, self.allocate(7 * self.size)
         self.residual, self.search = self.face + self.size, self.face + 2 * self.size
         self.product, self.ahead = self.face + 3 * self.size, self.face + 4 * self.size
+        self.squares, self.here = self.face + 5 * self.size, self.face + 6 * self.size
 
     cdef int update(self, Request request, double scale) except -1 nogil:
+        cdef Index j, k, first
         self.schedule.charge(self.problem.objective.costs.gradient)
-        return self.diagonal.update(Request(DIAGONAL, INFINITY, False, False), scale)
+        self.diagonal.update(Request(DIAGONAL, INFINITY, False, False), scale)
+        cdef const double* variances = self.diagonal.variances
+        self.suits_single = True
+        for k in range(self.problem.layout.n_predictors):
+            first = self.problem.layout.intercept(k)
+            for j in range(first, first + self.problem.layout.width):
+                self.squares[j] = variances[j] + variances[first] * self.means[j] ** 2
+                self.suits_single &= LEAST_SQUARES < (self.squares[j] or 1) < MOST_SQUARES
+        return 0
 
     cdef double bound(self, Point* here, double decrement) noexcept nogil:
         """Conjugate gradients may miss a flat direction, so the KKT conditions must nearly hold.
@@ -72,13 +93,35 @@ cdef class RowQuadratic(Quadratic):
         return max(MAX_OVERSTATEMENT * decrement, total)
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
-        self.n_products += 1
         self.problem.objective.team.check_signals()
-        return self.problem.multiply(v, out)
+        if self.n_products == EXACT_PRODUCTS:
+            self.make_copy(out)
+        self.n_products += 1
+        if self.coarse is None or not self.suits_single or not self.multiply_roughly(v, out):
+            self.problem.multiply(v, out)
+        return 0
+
+    cdef int make_copy(self, double* spare) except -1 nogil:
+        with gil:
+            self.coarse = surrogate_for(self.problem.objective)
+        if self.coarse is not None:
+            self.coarse.evaluate(self.here, spare)
+        return 0
+
+    cdef int multiply_roughly(self, const double* v, double* out) except -1 nogil:
+        """Return whether the product is to be believed."""
+        cdef double apart = 0
+        cdef Index j
+        self.coarse.multiply(v, out)
+        self.penalty.add_ridge(v, out)
+        for j in range(self.size):
+            apart += self.squares[j] * v[j] * v[j]
+        return LEAST_ROUGH_CURVATURE * apart < dot(v, out, self.size) < INFINITY
 
     cdef double minimise(self, double scale, double target, double aim) except? -1 nogil:
         cdef double gain
         combine(self.curvatures, 1, self.diagonal.variances, 1, self.penalty.l2, self.size)
+        copy(self.here, self.w, self.size)
         self.scale, self.aim, self.gain = scale, aim, 0
         self.limit = self.n_products + min(
             FIRST_LIMIT + self.n_products // LIMIT_GROWTH, LAST_LIMIT
@@ -86,6 +129,8 @@ cdef class RowQuadratic(Quadratic):
         self.first_left = self.measure_left(self.w, self.gradient)
         while True:
             gain = self.take_newton_step() or self.take_proximal_step()
+            if not self.penalty.separable:
+                gain += self.drop_vanishing()
             self.gain += gain + self.problem.symmetry.least_lasso(self.w)
             if gain == 0 or self.is_done(self.measure_left(self.w, self.gradient), self.gain):
                 return self.gain
@@ -119,7 +164,8 @@ cdef class RowQuadratic(Quadratic):
         for j in range(self.size):
             whole &= self.move[j] == self.newton[j]
         gain = self.take_move() if whole else 0
-        return gain or self.take_projected_step(self.face, &whole)
+        gain = gain or self.take_projected_step(self.face, &whole)
+        return gain
 
     cdef int iterate(self) except -1 nogil:
         """Approach Newton's step in `newton`, with the Hessian times that in `image`."""
@@ -148,7 +194,16 @@ cdef class RowQuadratic(Quadratic):
             norm = self.precondition()
             if left > PROPORTION * norm or self.is_done(left, gain):
                 break
+            if self.measure_spill() > MOST_SPILL * (gain - self.gain):
+                break
         return 0
+
+    cdef double measure_spill(self) noexcept nogil:
+        """What it would cost, by the diagonal, to stop `newton` at its breakpoints."""
+        self.penalty.stop_at_breakpoints(self.face, self.w, 1, self.newton, self.move)
+        add_scaled(self.move, -1, self.newton, self.size)
+        multiply_each(self.move, self.move, self.size)
+        return dot(self.move, self.curvatures, self.size) / 2
 
     cdef double precondition(self) noexcept nogil:
         """Divide `residual` by the diagonal, into `slopes`, and return their product."""
