@@ -142,7 +142,7 @@ class WorkingSet:
         return int(np.count_nonzero(violators))
 
     def choose_columns(self, penalty: Penalty, w: Floats, reach: float = 1) -> bool:
-        """To serve down to `reach` times l1. Return whether so many want in that more will follow."""
+        """To serve down to `reach` times l1. Return whether they flood in, so more will follow."""
         n_violators = self._count_violators(penalty)
         ratios = penalty.kkt_ratios(self.dual_norms)
         needed = (self.layout.slopes(w) != 0).any(axis=0) | ~(ratios < np.inf)

@@ -21,6 +21,39 @@ cdef const double ENTRY_COST = 1  # nanoseconds
 
 
 @cython.final
+cdef class Builder:
+    """Space for a matrix with no more entries than `design`. Only what is written is paged in."""
+
+    cdef tuple buffers
+    cdef double* values
+    cdef int* indices
+    cdef int64_t* starts
+
+    def __cinit__(self, CsrDesign design):
+        cdef Index size = design.n_entries + 1, n_starts = design.n_rows + 1
+        self.buffers = (
+            new_array(size), new_array(size, -1, cnp.NPY_INT),
+            new_array(n_starts, -1, cnp.NPY_INT64),
+        )
+        self.values = doubles_of(self.buffers[0], size)
+        self.indices = <int*>data_of(self.buffers[1], size, cnp.NPY_INT)
+        self.starts = <int64_t*>data_of(self.buffers[2], n_starts, cnp.NPY_INT64)
+        self.starts[0] = 0
+
+    cdef inline Index offer(self, Index count, int column, double value) noexcept nogil:
+        """Add an entry, without a branch, unless its column is negative; return the new count."""
+        self.values[count], self.indices[count] = value, column
+        return count + (column >= 0)
+
+    cdef tuple arrays(self):
+        values, indices, starts = self.buffers
+        cdef Index count = self.starts[len(starts) - 1]
+        values.resize(count, refcheck=False)
+        indices.resize(count, refcheck=False)
+        return values, indices, starts
+
+
+@cython.final
 cdef class Selection(Task):
     """Each chunk of rows writes its entries from the place where they began in the source."""
 
@@ -38,16 +71,17 @@ cdef class Selection(Task):
 
     cdef void close_gaps(self) noexcept nogil:
         cdef Index i, first, last, start, end, count
+        cdef int64_t* starts = self.out.starts
         cdef int chunk
         for chunk in range(1, self.n_chunks):
             first = self.boundary(chunk, self.source.n_rows)
             last = self.boundary(chunk + 1, self.source.n_rows)
-            start, end = self.source.x.starts[first], self.out.starts[first]
-            count = self.out.starts[last] - start if last > first else 0
+            start, end = self.source.x.starts[first], starts[first]
+            count = starts[last] - start if last > first else 0
             memmove(self.out.values + end, self.out.values + start, count * sizeof(double))
             memmove(self.out.indices + end, self.out.indices + start, count * sizeof(int))
             for i in range(first, last):
-                self.out.starts[i + 1] -= start - end
+                starts[i + 1] -= start - end
 
 
 cdef void select_entries(
@@ -67,7 +101,7 @@ cdef void select_entries(
         task.out.starts[i + 1] = count
 
 
-def select_columns(CsrDesign design not None, columns, int n_threads=0):
+def select_columns(CsrDesign design not None, columns, int n_threads=1):
     """Return the values, indices and starts of the matrix with only those columns."""
     cdef const Index* chosen = <Index*>data_of(columns, len(columns), cnp.NPY_INTP)
     targets = new_array(design.n_columns, -1, cnp.NPY_INT)
@@ -153,36 +187,3 @@ def merge_singletons(CsrDesign design not None, double least_saving):
                 width += 1
             out.starts[i + 1] = count
     return out.arrays(), width, targets, loadings
-
-
-@cython.final
-cdef class Builder:
-    """Space for a matrix with no more entries than `design`. Only what is written is paged in."""
-
-    cdef tuple buffers
-    cdef double* values
-    cdef int* indices
-    cdef int64_t* starts
-
-    def __cinit__(self, CsrDesign design):
-        cdef Index size = design.n_entries + 1, n_starts = design.n_rows + 1
-        self.buffers = (
-            new_array(size), new_array(size, -1, cnp.NPY_INT),
-            new_array(n_starts, -1, cnp.NPY_INT64),
-        )
-        self.values = doubles_of(self.buffers[0], size)
-        self.indices = <int*>data_of(self.buffers[1], size, cnp.NPY_INT)
-        self.starts = <int64_t*>data_of(self.buffers[2], n_starts, cnp.NPY_INT64)
-        self.starts[0] = 0
-
-    cdef inline Index offer(self, Index count, int column, double value) noexcept nogil:
-        """Add an entry, without a branch, unless its column is negative; return the new count."""
-        self.values[count], self.indices[count] = value, column
-        return count + (column >= 0)
-
-    cdef tuple arrays(self):
-        values, indices, starts = self.buffers
-        cdef Index count = self.starts[len(starts) - 1]
-        values.resize(count, refcheck=False)
-        indices.resize(count, refcheck=False)
-        return values, indices, starts
