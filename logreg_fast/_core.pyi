@@ -244,7 +244,6 @@ class Goal(IntEnum):
     SLOPE = 0
     LIMIT = 1
     SCORE = 2
-    SHAPE = 3
 
 @final
 class Covariates:
@@ -261,7 +260,7 @@ class Covariates:
 class Scanner:
     n_passes: int
     def __init__(
-        self, covariates: Covariates, frequencies: _Floats, least_share: float, rounding: float
+        self, covariates: Covariates, frequencies: _Floats, least_share: float, rounding: float, firth: bool
     ) -> None: ...
     def scan(self, design: Design, goal: Goal) -> _Floats: ...
 

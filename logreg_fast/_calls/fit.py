@@ -84,7 +84,8 @@ def fit(
             `w` of `Objective`.
         tol: The objective ends within this relative distance of its minimum.
         max_iter: The most steps to take.
-        n_threads: By default, all that OMP_NUM_THREADS, threadpoolctl and CPU affinity allow.
+        n_threads: By default, all that OMP_NUM_THREADS, threadpoolctl, CPU affinity and a
+            container's CPU quota allow.
         progress: Show a progress bar.
 
     >>> model = fit([1, 2, 3, 4, 5, 6], [28, 53, 93, 126, 172, 197], trials=250)
