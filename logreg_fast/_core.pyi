@@ -92,7 +92,7 @@ class GroupLasso(Penalty):
         l2: _PerColumn,
         frozen: _Flags | None,
         l1: _PerColumn,
-        groups: _Places,
+        labels: _Places,
     ) -> None: ...
 
 # src/family
@@ -260,7 +260,12 @@ class Covariates:
 class Scanner:
     n_passes: int
     def __init__(
-        self, covariates: Covariates, frequencies: _Floats, least_share: float, rounding: float, firth: bool
+        self,
+        covariates: Covariates,
+        frequencies: _Floats,
+        least_share: float,
+        rounding: float,
+        firth: bool,
     ) -> None: ...
     def scan(self, design: Design, goal: Goal) -> _Floats: ...
 
@@ -405,11 +410,20 @@ class Elimination:
     def regress(
         self, weights: _Floats, gradient: _Floats | None, tolerance: float
     ) -> tuple[_Floats, _Floats]: ...
+    def follow(self, objective: LocalObjective) -> None: ...
     def reduced(self) -> tuple[_Floats, _Floats]: ...
 
 def eliminating_solver(
-    objective: Objective, penalty: Penalty, elimination: Elimination
+    objective: Objective,
+    penalty: Penalty,
+    elimination: Elimination,
+    model: ReducedModel,
+    nonsmooth: Penalty | None,
 ) -> Solver: ...
+
+@final
+class ReducedModel(Objective):
+    def __init__(self, whole: Objective, n_columns: int) -> None: ...
 
 MOST_IN_STEP: Final[int]
 

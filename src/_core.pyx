@@ -7,6 +7,7 @@ from logreg_fast._core.linalg.elementwise import elementwise
 
 from logreg_fast._core.inputs.indices import survey_indices
 from logreg_fast._core.inputs.labels import code_binary
+from logreg_fast._core.inputs.sets import log_odds_within_sets, order_sets, within_sets
 
 from logreg_fast._core.layout import Layout
 
@@ -26,13 +27,13 @@ from logreg_fast._core.penalty.group import GroupLasso
 from logreg_fast._core.penalty.penalty import Penalty
 
 from logreg_fast._core.family.binomial import Binomial, Logit, log_binomial_coefficients
-from logreg_fast._core.family.conditional import Conditional, log_odds_within_sets
+from logreg_fast._core.family.conditional import Conditional
 from logreg_fast._core.family.family import Family, Link
 from logreg_fast._core.family.multinomial import Multinomial, Softmax
 from logreg_fast._core.family.ordinal import CumulativeLogit, Ordinal
 
 from logreg_fast._core.objective.clusters import cluster_sums
-from logreg_fast._core.objective.conditional import ConditionalObjective, order_sets, within_sets
+from logreg_fast._core.objective.conditional import ConditionalObjective
 from logreg_fast._core.objective.curvature import gram
 from logreg_fast._core.objective.firth import FirthObjective
 from logreg_fast._core.objective.local import LocalObjective
@@ -46,7 +47,7 @@ from logreg_fast._core.objective.scan import Covariates
 from logreg_fast._core.hessian.elimination import Elimination
 
 from logreg_fast._core.solver.batch import minimise_each
-from logreg_fast._core.solver.eliminating import eliminating_solver
+from logreg_fast._core.solver.eliminating import ReducedModel, eliminating_solver
 from logreg_fast._core.solver.lockstep import MOST_IN_STEP, Lockstep
 from logreg_fast._core.solver.loop import Solver
 from logreg_fast._core.solver.scan import Goal, Scanner
@@ -57,7 +58,7 @@ __all__ = [
     "Covariates", "CsrDesign", "CumulativeLogit", "DenseDesign", "Design", "ElasticNet",
     "Elimination", "FactorDesign", "Family", "FirthObjective", "Goal", "GroupLasso", "Layout",
     "Levels", "Link", "LocalObjective", "Lockstep", "Logit", "MAX_FACTORED", "MOST_IN_STEP",
-    "Multinomial", "Objective", "Ordinal", "OrdinalObjective", "Output", "Penalty",
+    "Multinomial", "Objective", "Ordinal", "OrdinalObjective", "Output", "Penalty", "ReducedModel",
     "RemoteObjective", "SMALL_SIZE", "Scanner", "Shape", "Softmax", "Solver", "Structure",
     "Verdict", "by_columns", "cholesky", "cluster_sums", "code_binary", "column_extremes",
     "column_sums", "default_threads", "dominated_singletons", "elementwise", "eliminating_solver",

@@ -25,8 +25,9 @@ from .._inputs.arrays import as_real, check_aligned
 from .._inputs.features import read_fitted
 from .._inputs.options import flag
 from .._inputs.source import Source
+from .fitted import read_only
 from .migration import upgraded
-from .model import Model, read_only
+from .model import Model
 from .statistics import Statistics
 from .table import Interval, OddsRatios
 lazy from .._inputs.variables import as_table

@@ -21,8 +21,9 @@ from .._native import core
 from .._problem.design import OVERFLOW
 from .._problem.families import family_record, read_family
 from .._problem.layout import Layout
+from .fitted import Fitted, ReadOnly, read_only
 from .migration import upgraded
-from .model import Fitted, Model, ReadOnly, read_only
+from .model import Model
 from .order import order_for
 from .saved_terms import encoding_record, read_encoding
 lazy from .saved_fits import to_record

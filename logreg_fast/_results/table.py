@@ -11,7 +11,7 @@ lazy import pandas as pd
 
 from .._base.public import public
 from .._base.types import Floats
-from .model import ReadOnly
+from .fitted import ReadOnly
 
 LEAST_P_VALUE = 1e-300  # a little below this, the tail underflows
 MOST_ROWS, ROWS_AT_EACH_END = 60, 5  # that a table of observations shows

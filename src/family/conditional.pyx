@@ -17,8 +17,8 @@ from libc.math cimport INFINITY, M_PI, NAN, cos, exp, fabs, log, sin, sqrt
 
 from ..linalg.elementary cimport exp_negative, log1p_positive, sigmoid_of
 from ..linalg.products cimport row_of
-from ..linalg.vectors cimport MAX_BLOCK, clear, copy, fill
-from ..runtime.memory cimport data_of, doubles_of, new_array
+from ..linalg.vectors cimport MAX_BLOCK, clear, copy
+from ..runtime.memory cimport data_of
 from .family cimport DAMPED_MARGIN, TINY, Term, damped
 
 # What the transform leaves out is under exp(-NEGLECTED): counts far from m, by Bernstein's
@@ -26,7 +26,6 @@ from .family cimport DAMPED_MARGIN, TINY, Term, damped
 cdef const double NEGLECTED = 42
 cdef const double CENTRED = 0.25  # events by which the trials' mean may miss m
 cdef const double SMALL_PRODUCT = 1e-200  # its logarithm is taken before it underflows
-cdef const double ALONE = 1e100  # the log-odds of a row that has no rival
 cdef enum:
     MAX_FREQUENCIES = 36  # those two limits leave no more
     MAX_TILTS = 4000  # enough to bisect the whole range of float64
@@ -375,33 +374,3 @@ cdef void curve_several(
                 for j in range(count):
                     product[j] += a * real[k][j] - b * imaginary[k][j]
         column += PANEL
-
-
-def log_odds_within_sets(predictors, sets, Index n_sets):
-    """That each row is its set's one event. `sets` numbers them, in any order."""
-    cdef Index i, s, n = len(sets)
-    cdef const double* z = doubles_of(predictors, n)
-    cdef const Index* codes = <Index*>data_of(sets, n, cnp.NPY_INTP)
-    result, workspace = new_array(n), new_array(3, n_sets)
-    cdef double* out = doubles_of(result, n)
-    cdef double* first = doubles_of(workspace, 3 * n_sets)  # the largest predictor
-    cdef double* second = first + n_sets
-    cdef double* rest = second + n_sets  # the sum of exp(z - second), but for the largest
-    fill(first, -INFINITY, 2 * n_sets)
-    clear(rest, n_sets)
-    for i in range(n):
-        s = codes[i]
-        first[s], second[s] = max(first[s], z[i]), max(second[s], min(first[s], z[i]))
-    for i in range(n):
-        s = codes[i]
-        out[i] = exp(z[i] - second[s]) if z[i] <= second[s] else 0
-        rest[s] += out[i]
-    for i in range(n):
-        s = codes[i]
-        if z[i] > second[s]:
-            out[i] = z[i] - second[s] - log(rest[s]) if rest[s] else ALONE
-        else:
-            out[i] = z[i] - first[s] - log(
-                (first[s] > second[s]) + (rest[s] - out[i]) * exp(second[s] - first[s])
-            )
-    return result
