@@ -10,11 +10,12 @@ from tables.frames import as_arrow, as_polars, survey
 
 import logreg_fast as lf
 
+# Under the lasso alone, the two levels of a factor could share their difference in any way.
 OPTIONS = [
     {},
     {"intercept": False},
     {"l2": 1},
-    {"l1": 1, "standardize": True},
+    {"l1": 1, "l2": 1, "standardize": True},
     {"l2": 1, "penalty_factor": [1, 0, 1, 1, 0]},
     {"l1": 1, "penalty_factor": [1, 0, 1, 0, 1]},
     {"bounds": (-9, None)},
