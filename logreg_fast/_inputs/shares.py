@@ -8,7 +8,7 @@ from .._base.libraries import is_sparse
 from .._base.messages import counted, quoted, refuse
 from .._problem.family import Multinomial
 from .._problem.response import Response
-from .arrays import as_finite
+from .arrays import as_finite, as_real
 from .frames import column_names
 from .labels import Order, narrowed
 
@@ -21,7 +21,7 @@ def read_shares(y: Any, n_rows: int, order: Order | None) -> Response:
     A row's total counts as its trials, unless every row sums to 1.
     """
     names, values = column_names(y), y.toarray() if is_sparse(y) else y
-    length, count = np.shape(values)
+    length, count = (values := as_real(values, "y")).shape
     if count == 2:
         raise ValueError(
             f"y has shape {(length, count)}, and libraries differ on which of two columns is the "

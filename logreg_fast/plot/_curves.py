@@ -127,13 +127,16 @@ def calibration(
     if index(n_bins) < 1:
         raise ValueError(f"n_bins must be at least 1, but is {n_bins}")
     others = {"trials": trials, "weights": weights, "offset": offset}
+    model = result.model if isinstance(result, Inference) else result
+    if require(model, Model, "result", "fit or infer")._family.name == "matched":
+        raise ValueError("calibration is not built for matched fits")
     if isinstance(result, Inference):
         rows = _read(result, "calibration", X, y, **others)
-        model, y = result.model, result._source.labels(rows, "calibration")
+        y = result._source.labels(rows, "calibration")
         eta = result._predict(result._design(rows.X), rows.others["offset"]).eta
         predicted = model._family.inverse_link(eta, PROBABILITIES)
     else:
-        model, rows = require(result, Model, "result", "fit or infer"), Rows(X, y, others, None)
+        rows = Rows(X, y, others, None)
         if y is None or is_dask(X):
             raise TypeError("calibration of a Model needs X and y, in memory")
         check_aligned(X=X, y=y, **others)

@@ -1,5 +1,7 @@
 """What is particular to the conditional logit."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -109,6 +111,16 @@ def test_missing_values():
     case.X[7, 2] = np.nan
     with pytest.raises(ValueError, match="row 7, column 2"):
         lf.fit(case.X, case.y, **case.options)
+
+
+def test_what_would_treat_rows_alone_is_refused():
+    case = matched()
+    result = lf.infer(case.X, case.y, **case.options)
+    for method in (result.diagnostics, partial(lf.plot.calibration, result)):
+        with pytest.raises(ValueError, match="not built for matched"):
+            method(case.X, case.y)
+    with pytest.raises(ValueError, match="not built for matched"):
+        result.predict_interval(case.X)
 
 
 @pytest.mark.parametrize("folds", [3, KFold(3), GroupKFold(3), StratifiedKFold(3)], ids=str)
