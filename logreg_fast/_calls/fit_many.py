@@ -147,17 +147,15 @@ def _fit_small(batch: Batch, penalty: Penalty, limits: Settings, threads: int, f
     run_in_threads(fit_share, n_shares, threads or core.default_threads())
     if batch.response.trials is not None:
         for i in np.flatnonzero(fits.converged).tolist():
-            fits.log_likelihood[i] += batch.response_of(i).log_constant()
+            fits.log_likelihood[i] += batch.log_constant(i)
 
 
 def _fit_in_step(
     batch: Batch, penalty: Penalty, settings: Settings, threads: int, fits: Fits
 ) -> Mask:
     """Fit the problems together, if they share a wide X. Mark those that now have a start."""
-    started, left = (
-        np.zeros_like(fits.converged),
-        np.flatnonzero(~fits.converged & (batch.counts > 0)),
-    )
+    started = np.zeros_like(fits.converged)
+    left = np.flatnonzero(~fits.converged & (batch.counts > 0))
     if not len(left) or (batch.counts[left] < batch.design.n_rows).any():
         return started
     data, count = batch.room_for(left, threads), threads or core.default_threads()
@@ -169,10 +167,7 @@ def _fit_in_step(
         for share in shares:
             responses = ((i, batch.response_of(i)) for i in share.tolist())
             for i, w, loss, n_iter, settled in shared.fit_each(responses, settings, is_abandoned):
-                constant = (
-                    0 if batch.response.trials is None else batch.response_of(i).log_constant()
-                )
-                fits.put(i, w, constant - loss, n_iter, settled)
+                fits.put(i, w, batch.log_constant(i) - loss, n_iter, settled)
                 started[i] = np.isfinite(loss)
 
     share_out(work, [left[k::count] for k in range(count)], count)

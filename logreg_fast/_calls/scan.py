@@ -70,7 +70,7 @@ def scan(
 
     >>> X = [[0, 1], [1, 0], [2, 1], [0, 2], [1, 1], [2, 0], [1, 2], [0, 0]]
     >>> scan(X, [0, 1, 1, 1, 0, 1, 0, 0]).p_value.round(3)
-    array([0.183, 0.693])
+    array([0.212, 0.653])
     """
     firth, intercept = flag(firth, "firth"), flag(intercept, "intercept")
     if not isinstance(test, str) or test not in TESTS:

@@ -72,6 +72,9 @@ class Batch(NamedTuple):
         _, first, count = self.ranges[problem]
         return self.response.take(slice(first, first + count))
 
+    def log_constant(self, problem: int) -> float:
+        return 0.0 if self.response.trials is None else self.response_of(problem).log_constant()
+
     def room_for(self, problems: Indices, n_threads: int) -> LocalData:
         """The first rows, as many as the largest of `problems` has."""
         rows = slice(self.counts[problems].max())

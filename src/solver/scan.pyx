@@ -54,6 +54,8 @@ cdef struct Run:
     double first_curvature, least_information
     double* step  # in the shift
     double slope_step, information, decrement, last_loss
+    double plain_information  # without Firth's penalty
+    Doubts doubts
     Index n_passes
 
 
@@ -189,15 +191,9 @@ cdef class Scanner(Owner):
         """After a pass. Return whether the fit needs another."""
         cdef Fit* fit = &run.fit
         cdef double staleness = 0
-        cdef double plain_information = NAN
-        cdef Doubts doubts = Doubts(0, 0)
         run.n_passes += 1
-        if self.firth is not None:
-            run.block = &fit.block
-            if not (self.factorise(run.block) and self.propose(run)):
-                return self.retreat(run)
-            plain_information = run.information
-            doubts = self.firth.add_to(fit, run.information, run.first_curvature)
+        if self.firth is not None and not self.penalise(run):
+            return self.retreat(run)
         if not fit.sums.loss <= run.last_loss + LOSS_NOISE * fabs(run.last_loss):
             return self.retreat(run)
         if fit.wants_block:
@@ -210,16 +206,25 @@ cdef class Scanner(Owner):
         if not self.propose(run):
             return False
         if self.firth is not None:
-            run.information = plain_information
+            run.information = run.plain_information
         cdef int verdict = self.verdict_on(run, staleness)
         if verdict == DECREMENT:
-            return self.is_only_mode(run, doubts) and self.settle(run)
+            return self.is_only_mode(run) and self.settle(run)
         fit.wants_block |= verdict != STEP
         return verdict in (STEP, REFRESH, EXACT_NEWTON) and self.advance(run)
 
-    cdef bint is_only_mode(self, Run* run, Doubts doubts) noexcept nogil:
+    cdef int penalise(self, Run* run) except -1 nogil:
+        """Return whether the Hessian's determinant could be found."""
+        run.block = &run.fit.block
+        if not (self.factorise(run.block) and self.propose(run)):
+            return False
+        run.plain_information = run.information
+        run.doubts = self.firth.add_to(&run.fit, run.information, run.first_curvature)
+        return True
+
+    cdef bint is_only_mode(self, Run* run) noexcept nogil:
         """Firth's objective can have another only if some row is in doubt."""
-        return not doubts.n_uncertain or not doubts.n_shared and (
+        return not run.doubts.n_uncertain or not run.doubts.n_shared and (
             run.held or run.fit.x.is_rare and self.firth.has_one_mode(&run.fit)
         )
 
