@@ -8,13 +8,15 @@ again once most of what is left to gain lies off that set, as in Dostal's (1997)
 cimport cython
 from libc.math cimport INFINITY
 
+from ..family.family cimport Family
 from ..hessian.diagonal cimport DiagonalHessian
 from ..hessian.hessian cimport DIAGONAL_DISTRUST
-from ..linalg.vectors cimport add_scaled, clear, combine, copy, dot, multiply_each
+from ..linalg.vectors cimport MAX_BLOCK, add_scaled, clear, combine, copy, dot, multiply_each
 from ..objective.objective cimport DIAGONAL, MAX_OVERSTATEMENT, Request
 from ..objective.problem cimport Point, Problem
 from ..objective.surrogate cimport Surrogate, surrogate_for
 from ..platform cimport Index
+from ..runtime.memory cimport Buffer, count_blocks
 from .quadratic cimport Quadratic
 from .schedule cimport Schedule
 
@@ -24,6 +26,7 @@ cdef const double NEAR_AIM = 5e-3
 # A product may come from a copy of X with 8 significant bits. Its errors add about 3e-6 of the
 # curvature that the columns have apart, so it is believed only if it shows a hundred times that.
 cdef const double LEAST_ROUGH_CURVATURE = 3e-4
+cdef const double MOST_DRIFT = 2  # of any IRLS weight, and so of the diagonal, before it is retaken
 cdef const double LEAST_SQUARES = 1e-20, MOST_SQUARES = 1e20  # of a column; safe in float32
 
 # Speed. Farther off, the share is FORCING * gain / objective, since the model is no better than
@@ -41,6 +44,7 @@ cdef enum:
 @cython.final
 cdef class RowQuadratic(Quadratic):
     cdef DiagonalHessian diagonal
+    cdef Buffer weights, new_weights
     cdef Surrogate coarse
     cdef bint suits_single
     cdef double* here  # where the objective is
@@ -63,6 +67,8 @@ cdef class RowQuadratic(Quadratic):
 
     cdef int update(self, Request request, double scale) except -1 nogil:
         cdef Index j, k, first
+        if self.weights_hold():
+            return 0
         self.schedule.charge(self.problem.objective.costs.gradient)
         self.diagonal.update(Request(DIAGONAL, INFINITY, False, False), scale)
         cdef const double* variances = self.diagonal.variances
@@ -73,6 +79,21 @@ cdef class RowQuadratic(Quadratic):
                 self.squares[j] = variances[j] + variances[first] * self.means[j] ** 2
                 self.suits_single &= LEAST_SQUARES < (self.squares[j] or 1) < MOST_SQUARES
         return 0
+
+    cdef int weights_hold(self) except -1 nogil:
+        """Whether each IRLS weight is near that behind the diagonal. If not, remember them anew."""
+        if not self.problem.objective.has_columns():
+            return False
+        cdef Index i, size = self.problem.objective.family.n_rows * self.problem.layout.n_predictors
+        cdef Index n_moved = self.weights.data == NULL
+        cdef double* then = self.reserve(&self.weights, size)
+        cdef double* now = self.reserve(&self.new_weights, size)
+        write_weights(self.problem.objective.family, now)
+        for i in range(0 if n_moved else size):
+            n_moved += (then[i] > MOST_DRIFT * now[i]) | (now[i] > MOST_DRIFT * then[i])
+        if n_moved:
+            self.weights, self.new_weights = self.new_weights, self.weights
+        return n_moved == 0
 
     cdef double bound(self, Point* here, double decrement) noexcept nogil:
         """Conjugate gradients may miss a flat direction, so the KKT conditions must nearly hold.
@@ -213,3 +234,11 @@ cdef class RowQuadratic(Quadratic):
         self.follow_with_intercepts(self.slopes)
         self.problem.symmetry.least_ridge(self.slopes)
         return dot(self.residual, self.slopes, self.size)
+
+
+cdef void write_weights(Family family, double* out) noexcept nogil:
+    cdef Index k, block, first, n = family.n_rows
+    for k in range(family.n_predictors):
+        for block in range(count_blocks(n, MAX_BLOCK)):
+            first = block * MAX_BLOCK
+            family.irls_weights(k, first, min(MAX_BLOCK, n - first), out + k * n + first)

@@ -3,10 +3,11 @@
 from .containers import frame, short_array
 from .dice import Dice
 from .generator import DIRT, SHAPES, float_array
+from .groups import grouped
 from .models import matched, ordinal, shares
 
 KINDS = {"floats": float_array, "short": short_array, "frame": frame}
-KINDS |= {"ordinal": ordinal, "matched": matched, "shares": shares}
+KINDS |= {"ordinal": ordinal, "matched": matched, "shares": shares, "groups": grouped}
 
 
 def generate(size, seed, kind="floats"):
