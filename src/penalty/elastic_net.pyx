@@ -103,12 +103,11 @@ cdef class ElasticNet(NonsmoothPenalty):
         self, Index j, const double* w, double slope, double curvature
     ) noexcept nogil:
         """Soft thresholding, and then the bounds."""
+        cdef double pull = curvature * w[j] - slope
+        cdef double best = w[j] - (slope + copysign(self.l1[j], pull)) / curvature
         if not curvature > 0:
             return self.clip(j, 0) if self.l1[j] > 0 else w[j]
-        cdef double pull = curvature * w[j] - slope
-        if fabs(pull) <= self.l1[j]:
-            return self.clip(j, 0)
-        return self.clip(j, w[j] - (slope + copysign(self.l1[j], pull)) / curvature)
+        return self.clip(j, 0 if fabs(pull) <= self.l1[j] else best)
 
     cdef double coordinate_change(self, Index j, const double* w, double new) noexcept nogil:
         return self.l1[j] * (fabs(new) - fabs(w[j]))
@@ -127,18 +126,19 @@ cdef class ElasticNet(NonsmoothPenalty):
     cdef double stop_at_breakpoints(
         self, const double* face, const double* w, double length, const double* step, double* out
     ) noexcept nogil:
-        cdef double room, first = 1
-        cdef Index j
-        for j in range(self.layout.size):
-            if self.l1[j] > 0 and (face[j] > 0) != (step[j] > 0):
-                room = self.clip(j, 0) - w[j]
-            else:
-                room = (self.upper[j] if step[j] > 0 else self.lower[j]) - w[j]
-            if 0 < fabs(room) < first * fabs(step[j]):
-                first = room / step[j]
-            out[j] = length * step[j]
-            if 0 != fabs(out[j]) >= AT_BREAKPOINT * fabs(room):
-                out[j] = room
+        cdef const double* l1 = self.l1
+        cdef const double* lower = self.lower
+        cdef const double* upper = self.upper
+        cdef double wall, zero, room, move, first = 1
+        cdef Index j, size = self.layout.size
+        for j in range(size):
+            wall, zero = upper[j] if step[j] > 0 else lower[j], min(max(0.0, lower[j]), upper[j])
+            room = (zero if (l1[j] > 0) & ((face[j] > 0) != (step[j] > 0)) else wall) - w[j]
+            move = length * step[j]
+            out[j] = room if (move != 0) & (fabs(move) >= AT_BREAKPOINT * fabs(room)) else move
+        for j in range(size):
+            if fabs(out[j]) < length * fabs(step[j]) and out[j] != 0:
+                first = min(first, out[j] / step[j])
         return first
 
     cdef void find_violations(self, const double* w, double* slopes) noexcept nogil:

@@ -139,7 +139,8 @@ cdef class NonsmoothPenalty(Penalty):
         self, const double* face, const double* w, double length, const double* step, double* out
     ) noexcept nogil:
         """Write a move of length * step from w, in which each parameter stops where it would leave
-        the smooth piece that `face` is on. Return the least positive length that stops one, or 1.
+        the smooth piece that `face` is on. Return the least positive length that stops one sooner,
+        or else 1.
         """
         abstract(self, "stop_at_breakpoints")
 

@@ -22,6 +22,7 @@ HARD_CASES = hard_cases()
         ("ordinal", "medium", 3),
         ("matched", "small", 25),
         ("shares", "small", 15),
+        ("groups", "small", 25),
     ],
 )
 def test_random_problems(kind, size, count):
