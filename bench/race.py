@@ -13,6 +13,7 @@ import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -21,7 +22,16 @@ from .contender import ACCURACY, Answer, Race
 from .races import GROUPS
 from .report import Footprint, Results, Row
 from .search import Findings, findings, tuned
-from .timing import Setting, blas_kernels, cpu_time, peak_memory, time_ours, time_peer
+from .timing import (
+    Clock,
+    Setting,
+    Timing,
+    blas_kernels,
+    cpu_time,
+    peak_memory,
+    time_ours,
+    time_peer,
+)
 from .worker import CORES, DidNotFinishError, Stage
 
 
@@ -57,6 +67,18 @@ def _entrants(name: str, race: Race, stage: Stage, options: Namespace) -> list[S
     return found.finalists(race)
 
 
+def _time_accurately(
+    race: Race, stage: Stage, setting: Setting, optimum: Answer, clock: Clock
+) -> tuple[Setting, Timing]:
+    """Time a peer. Threads round differently, so it may need a tighter tolerance than it did."""
+    for factor in (1, 0.3, 0.1):
+        tighter = replace(setting, tol=setting.tol and setting.tol * factor)
+        timing = stage.run(time_peer, race.peers[setting.name], tighter, stage.threads, clock)
+        if (timing.answer.excess(optimum) or 0) <= ACCURACY:
+            return tighter, timing
+    raise DidNotFinishError("no longer accurate: use --search again")
+
+
 def run(name: str, race: Race, stage: Stage, options: Namespace) -> Row:
     """Time logreg_fast and the finalists, and check their answers."""
     clock = cpu_time if options.cpu else time.perf_counter
@@ -74,9 +96,7 @@ def run(name: str, race: Race, stage: Stage, options: Namespace) -> Row:
         row.excess = ours.answer.excess(optimum)
     for setting in entrants:
         try:
-            timing = stage.run(time_peer, race.peers[setting.name], setting, stage.threads, clock)
-            if not (timing.answer.excess(optimum) or 0) <= ACCURACY:
-                raise DidNotFinishError("no longer accurate: search again")
+            setting, timing = _time_accurately(race, stage, setting, optimum, clock)
         except DidNotFinishError as error:
             print(f"  {setting}: {error}", file=sys.stderr)
             continue

@@ -5,6 +5,8 @@ import pytest
 
 import logreg_fast as lf
 
+from .contender import read
+from .races import GROUPS
 from .races.frames import as_text, synthetic_frame
 from .workloads import synthetic
 
@@ -31,6 +33,15 @@ PATHS = {
     "sparse": lambda: synthetic(2000, 5000, density=5e-3).path(0.1),
     "multinomial": lambda: synthetic(2000, 20, classes=4).path(1e-3),
 }
+RACES = [
+    "ordinal, 500 x 5, 4 classes",
+    "matched, 200 sets of 3, 4 columns",
+    "absorb, 2,000 x 3, 100 levels",
+    "scan, 1,000 x 200, 3 covariates",
+    "200 labels, 500 x 2,000, text",
+    "Model, one sparse row of 262,144, 2 classes",
+    "path, 200 x 300, groups of 6",
+]
 
 
 @pytest.mark.parametrize("name", FITS)
@@ -81,6 +92,15 @@ def test_fit_many(benchmark, l2):
     pooled = synthetic(1000 * 200, 5)
     X, y = pooled.X.reshape(1000, 200, 5), pooled.y.reshape(1000, 200)
     assert benchmark(lf.fit_many, X, y, l2=l2).converged.all()
+
+
+@pytest.mark.benchmark(group="models and production")
+@pytest.mark.parametrize("name", RACES)
+def test_race_entry(benchmark, name):
+    race = (GROUPS["models"] | GROUPS["production"] | GROUPS["paths"])[name]()
+    call = race.ours.call(race.problem, None)
+    answer = read(call, race.problem, benchmark(call.run))
+    assert np.isfinite(answer.objective or answer.values).all()
 
 
 @pytest.mark.benchmark(group="predict_proba")

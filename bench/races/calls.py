@@ -54,13 +54,14 @@ def _linear_model_loss(library: Any, problem: Problem, _: None, method: str) -> 
     from sklearn._loss import HalfBinomialLoss
 
     loss, n = library.LinearModelLoss(HalfBinomialLoss(), fit_intercept=True), len(problem.y)
-    data = problem.X, problem.y.astype(np.float64), None, 1 / n, problem.threads
+    data = {"X": problem.X, "y": problem.y.astype(np.float64)}
+    data |= {"l2_reg_strength": 1 / n, "n_threads": problem.threads}
     rolled = np.roll(_points(problem), -1, axis=1)
     points, v = cycle(rolled), rolled[-1]
     run = {
-        "loss_gradient": lambda: loss.loss_gradient(next(points), *data)[1],
-        "hessian": lambda: loss.gradient_hessian(next(points), *data)[1][-1],
-        "hessian_product": lambda: loss.gradient_hessian_product(next(points), *data)[1](v),
+        "loss_gradient": lambda: loss.loss_gradient(next(points), **data)[1],
+        "hessian": lambda: loss.gradient_hessian(next(points), **data)[1][-1],
+        "hessian_product": lambda: loss.gradient_hessian_product(next(points), **data)[1](v),
     }[method]
     return Call(run, values=lambda vector: n * np.roll(vector, 1))
 

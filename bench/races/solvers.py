@@ -211,6 +211,7 @@ _TRAITS: dict[str, Callable[[Problem], bool]] = {
     "unpenalised": lambda problem: problem.l1 == problem.l2 == 0 and problem.strengths is None,
     "unmixed": lambda problem: problem.l1 == 0 or problem.l2 == 0,
     "narrow": lambda problem: problem.X.shape[1] * (problem.n_classes - 1) <= MAX_HESSIAN,
+    "tall": lambda problem: problem.X.shape[1] <= min(len(problem.y), MAX_HESSIAN),
     "ungrouped": lambda problem: problem.group_size == 1,
     # Solvers that visit one entry or column at a time cannot keep up with BLAS on the others.
     "scalar": lambda problem: problem.sparse or problem.l2 == 0 or problem.X.size <= 2_000_000,
@@ -226,6 +227,7 @@ PEERS: dict[str, tuple[Contender, str]] = {
     "fastlr": (Contender("fastlr", _fastlr, 1e-1, "F"), _PLAIN),
     "intelex lbfgs": (_INTELEX, "dense smooth"),
     "sklearn newton-cholesky": (_sklearn_peer("newton-cholesky", 1e-2, "CF"), "smooth narrow"),
+    "sklearn newton-cd-gram": (_sklearn_peer("newton-cd-gram", 1e-3, "CF"), "single lasso tall"),
     "liblinear": (
         Contender("liblinear.liblinearutil", _liblinear, 1e-3, "C", slow_start=True),
         "single binary array unmixed scalar",
@@ -237,7 +239,6 @@ PEERS: dict[str, tuple[Contender, str]] = {
     "glmnet warm-started": (_warm_started(_GLMNET), "single array lasso"),
     "adelie warm-started": (_warm_started(_ADELIE), "single binary array lasso"),
     "glmstar": (Contender("glmnet.paths", _glmstar, 1e-6, "F", False), "ungrouped lasso"),
-    "sklearn newton-cd-gram": (_sklearn_peer("newton-cd-gram", 1e-3, "CF"), "single lasso narrow"),
     "sklearn newton-cd": (_sklearn_peer("newton-cd", 1e-3, "F"), "single lasso"),
     "glum irls-ls": (_glum_peer("irls-ls", 1e-2), "binary smooth narrow"),
     "glum irls-cd": (_glum_peer("irls-cd", 1e-3), "single binary lasso"),
