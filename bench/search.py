@@ -74,7 +74,7 @@ def _tune(
 
     rung, step, previous = round(-2 * math.log10(setting.tol)), 0, math.inf
     while not accurate(rung, limit):
-        if rung == RUNGS[-1] or times[rung] > limit:
+        if rung == RUNGS[-1] or (step and times[rung] > limit):  # a first trial is cold
             raise DidNotFinishError("never gets there" if rung == RUNGS[-1] else "too slow")
         # The excess falls at most as the tolerance squared: a decade for each rung.
         stalled, previous = shortfalls[rung] > previous / 2, shortfalls[rung]
