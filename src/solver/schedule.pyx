@@ -102,6 +102,7 @@ cdef class Schedule:
             self.all_rows = self.expired = True
         if self.n_collapses >= 2 and can_factor(self, FULL) or (
             (self.n_setbacks >= 2 or is_slow(self)) and affords_exact_newton(self)
+            and self.objective.is_convex()  # else its curvature needs what L-BFGS has learnt
         ):
             self.use_exact_newton()
 
