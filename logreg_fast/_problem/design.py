@@ -198,7 +198,7 @@ class Sparse(Design):
         return Sparse(self.matrix[rows])
 
     def take_columns(self, columns: Indices, n_threads: int) -> Sparse:
-        return Sparse(_csr(*core.select_columns(self.compile(), columns), len(columns)))
+        return Sparse(_csr(*core.select_columns(self.compile(), columns, n_threads), len(columns)))
 
     def column(self, j: int) -> Array:
         return np.asarray(self.matrix[:, [j]].toarray()[:, 0])

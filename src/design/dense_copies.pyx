@@ -11,6 +11,7 @@ cdef enum:
     ROWS_AHEAD = 8  # of the one being copied, that are fetched
     STRIP_ROWS = 16  # that stay in cache while their columns are picked out
     ROW_COST = 5  # nanoseconds to reach a row, beside one for each entry
+    LONG_ROW = 96  # columns; with more, a block that is stored by columns falls out of cache
     PICKING_COST = 2  # nanoseconds for an entry
 
 
@@ -73,6 +74,7 @@ cdef class ColumnCopy(Task):
     cdef Matrix x
     cdef const Index* columns
     cdef Index count
+    cdef bint by_rows
     cdef void* out
 
     cdef void work(self, int chunk) noexcept nogil:
@@ -87,24 +89,32 @@ cdef class ColumnCopy(Task):
 cdef void pick_columns(
     ColumnCopy task, const real* x, real* out, Index first, Index last
 ) noexcept nogil:
-    cdef Index i, j, height = last if task.x.row_stride == 1 else STRIP_ROWS
+    cdef Index i, j, height = STRIP_ROWS if task.by_rows or task.x.row_stride != 1 else last
+    cdef Index down = task.count if task.by_rows else 1, across = 1 if task.by_rows else task.x.rows
+    cdef const Index* columns = task.columns
     cdef const real* column
+    if task.by_rows and task.x.column_stride == 1:
+        for i in range(first, last):
+            for j in range(down):
+                out[i * down + j] = x[i * task.x.row_stride + columns[j]]
+        return
     while first < last:
         for j in range(task.count):
-            column = x + task.columns[j] * task.x.column_stride
+            column = x + columns[j] * task.x.column_stride
             for i in range(first, min(first + height, last)):
-                out[j * task.x.rows + i] = column[i * task.x.row_stride]
+                out[j * across + i * down] = column[i * task.x.row_stride]
         first += height
 
 
 cdef object copy_columns(Matrix x, object columns, Team team):
-    """In Fortran order."""
+    """In Fortran order, unless there are many."""
     cdef ColumnCopy task = ColumnCopy()
     task.x, task.count, task.team = x, len(columns), team
+    task.by_rows = task.count >= LONG_ROW
     task.columns = <Index*>data_of(columns, task.count, cnp.NPY_INTP)
     result = new_array(task.count, x.rows, cnp.NPY_FLOAT if x.single else cnp.NPY_DOUBLE)
     task.out = cnp.PyArray_DATA(result)
     task.n_chunks = team.chunks_for(<double>PICKING_COST * task.count * x.rows)
     with nogil:
         team.run(task)
-    return result.T
+    return result.reshape(x.rows, task.count) if task.by_rows else result.T

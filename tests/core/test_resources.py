@@ -106,7 +106,7 @@ def spare_address_space(n_bytes):
     try:
         resource.setrlimit(resource.RLIMIT_AS, (in_use, limits[1]))
         with contextlib.suppress(MemoryError):
-            while True:  # use up the large holes in malloc's heap
+            while len(ballast) < 30_000:  # fill the holes in the heap; emulators ignore limits
                 ballast.append(bytes(32_000))
         resource.setrlimit(resource.RLIMIT_AS, (in_use + n_bytes, limits[1]))
         yield
