@@ -11,7 +11,6 @@ cdef class RefinedCholesky(Cholesky):
     cdef Problem problem
     cdef const Index* members  # the parameter behind each of the factor's columns
     cdef bint shares_moves  # the matrix's ridge allows for Symmetry.least_ridge
-    cdef bint refines
     cdef Buffer vectors
 
     cdef int factorise_hessian(

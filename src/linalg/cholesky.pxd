@@ -46,11 +46,15 @@ cdef bint append_column(Factor* factor, double* column) noexcept nogil
 cdef class Cholesky(Task):
     cdef Matrix upper
     cdef Index first  # the panel's first row
+    cdef Index end  # of the columns in which its rows are finished one at a time
+    cdef const double* inverse_pivots  # NULL while the panel is updated, before it is finished
+    cdef bint refines  # `refine_row` needs whole rows
     cdef double suspect  # a pivot below this share of its column may be rounding error
     cdef Buffer multipliers
 
     cdef int factorise(self, Factor* factor) except -1 nogil
     cdef int update_panel(self) except -1 nogil
+    cdef int finish_panel(self, Factor* factor) except -1 nogil
     cdef int finish_row(self, Factor* factor, Index j) except -1 nogil
     cdef double refine_row(self, Factor* factor, Index j) except -1 nogil
 

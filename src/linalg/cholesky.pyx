@@ -20,6 +20,7 @@ cdef const double LEAST_APPENDED_PIVOT = 1e-4  # of its column; a smaller one ne
 cdef enum:
     PANEL = 48  # rows factored between two large products
     PANEL_DEPTH = 128
+    STRIP = 256  # columns of a panel that are finished together
     SCALAR_SIZE = 24  # up to here, a register would only wait for its lanes to be written
 cdef const double PRODUCT_COST = 0.4  # nanoseconds for a register's products
 cdef const double SOLVE_COST = 0.2  # nanoseconds for each entry of a factor
@@ -177,13 +178,24 @@ cdef class Cholesky(Task):
         factor.least_sound_pivot, factor.has_lost_pivot, self.suspect = 1, False, FIRST_SUSPECT
         for j in range(size):
             factor.norms[j] = sqrt(row_of(factor.upper, j)[j])
-        for j in range(size):
-            if j % PANEL == 0:
-                self.first = j
-                if j:
-                    self.update_panel()
-            self.finish_row(factor, j)
+        for j in range(count_blocks(size, PANEL)):
+            self.first = j * PANEL
+            if j:
+                self.update_panel()
+            self.finish_panel(factor)
         return 0
+
+    cdef int finish_panel(self, Factor* factor) except -1 nogil:
+        """Its own triangle first, and then the columns beyond, which threads can share."""
+        cdef Index j, size = self.upper.rows, end = min(self.first + PANEL, size)
+        self.end = size if self.refines or size - end < STRIP else end
+        for j in range(self.first, end):
+            self.finish_row(factor, j)
+        if self.end == size:
+            return 0
+        self.inverse_pivots = factor.inverse_pivots
+        self.n_chunks = self.team.chunks_for(PRODUCT_COST / LANES * PANEL * PANEL * (size - end))
+        return self.team.run(self)
 
     cdef int update_panel(self) except -1 nogil:
         """Subtract from the panel what all the rows above it account for."""
@@ -195,10 +207,14 @@ cdef class Cholesky(Task):
         self.n_chunks = self.team.chunks_for(
             PRODUCT_COST / LANES * height * self.first * (self.upper.rows - self.first)
         )
+        self.inverse_pivots = NULL
         self.team.check_signals()
         return self.team.run(self)
 
     cdef void work(self, int chunk) noexcept nogil:
+        if self.inverse_pivots:
+            finish_columns(self, chunk)
+            return
         cdef Index block, k, depth, remaining = self.upper.rows - self.first
         cdef Index height = min(PANEL, remaining), start = self.boundary(chunk, remaining)
         cdef Matrix strip = column_range(
@@ -214,17 +230,10 @@ cdef class Cholesky(Task):
             )
 
     cdef int finish_row(self, Factor* factor, Index j) except -1 nogil:
-        cdef Index k, depth = j - self.first
-        cdef Matrix right = column_range(self.upper, j, self.upper.rows - j)
+        cdef Index k
+        cdef Matrix right = column_range(self.upper, j, self.end - j)
         cdef double* row = row_of(right, j)
-        cdef double[PANEL] multipliers
-        for k in range(depth):
-            multipliers[k] = -row_of(right, self.first + k)[0]
-        add_product(
-            row_range(right, j, 1),
-            matrix(multipliers, 1, depth, PANEL),
-            row_range(right, self.first, depth),
-        )
+        eliminate(self, right, j)
         factor.cancellations[j] = cancelled_in_pivot(factor, j, self.suspect)
         cdef double noise = self.refine_row(factor, j), cancelled = factor.cancellations[j]
         cdef bint clear_of_noise = row[0] > noise
@@ -244,6 +253,34 @@ cdef class Cholesky(Task):
     cdef double refine_row(self, Factor* factor, Index j) except -1 nogil:
         """Measure row j again, if there is a way and a need. Return its pivot's rounding error."""
         return factor.cancellations[j] * factor.resolution
+
+
+cdef inline void eliminate(Cholesky task, Matrix strip, Index j) noexcept nogil:
+    """Subtract from row j, in some columns, what the panel's earlier rows account for."""
+    cdef Index k, depth = j - task.first
+    cdef double[PANEL] multipliers
+    for k in range(depth):
+        multipliers[k] = -row_of(task.upper, task.first + k)[j]
+    add_product(
+        row_range(strip, j, 1), matrix(multipliers, 1, depth, PANEL),
+        row_range(strip, task.first, depth),
+    )
+
+
+cdef void finish_columns(Cholesky task, int chunk) noexcept nogil:
+    cdef Index j, k, first = task.end + task.boundary(chunk, task.upper.rows - task.end)
+    cdef Index last = task.end + task.boundary(chunk + 1, task.upper.rows - task.end)
+    cdef Matrix strip
+    cdef double* row
+    cdef double inverse
+    while first < last:
+        strip = column_range(task.upper, first, min(STRIP, last - first))
+        for j in range(task.first, task.end):
+            eliminate(task, strip, j)
+            row, inverse = row_of(strip, j), task.inverse_pivots[j]
+            for k in range(strip.columns):
+                row[k] *= inverse
+        first += STRIP
 
 
 cdef class Solves(Task):

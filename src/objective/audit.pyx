@@ -17,7 +17,8 @@ cdef const double SUSPECT_FALL = 4  # a term's weight is a product of two, and m
 # Speed
 cdef enum:
     SCANNED_ROWS = 32  # at once, in the search for the next light one
-    LONE_BLOCK = 8  # rows; with one predictor, light rows are few and far apart
+    LONE_BLOCK = 8  # rows; with one predictor, light rows are mostly few and far apart
+    N_PROBES = 16  # stretches of rows that are looked at, to see whether they are
 
 
 cdef class AuditPass(Pass):
@@ -42,7 +43,7 @@ cdef class AuditPass(Pass):
         cdef Audit* own
         cdef int chunk
         self.prepare((3 if self.aged else 1) * self.family.n_predictors, 0, nanoseconds)
-        if self.family.n_predictors == 1:
+        if self.family.n_predictors == 1 and not has_many_light_rows(self):
             self.block_rows = LONE_BLOCK
         self.run(moves)
         out[0] = Audit(0, 0, 0)
@@ -71,20 +72,32 @@ cdef class AuditPass(Pass):
         cdef double[MAX_BLOCK] irls
         cdef Index i, k, count = self.family.n_predictors
         cdef const double* weights = self.family.weights_from(first)
-        cdef Audit* audit = <Audit*>results
+        cdef Audit audit = (<Audit*>results)[0]
+        cdef double light = self.light
         cdef double ahead, behind, former, harmless = log(MAX_OVERSTATEMENT)
         for k in range(predictors.rows // count):
             self.family.remove_symmetric_part(first, row_range(predictors, k * count, count))
         for k in range(count):
             find_light_rows(self, k, first, predictors.columns, irls)
             for i in range(predictors.columns):
-                ahead = fabs(row_of(predictors, k)[i]) if irls[i] < self.light else 0
+                ahead = fabs(row_of(predictors, k)[i]) if irls[i] < light else 0
                 audit.drift = max(audit.drift, ahead if irls[i] > 0 else 0)
                 audit.reach = max(audit.reach, ahead)
-                behind = fabs(row_of(predictors, count + k)[i]) if self.aged else 0
+            for i in range(predictors.columns if self.aged else 0):
+                behind = fabs(row_of(predictors, count + k)[i])
                 if behind > harmless and irls[i] < INFINITY:
                     former = min(exp(behind + log(irls[i] + UNDERFLOW)), weights[i] / 4)
                     audit.lost += former * row_of(predictors, 2 * count + k)[i] ** 2
+        (<Audit*>results)[0] = audit
+
+
+cdef bint has_many_light_rows(AuditPass task) noexcept nogil:
+    """Whether half of the lone blocks would be wanted, as where events are rare."""
+    cdef double[LONE_BLOCK] irls
+    cdef Index k, found = 0, n = task.family.n_rows
+    for k in range(N_PROBES if n > N_PROBES * MAX_BLOCK else 0):
+        found += find_light_rows(task, 0, k * n // N_PROBES, LONE_BLOCK, irls) > 0
+    return 2 * found > N_PROBES
 
 
 cdef Index find_light_rows(

@@ -1,5 +1,6 @@
 from ..design.design cimport Design, RowCosts, Sample
 from ..family.family cimport Family, Term
+from ..linalg.reduction cimport Reduction
 from ..platform cimport Index
 from ..runtime.memory cimport Buffer
 from ..runtime.team cimport Task
@@ -16,6 +17,7 @@ cdef class CurvaturePass(Task):
     cdef double certain  # see Sampling; 0 for every row
     cdef double n_drawn  # about; only chunk 0 counts
     cdef Buffer workspaces
+    cdef Reduction reduction  # made once there are chunks
     cdef Buffer totals  # of each predictor's IRLS weights
 
     cdef int run(self, Request request, RowCosts costs, double* out) except -1 nogil

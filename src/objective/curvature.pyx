@@ -22,6 +22,8 @@ cdef const double MAX_SUM_BYTES = 2e9  # fewer threads are used rather than more
 cdef const double RARE_ROWS_PER_PARAMETER = 8
 cdef const double LOWEST_THRESHOLD = 1e-6
 
+cdef const double DRAW_COST = 2.5  # nanoseconds to weigh a row, whether or not it is drawn
+
 cdef enum:
     SEED_STRIDE = 7919  # a prime, so that different terms draw different rows
     ROWS_PER_CHECK = 256  # for signals, while a large Hessian's pages are first touched
@@ -142,7 +144,12 @@ cdef int prepare(CurvaturePass task, Request request, RowCosts costs) except -1 
         task.sums_size = width * padded(task.n_stored)
         task.workspace_each = task.sums_size + round_up(task.design.sample_workspace(), 16)
     cdef double most_chunks = MAX_SUM_BYTES / sizeof(double) / task.workspace_each
-    task.n_chunks = <int>max(1.0, min(most_chunks, task.team.chunks_for(n + rows * row_cost)))
+    cdef double cost = n * DRAW_COST + rows * row_cost
+    most_chunks = min(most_chunks, cost / task.sums_size)  # each has its sums to clear and add up
+    task.n_chunks = <int>max(1.0, min(most_chunks, task.team.chunks_for(cost)))
+    if task.n_chunks > 1 and task.reduction is None:
+        with gil:
+            task.reduction = Reduction(task.team)
     task.reserve(&task.workspaces, task.n_chunks * task.workspace_each)
     return 0
 
@@ -164,11 +171,10 @@ cdef double total_irls_weight(CurvaturePass task) except? -1 nogil:
 
 cdef double* sum_term(CurvaturePass task, Term term) except NULL nogil:
     cdef double* sums = task.workspaces.data
-    cdef int chunk
     task.term = term
     task.team.run(task)
-    for chunk in range(1, task.n_chunks):
-        add_scaled(sums, 1, sums + chunk * task.workspace_each, task.sums_size)
+    if task.n_chunks > 1:
+        task.reduction.run(sums, task.sums_size, task.n_chunks, task.workspace_each)
     return sums
 
 

@@ -1,5 +1,6 @@
 from ..design.design cimport Design
 from ..linalg.products cimport Matrix
+from ..linalg.reduction cimport Reduction
 from ..platform cimport Index
 from ..runtime.memory cimport Buffer
 from ..runtime.team cimport Task
@@ -14,6 +15,7 @@ cdef class Pass(Task):
     cdef double* intercepts
     cdef Index block_rows, workspace_each
     cdef Buffer shared, workspaces
+    cdef Reduction reduction  # made once there are chunks
 
     # Each kind of pass defines the first, and may replace the second.
     cdef void respond(self, Index first, Matrix predictors, double* results) noexcept nogil

@@ -35,6 +35,9 @@ cdef class Pass(Task):
         self.n_chunks = self.team.chunks_for(nanoseconds)
         while self.n_chunks > 1 and self.n_chunks * n_sums * p > nanoseconds:  # each has its sums
             self.n_chunks -= 1
+        if self.n_chunks > 1 and self.reduction is None:
+            with gil:
+                self.reduction = Reduction(self.team)
         self.workspace_each = sums_size(self) + n_predictors * self.block_rows
         self.workspace_each += self.design.block_workspace(n_predictors)
         return 0
@@ -81,9 +84,10 @@ cdef class Pass(Task):
         cdef Matrix sums = as_table(self, workspace_of(self, 0), count)
         cdef Matrix intercepts = intercepts_of(out, count, p), slopes = slopes_of(out, count, p)
         cdef double* totals = self.results(0) - count
-        cdef int chunk
-        for chunk in range(1, self.n_chunks):
-            add_scaled(workspace_of(self, 0), 1, workspace_of(self, chunk), sums_size(self))
+        if self.n_chunks > 1:
+            self.reduction.run(
+                self.workspaces.data, sums_size(self), self.n_chunks, self.workspace_each
+            )
         if interleaves(self, count):
             copy_by_columns(transposed(sums), row_of(slopes, 0), slopes.row_stride)
         for k in range(count):

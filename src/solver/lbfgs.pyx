@@ -106,11 +106,13 @@ cdef class LBFGSStep(SmoothStep):
         self.depth, self.stride = HISTORY, round_up(self.size, LANES)
         if affordable < HISTORY and not schedule.exact_is_cheap():
             self.depth = max(<Index>affordable, LEAST_HISTORY)
-        self.scaled = self.allocate((N_VECTORS * self.depth + 4) * self.stride)
+        self.scaled = self.allocate((N_VECTORS * self.depth + 4) * self.stride + PRODUCTS_SIZE)
         self.change, self.gradient = self.scaled + self.stride, self.scaled + 2 * self.stride
         self.new_change, self.history = self.scaled + 3 * self.stride, self.scaled + 4 * self.stride
-        self.sweep = Sweep()
-        self.sweep.team = problem.objective.team
+        self.sweep = Sweep.__new__(Sweep)
+        self.sweep.team, self.sweep.products = problem.objective.team, Buffer(
+            self.history + N_VECTORS * self.depth * self.stride, PRODUCTS_SIZE
+        )
 
     cdef inline double* entry(self, Index step, int kind) noexcept nogil:
         return self.history + (step % self.depth * N_VECTORS + kind) * self.stride

@@ -1,9 +1,10 @@
 """Where a run begins, and how long its first step is."""
 
-from libc.math cimport INFINITY, NAN, isfinite
+from libc.math cimport INFINITY, NAN, fabs, isfinite
 
 from ..linalg.vectors cimport copy
 
+cdef const double NOT_WORTH_A_PASS = 0.01  # a relative gain from going back to the null model
 cdef const double MOST_EXPLAINED = 0.8  # a share of variance that only columns far from normal give
 cdef const double LEAST_UNEXPLAINED = 0.4
 
@@ -31,6 +32,8 @@ cdef int choose_start(
     problem.layout.to_centre(here.w)
     problem.make_feasible(here.w)
     problem.evaluate(here)
+    if problem.penalty.smooth and last_loss == INFINITY:
+        rival += NOT_WORTH_A_PASS * fabs(rival)
     if rival < INFINITY and not here.value <= rival:
         here[0], spare[0] = spare[0], here[0]
         problem.evaluate(here)
