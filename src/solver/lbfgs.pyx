@@ -177,7 +177,10 @@ cdef class LBFGSStep(SmoothStep):
 
         If a Hessian for each is too dear, they come from Hessian products.
         """
-        return self.backtracking > MOST_BACKTRACKING and not self.schedule.is_exact_newton()
+        return (
+            self.backtracking > MOST_BACKTRACKING and not self.schedule.is_exact_newton()
+            and self.problem.objective.is_convex()
+        )
 
     cdef Step hand_over(self):
         return self.pass_to(NewtonCGStep(self.problem, self.schedule, self))

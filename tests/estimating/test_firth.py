@@ -6,6 +6,7 @@ import reference
 from checks import assert_same_fit
 from datasets import data_b, dense_and_sparse, each_dtype, each_layout, family_problem, synthetic
 from numpy.testing import assert_allclose
+from scans.studies import dirty_study
 from scipy import stats
 from textbook import Textbook, assert_profile_limits, counted_problem
 
@@ -180,3 +181,12 @@ def test_firth_matches_the_reference(store, family, intercept):
     X, y, options = family_problem(family, 70, 4)
     options |= {"firth": True, "intercept": intercept}
     assert_same_fit(lf.fit(store(X), y, **options), reference.fit(X, y, **options))
+
+
+def test_a_slow_fit_keeps_what_it_has_learnt_of_the_curvature():
+    study = dirty_study(34, 1500)  # its first column separates the classes
+    X = np.column_stack([study.covariates, study.X[:, 0]])
+    known = ~np.isnan(X[:, -1])
+    model = lf.fit(X[known], study.y[known], firth=True, tol=1e-15)
+    assert model.converged
+    assert model.n_iter < 200
