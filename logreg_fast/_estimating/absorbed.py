@@ -12,7 +12,9 @@ from .._solving.newton import DEFAULT_TOL, Settings, Solution
 from .estimate import PATIENCE, Estimate
 from .within import MAX_WITHIN, Effects
 lazy from .._solving.continuation import Continuation, Grid
-lazy from .projection import Diagnosis
+lazy from .projection import Diagnosis, Recession, by_cycles
+
+FEW_LEVELS, MANY_ROWS = 100, 500  # of the second factor, and for each of those. They decide speed
 
 
 def estimate_absorbed(
@@ -47,17 +49,29 @@ def _estimate(
     """The first run is no more exact than usual, so that separated rows still move."""
     steps = min(settings.max_iter, PATIENCE)
     wary = Settings(max(settings.tol, DEFAULT_TOL), steps, False, 0.0, settings.on_step)
-    first = joint.solve(penalty, wary, start)
-    sound = first.settled or (first.converged and penalty.covers_every_column())
-    n_free = penalty.unpenalised(joint.rows.n_columns).sum()
-    if not sound and joint.rows.n_rows * n_free <= MAX_WITHIN:
+    can_look = joint.rows.n_rows * penalty.unpenalised(joint.rows.n_columns).sum() <= MAX_WITHIN
+
+    def diagnose(known: Solution | Recession) -> tuple[Estimate, Diagnosis]:
         with blas_threads(joint.rows.n_threads):
             diagnosis = Diagnosis(joint, penalty, settings, wary)
-            return diagnosis.estimate(first), diagnosis
+            return diagnosis.estimate(known), diagnosis
+
+    if can_look and _is_thinly_joined(joint) and (recession := by_cycles(joint)):
+        return diagnose(recession)
+    first = joint.solve(penalty, wary, start)
+    sound = first.settled or (first.converged and penalty.covers_every_column())
+    if can_look and not sound:
+        return diagnose(first)
     if settings.tol < wary.tol or not sound:
         left = replace(settings, max_iter=settings.max_iter - first.n_iter)
         first = joint.solve(penalty, left, first.w).after(first)
     return replace(_plain(joint, first), undiagnosed=not sound), None
+
+
+def _is_thinly_joined(joint: Joint) -> bool:
+    """If so, the effects alone are likely to separate rows, and a fit would be slow to show it."""
+    sizes = [len(factor.levels) for factor in joint.absorbed.by_size]
+    return len(sizes) > 1 and FEW_LEVELS < sizes[1] > joint.rows.n_rows / MANY_ROWS
 
 
 def _plain(joint: Joint, solution: Solution) -> Estimate:

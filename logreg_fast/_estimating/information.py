@@ -58,7 +58,7 @@ def covariance_of(root: Floats) -> Floats:
     """From flat directions. One along an axis, as a level's is, adds only to the diagonal."""
     alone = np.count_nonzero(root, axis=1) == 1
     if alone.sum() < MANY_LEVELS:
-        return root.T @ root
+        return np.asarray(root.T @ root)
     covariance: Floats = root[~alone].T @ root[~alone]
     covariance[np.diag_indices(len(covariance))] += np.einsum("m,mj,mj->j", alone, root, root)
     return covariance

@@ -10,6 +10,7 @@ from .factor import irls_weights
 from .within import MAX_WITHIN, WELL_CONDITIONED, Span, inverse_root
 
 ENTRY_NOISE = 1e-12  # of a relation's terms: a bound on the error in each
+TINY = 1e-300  # keeps an error of zero out of a denominator
 UNINVOLVED = 1e-9  # a column with a less share of every weak direction is in no relation
 
 SMALL_SPAN = 1e9  # rows times columns squared, for which every column is measured from the rows
@@ -72,7 +73,7 @@ def _reduce_from_the_last(vectors: Floats, sizes: Floats) -> tuple[Indices, Floa
     for k in range(len(vectors)):
         vectors[np.abs(vectors) <= errors] = 0
         tied[k] = place = np.flatnonzero(vectors[k:].any(axis=0))[-1]
-        best = k + np.argmax(np.abs(vectors[k:, place]) / errors[k:, place].clip(1e-300))
+        best = k + int(np.argmax(np.abs(vectors[k:, place]) / errors[k:, place].clip(TINY)))
         vectors[[k, best]], errors[[k, best]] = vectors[[best, k]], errors[[best, k]]
         errors[k] /= abs(vectors[k, place])
         vectors[k] /= vectors[k, place]

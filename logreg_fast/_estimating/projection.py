@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 lazy from scipy.linalg import solve_triangular
+lazy from scipy.sparse import csr_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from .._base.types import Floats, Mask
 from .._native import core
@@ -38,6 +40,33 @@ class Recession(NamedTuple):
     rows: Mask  # whose margins it raises
 
 
+def by_cycles(joint: Joint) -> Recession | None:
+    """The rows that the two largest factors separate by themselves. This test is exact.
+
+    Give each level of the first a height equal to its effect's move, and each of the second minus
+    that. An event needs its first level no lower than its second, and a non-event no higher. Rows
+    on a cycle of such inequalities overlap, and the others are separated.
+    """
+    response, (first, second, *_) = joint.rows.response, joint.absorbed.by_size
+    ends = np.array([first.codes, second.codes + len(first.levels)])
+    counted, count = response.row_weights > 0, joint.absorbed.spans[1].stop
+    low, high = np.hstack(
+        [ends[::-1, counted & (response.y > 0)], ends[:, counted & (response.y < 1)]]
+    )
+    graph = csr_array((np.ones(len(low), bool), (low, high)), shape=(count, count))
+    n_components, component = connected_components(graph, connection="strong")
+    if not (rows := counted & (component[ends[0]] != component[ends[1]])).any():
+        return None
+    across, heights = component[low] != component[high], np.zeros(n_components)
+    low, high = component[low[across]], component[high[across]]
+    while (unmet := heights[high] <= heights[low]).any():
+        np.maximum.at(heights, high[unmet], heights[low[unmet]] + 1)
+    moves = np.zeros(joint.absorbed.n_levels)
+    moves[:count] = heights[component] - heights[np.bincount(component).argmax()]
+    moves[joint.absorbed.spans[1]] *= -1
+    return Recession(joint.join(np.zeros(joint.rows.n_columns), moves), rows)
+
+
 class Diagnosis:
     """`joint` and `span` are those of the rows that are not known to be separated."""
 
@@ -56,9 +85,13 @@ class Diagnosis:
         self.movable &= ~self.aliased
         self.found: list[Recession] = []
 
-    def estimate(self, first: Solution) -> Estimate:
-        self.last = solution = first
-        if self.aliased.any() or self.penalty.smooth:
+    def estimate(self, first: Solution | Recession) -> Estimate:
+        """Given a fit of all the rows, or some that are known to be separated."""
+        if isinstance(first, Recession):
+            self._accept(first)
+            solution = self._fit(self.wary, None)
+        else:
+            self.last = first
             solution = self._fit(self.wary, None if self.aliased.any() else first.w)
         followed = self.undecided = False
         while not self._is_final(solution):
@@ -113,6 +146,9 @@ class Diagnosis:
         self.last = solution.after(self.last)
         return self.last
 
+    def _without(self, rows: Mask) -> LocalData:
+        return self.joint.rows.with_response(self.joint.rows.response.reweighted(~rows))
+
     def _without_relations(self, w: Floats) -> Floats:
         slopes = self.span.through(self.joint.slopes(w))
         return w - self.joint.join(slopes, *self.span.cancelling(slopes))
@@ -142,15 +178,14 @@ class Diagnosis:
         for _ in range(MAX_PROJECTIONS):
             if not candidates.any():
                 break
-            rows = self.joint.rows.with_response(self.joint.rows.response.reweighted(~candidates))
-            direction = self._projected(way, Span(rows, movable))
+            direction = self._projected(way, Span(self._without(candidates), movable))
             if (blocked := self.joint.slopes(direction) * self.signs < 0).any():
                 movable &= ~blocked
                 continue
             rises = self._margins(direction, offset=False)
             failed = candidates & (rises <= LEAST_RISE * self._typical_size(way, candidates))
             if not failed.any():
-                self._accept(Recession(direction, candidates), rows)
+                self._accept(Recession(direction, candidates))
                 return True
             candidates = candidates & ~failed
         return False
@@ -172,7 +207,7 @@ class Diagnosis:
             joint.effects(direction)[:] -= solve_effects(span.rows, span.presence, moves)
         return direction
 
-    def _accept(self, recession: Recession, overlap: LocalData) -> None:
+    def _accept(self, recession: Recession) -> None:
         """A bound that the direction leaves behind no longer counts."""
         self.found.append(recession)
         if (released := self.signs * self.joint.slopes(recession.direction) > 0).any():
@@ -181,6 +216,7 @@ class Diagnosis:
             lower, upper = np.where(released, -np.inf, lower), np.where(released, np.inf, upper)
             self.penalty = replace(self.penalty, lower=lower, upper=upper)
             self.signs = np.where(released, 0, self.signs)
+        overlap = self._without(recession.rows)
         self.joint = Joint(overlap)
         self.span = Span(overlap, (self.movable | self.aliased) & (self.signs == 0))
         open_ended = self.span.relations[~self.aliased[self.span.dependent]]
@@ -213,11 +249,10 @@ class Diagnosis:
 
     def _is_lost(self, solution: Solution) -> bool:
         """Whether only rows that are predicted almost perfectly determine some free slope."""
-        response = self.joint.rows.response
-        certain = (self._margins(solution.w) > CERTAIN_MARGIN) & (response.y % 1 == 0)
-        rows = self.joint.rows.with_response(response.reweighted(~certain))
+        y = self.joint.rows.response.y
+        certain = (self._margins(solution.w) > CERTAIN_MARGIN) & (y % 1 == 0)
         columns = self.movable & (self.signs == 0)
-        return bool((Span(rows, columns).dependent & ~self.span.dependent).any())
+        return bool((Span(self._without(certain), columns).dependent & ~self.span.dependent).any())
 
     def _marks(self, columns: Mask) -> Mask:
         return self.whole.rows.layout.mask(False, columns)

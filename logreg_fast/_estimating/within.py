@@ -1,13 +1,14 @@
 """What absorbed effects leave of some columns: the residuals of a weighted regression on them."""
 
 from dataclasses import replace
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 lazy from scipy.linalg import solve_triangular
 
 from .._base.types import Floats, Indices, Mask
-from .._problem.absorbed import Absorbed, Components
+from .._problem.absorbed import Absorbed, Components, Labelled
 from .._problem.blocks import written_out
 from .._problem.data import LocalData
 from .._problem.design import Dense, Design
@@ -20,9 +21,11 @@ WELL_CONDITIONED = 1e-5  # the least eigenvalue, on the scale of X, at which S h
 SPANNED = 2 * ROUNDING  # of the terms' lengths: the effects' sum is rounded as well as the columns
 NOISE = 100  # times that: a smaller term of a relation is not part of it
 
+FIRST_ROWS = 4096  # that usually show that a factor is not nested
 QR_ROWS = 1024  # that stay in the cache
 N_PROBES = 8  # at first; they double until some are dependent
-PROBE_NOISE = 1e-6  # of a probe's entries, which are standard normal
+PROBE_TOLERANCE = 1e-9  # of the 1e-14 of its square that a spanned column is taken to keep
+PROBE_NOISE = 1e-4  # of a probe's entries, which are standard normal
 MAX_PROBED = 2**27  # probes times rows
 
 
@@ -34,8 +37,8 @@ class Within(NamedTuple):
     centre: Floats
 
 
-def within(rows: LocalData, design: Design, weights: Floats, refined: bool = True) -> Within:
-    """If `refined`, the residuals are regressed again, which leaves only their own rounding."""
+def within(rows: LocalData, design: Design, weights: Floats) -> Within:
+    """If they are nearly dependent they are regressed again, which leaves only their own rounding."""
     assert rows.absorbed is not None
     if design.n_rows * design.n_columns > MAX_WITHIN:
         raise ValueError(
@@ -50,7 +53,7 @@ def within(rows: LocalData, design: Design, weights: Floats, refined: bool = Tru
             values[block, start : (start := start + part.shape[1])] = part
         values[block] -= centre
     effects = np.zeros((rows.absorbed.n_levels, design.n_columns))
-    for tolerance in TOLERANCES[: 1 + refined]:
+    for tolerance in TOLERANCES:
         elimination = eliminate(rows.with_design(Dense(values)), rows.absorbed, None)
         try:
             more = elimination.regress(weights, None, tolerance)[0]
@@ -58,6 +61,8 @@ def within(rows: LocalData, design: Design, weights: Floats, refined: bool = Tru
             rows.refuse_overflow()
         rows.absorbed.compiled.subtract(values, more)
         effects += more
+        if len(inverse_root(*elimination.reduced(), WELL_CONDITIONED)) == design.n_columns:
+            break
     return Within(values, effects, centre)
 
 
@@ -183,22 +188,28 @@ def count_effects(rows: LocalData, components: Components) -> int:
             )
         for _ in range(max(1, len(unseen) // N_PROBES)):
             probes = dice.normal(size=(absorbed.n_levels, N_PROBES))
-            found = within(rows, Dense(absorbed.spread(probes)), presence)
-            missed = [components.relative(own) for own in (probes - found.effects).T]
+            elimination = eliminate(
+                rows.with_design(Dense(absorbed.spread(probes))), absorbed, None
+            )
+            found = elimination.regress(presence, None, PROBE_TOLERANCE)[0]
+            missed = [components.relative(own) for own in (probes - found).T]
             unseen = np.vstack([unseen, np.array(missed)[:, components.n_first :]])
     return count - rank
 
 
 def _nested_factor(absorbed: Absorbed, counted: Mask) -> int | None:
     """One whose level follows from another's."""
-    codes = [factor.codes[counted] for factor in absorbed.factors]
-    for fine, factor in enumerate(absorbed.factors):
-        for coarse in range(len(codes)):
-            owners = np.empty(len(factor.levels), np.int32)
-            owners[codes[fine]] = codes[coarse]
-            if fine != coarse and np.array_equal(owners[codes[fine]], codes[coarse]):
-                return coarse
+    rows = np.flatnonzero(counted)
+    for (_, fine), (place, coarse) in permutations(enumerate(absorbed.factors), 2):
+        if all(_determines(fine, coarse, some) for some in (rows[:FIRST_ROWS], rows)):
+            return place
     return None
+
+
+def _determines(fine: Labelled, coarse: Labelled, rows: Indices) -> bool:
+    owners = np.empty(len(fine.levels), np.int32)
+    owners[fine.codes[rows]] = coarse.codes[rows]
+    return np.array_equal(owners[fine.codes[rows]], coarse.codes[rows])
 
 
 def _rank(vectors: Floats) -> int:

@@ -41,12 +41,12 @@ MAX_CROSSED = 2**28  # those levels times the largest factor's
 class Partialled(LocalData):
     """`rows`, with what the effects leave of X, and an offset that keeps the predictors `eta`."""
 
-    def __init__(self, rows: LocalData, eta: Floats, w: Floats, refined: bool = True) -> None:
+    def __init__(self, rows: LocalData, eta: Floats, w: Floats) -> None:
         assert rows.absorbed is not None
         self.rows, self.factors = rows, rows.absorbed
         in_doubt = np.abs(eta) < LIMIT_MARGIN
         self.irls = rows.response.row_weights * expit(eta) * expit(-eta) * in_doubt
-        design = Dense(within(rows, rows.design, self.irls, refined).values)
+        design = Dense(within(rows, rows.design, self.irls).values)
         offset = eta - design.times(w, None, rows.n_threads)[:, 0]
         response = replace(rows.response, offset=offset, absorbed=None)
         super().__init__(design, response, rows.names, rows.n_threads)
@@ -95,7 +95,7 @@ class AbsorbedOptimum(Optimum):
     def overlap(self) -> Partialled:  # type: ignore[override]
         joint = self.effects.joint
         eta = joint.data.predictors(self.effects.w, joint.rows.response.offset)[:, 0]
-        return Partialled(self.effects.overlap.rows, eta, self.w, self._last_root is None)
+        return Partialled(self.effects.overlap.rows, eta, self.w)
 
     def estimates(self) -> Floats:
         values = np.where(self.finite, self.w, np.nan)

@@ -60,11 +60,11 @@ def name_factors(absorb: Any, frame: Any) -> Factors:
         return dict(zip(names, absorb, strict=True))
     if isinstance(absorb, Mapping):
         return {str(name): values for name, values in absorb.items()}
-    if len(shape := getattr(absorb, "shape", ())) == 2:
+    if len(getattr(absorb, "shape", ())) == 2:
         if table := table_of(absorb):
             return {name: table.column(name) for name in table.positions}
         columns = list(as_array(absorb, "absorb").T)
-        return name_factors(columns[0] if shape[1] == 1 else columns, None)
+        return name_factors(columns[0] if len(columns) == 1 else columns, None)
     return {_name_of(absorb, UNNAMED): absorb}
 
 

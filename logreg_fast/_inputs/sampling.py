@@ -111,6 +111,6 @@ def _kind_of_weights(part: LocalData) -> tuple[bool, bool]:
     """Whether any is not whole, and whether any stands for the trials behind a proportion."""
     response, weights = part.response, np.asarray(part.response.frequencies)
     fractional = (np.abs(weights - np.rint(weights)) > WHOLE * weights).any()
-    proportions = response.trials is None and response.y.dtype.kind == "f"
-    proportions = proportions and (response.y != np.rint(response.y))[weights > 0].any()
+    has_shares = response.trials is None and response.y.dtype.kind == "f"
+    proportions = has_shares and (response.y != np.rint(response.y))[weights > 0].any()
     return bool(fractional), bool(proportions)

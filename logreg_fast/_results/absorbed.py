@@ -33,7 +33,8 @@ def kept_of(fitted: Effects) -> list[Kept]:
     absorbed = fitted.joint.absorbed
     limits, retained = absorbed.screened.limits, absorbed.retained
     effects = np.where(retained, fitted.joint.reported_effects(fitted.w), 0)
-    parts = map(absorbed.in_given_order, (effects, limits, retained | (limits != 0)))
+    by_level: list[Array] = [effects, limits, retained | (limits != 0)]
+    parts = map(absorbed.in_given_order, by_level)
     return [
         Kept(name=name, levels=levels, effects=own, limits=ends)
         if seen.all()
@@ -103,8 +104,8 @@ class Lookup:
         for (name, values), known in zip(labels.items(), self.places, strict=True):
             levels, codes = read_levels(values, argument_for(name), n_rows)
             if len(levels) > n_rows:  # a few rows of a categorical
-                used, codes = np.unique(codes, return_inverse=True)
-                levels = levels[used]
+                used, inverse = np.unique(codes, return_inverse=True)
+                levels, codes = levels[used], inverse.astype(np.int32)
             places = np.array([known.get(level, -1) for level in levels.tolist()], np.intp)[codes]
             if (unseen := (places < 0) & counted).any():
                 raise ValueError(
@@ -116,7 +117,8 @@ class Lookup:
 
     def effects(self, places: list[Indices]) -> Floats:
         """Each row's sum. Of its levels that were left out, the earliest decides its limit."""
-        total, limits = np.zeros(len(places[0])), np.zeros(len(places[0]), np.int32)
+        total = np.zeros(len(places[0]))
+        limits: Array = np.zeros(len(total), np.int32)
         for own, rows in zip(self.factors, places, strict=True):
             total += own["effects"][rows]
             ends = own["limits"][rows]

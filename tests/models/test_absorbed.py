@@ -360,3 +360,18 @@ def test_dask_is_refused_by_name():
     panel = Panel("one")
     with pytest.raises(TypeError, match="absorb needs X in memory"):
         lf.fit(dask.array.from_array(panel.X), panel.y, absorb=panel.factors)
+
+
+def test_rows_on_no_cycle_of_levels_are_separated():
+    """Workers stay at a firm, but for one who fails at each and succeeds at the next."""
+    rng, firm = np.random.default_rng(0), np.repeat(np.arange(120), 10)
+    worker, x, y = np.arange(1200) // 5, rng.normal(size=1200), np.tile([0, 1, 0, 1, 1], 240)
+    expected, moves = lf.infer(x, y, absorb=worker), np.repeat(np.arange(119), 2)
+    outcomes = np.tile([0, 1], 119)
+    factors = [np.append(worker, 240 + moves), np.append(firm, moves + outcomes)]
+    x, y = np.append(x, rng.normal(size=238)), np.append(y, outcomes)
+    with pytest.warns(lf.SeparationWarning, match="some absorbed effects"):
+        result = lf.infer(x, y, absorb=factors)
+    assert_allclose(result.lower, expected.lower)
+    assert_allclose(result.model.predict_proba(x, absorb=factors)[1200:, 1], outcomes, atol=1e-16)
+    assert result.model.n_iter < 8
