@@ -65,6 +65,7 @@ def _estimate(
     if settings.tol < wary.tol or not sound:
         left = replace(settings, max_iter=settings.max_iter - first.n_iter)
         first = joint.solve(penalty, left, first.w).after(first)
+    first = joint.refine(penalty, settings, first)
     return replace(_plain(joint, first), undiagnosed=not sound), None
 
 

@@ -121,6 +121,8 @@ class Diagnosis:
         return not has_rows or solution.n_iter >= self.settings.max_iter
 
     def _result(self, solution: Solution) -> Estimate:
+        if not (self.movable | self.aliased).all():
+            solution = self.joint.refine(self._frozen(), self.settings, solution)
         self.last, whole = solution, self.whole
         limit = self._limit(solution) if self.found else solution
         return Estimate(
@@ -140,11 +142,12 @@ class Diagnosis:
         if len(span.kept) and self.penalty.smooth and (self.movable | self.aliased).all():
             solution = _fit_orthonormal(joint, span, left, start)
         else:
-            solution = joint.solve(
-                self.penalty.freezing(self._marks(span.dependent), joint.rows.layout), left, start
-            )
+            solution = joint.solve(self._frozen(), left, start)
         self.last = solution.after(self.last)
         return self.last
+
+    def _frozen(self) -> Penalty:
+        return self.penalty.freezing(self._marks(self.span.dependent), self.joint.rows.layout)
 
     def _without(self, rows: Mask) -> LocalData:
         return self.joint.rows.with_response(self.joint.rows.response.reweighted(~rows))

@@ -38,7 +38,7 @@ class Within(NamedTuple):
 
 
 def within(rows: LocalData, design: Design, weights: Floats) -> Within:
-    """If they are nearly dependent they are regressed again, which leaves only their own rounding."""
+    """Residuals that are nearly dependent are regressed again, which leaves only their rounding."""
     assert rows.absorbed is not None
     if design.n_rows * design.n_columns > MAX_WITHIN:
         raise ValueError(

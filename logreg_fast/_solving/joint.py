@@ -22,6 +22,7 @@ NO_PENALTY = {"l2": 0.0, "l1": 0.0, "lower": -np.inf, "upper": np.inf}
 
 # Speed
 MOST_PENALISED = 300  # columns; with more, a Hessian at each step costs more than passes would
+MOST_REFINED = 1000  # parameters
 PRIOR_ROWS = 0.7  # of each outcome, that shrink a level's first guess
 
 
@@ -105,12 +106,23 @@ class Joint:
         )
         return run(solver, self.rows, settings, start)
 
+    def refine(self, penalty: Penalty, settings: Settings, solution: Solution) -> Solution:
+        """Go on with the whole Hessian, if it is small and the eliminated one may have lost a
+        pivot. Such pivots can then be measured from the rows."""
+        small = self.data.layout.size <= MOST_REFINED
+        if solution.full_rank or not (small and self.eliminates(penalty)):
+            return solution
+        left = replace(settings, max_iter=settings.max_iter - solution.n_iter)
+        refined = solve(self.data, self._widened(penalty, True), left, solution.w).after(solution)
+        return refined if refined.converged else solution
+
     def follow(self, continuation: Continuation, strength: float, penalty: Penalty) -> Solution:
         """The next point of a path in the joint parameters."""
         if not self.eliminates(penalty):
             return continuation.solve(strength, self._widened(penalty, True))
         start = continuation.extrapolate(math.log(strength), penalty)
-        return self.solve(penalty, continuation.settings, start)
+        settings = continuation.settings
+        return self.refine(penalty, settings, self.solve(penalty, settings, start))
 
     def eliminates(self, penalty: Penalty) -> bool:
         """Otherwise the effects are ordinary columns, to coordinate descent or to L-BFGS."""
