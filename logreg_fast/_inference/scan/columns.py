@@ -34,7 +34,8 @@ class Findings(NamedTuple):
         return Findings(*arrays)
 
     def view(self, columns: slice) -> Findings:
-        return self._make(array[columns] for array in self)
+        arrays: list[Any] = [array[columns] for array in self]
+        return Findings(*arrays)
 
     def put(self, j: int, finding: Finding) -> None:
         for array, value in zip(self, finding, strict=False):
