@@ -70,7 +70,7 @@ def fit_grid(
 
 
 def _estimate_each(data: Data, unit: Penalty, grid: Grid, settings: Settings) -> Iterator[Estimate]:
-    continuation = Continuation(data, settings)
+    continuation = Continuation(data, settings, (unit, grid))
     sound = False  # whether the unpenalised columns are known to be neither aliased nor separated
     for strength in grid.strengths.tolist():
         penalty = unit.at(strength, grid.l1_ratio)

@@ -25,6 +25,7 @@ type Scorer = Callable[[Floats, Response], Floats]
 BLOCK = 2**18  # entries of X that are copied at a time
 BATCH = 2**20  # linear predictors or coefficients that are held at a time
 LEAST_BLOCK_ROWS = 8
+FEW_USED = 0.1  # of the columns: if the fits use fewer, only those are read
 LEAST_TRIAL_ROWS = 200  # too many for a shuffle to leave the predictions right by chance
 DOUBT = 1e-3  # keeps perfect probabilities off 0 and 1, where a logarithm fails
 
@@ -40,6 +41,12 @@ def judge(
     size = data.family.n_predictors * max(len(rows), data.n_columns)
     for batch in batched(fits, 1 if data.layout.n_own else max(1, BATCH // size), strict=False):
         response.family, w = data.family.at(batch[0]), data.layout.without_own(np.vstack(batch))
+        used, design = np.flatnonzero(data.layout.linear.slopes(w).any(axis=0)), data.design
+        if len(used) < FEW_USED * data.n_columns:
+            design, w = (
+                design.take_columns(used, data.n_threads),
+                data.layout.linear.narrow(w, used),
+            )
         etas = np.empty((len(batch), len(rows), data.family.n_predictors))
         for first in range(0, len(rows), step):
             block = design.take_rows(rows[first : first + step]).times(w, None, data.n_threads)
