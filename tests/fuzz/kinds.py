@@ -1,5 +1,6 @@
 """The problem of a kind, a size and a seed."""
 
+from .absorbed import absorbed_effects
 from .containers import frame, short_array
 from .dice import Dice
 from .generator import DIRT, SHAPES, float_array
@@ -8,6 +9,7 @@ from .models import matched, ordinal, shares
 
 KINDS = {"floats": float_array, "short": short_array, "frame": frame}
 KINDS |= {"ordinal": ordinal, "matched": matched, "shares": shares, "groups": grouped}
+KINDS |= {"absorbed": absorbed_effects}
 
 
 def generate(size, seed, kind="floats"):

@@ -22,6 +22,8 @@ HARD_CASES = hard_cases()
         ("ordinal", "medium", 3),
         ("matched", "small", 25),
         ("shares", "small", 15),
+        ("absorbed", "small", 40),
+        ("absorbed", "medium", 3),
         ("groups", "small", 25),
     ],
 )
