@@ -41,6 +41,8 @@ cdef const double COLLAPSE = 1e-4
 cdef const double SETBACK_COUNT = 25, COLLAPSE_COUNT = 100
 cdef const double MOST_BACKTRACKING = 120
 
+ctypedef double[HISTORY][N_VECTORS] Products
+
 
 @cython.final
 cdef class Sweep(Task):
@@ -96,7 +98,7 @@ cdef class LBFGSStep(SmoothStep):
     cdef double* new_change
     cdef double* history
     cdef double[HISTORY] curvatures
-    cdef double[HISTORY][HISTORY][N_VECTORS] products  # of a step's change and another's vectors
+    cdef Products* products  # of a step's change and another's vectors
     cdef Index depth, n_learnt
     cdef double backtracking
     cdef bint pending  # the latest entry still lacks its image
@@ -106,13 +108,14 @@ cdef class LBFGSStep(SmoothStep):
         self.depth, self.stride = HISTORY, round_up(self.size, LANES)
         if affordable < HISTORY and not schedule.exact_is_cheap():
             self.depth = max(<Index>affordable, LEAST_HISTORY)
-        self.scaled = self.allocate((N_VECTORS * self.depth + 4) * self.stride + PRODUCTS_SIZE)
+        cdef Index size = (N_VECTORS * self.depth + 4) * self.stride
+        self.scaled = self.allocate(size + PRODUCTS_SIZE + self.depth * HISTORY * N_VECTORS)
+        self.products = <Products*>(self.scaled + size + PRODUCTS_SIZE)
         self.change, self.gradient = self.scaled + self.stride, self.scaled + 2 * self.stride
         self.new_change, self.history = self.scaled + 3 * self.stride, self.scaled + 4 * self.stride
         self.sweep = Sweep.__new__(Sweep)
-        self.sweep.team, self.sweep.products = problem.objective.team, Buffer(
-            self.history + N_VECTORS * self.depth * self.stride, PRODUCTS_SIZE
-        )
+        self.sweep.team = problem.objective.team
+        self.sweep.products = Buffer(self.scaled + size, PRODUCTS_SIZE)
 
     cdef inline double* entry(self, Index step, int kind) noexcept nogil:
         return self.history + (step % self.depth * N_VECTORS + kind) * self.stride

@@ -22,7 +22,6 @@ cdef const double SPARE_BYTES = 40e6
 cdef const double CHEAP = 4e5  # nanoseconds for which nobody would give that up
 cdef const double COLLAPSE = 1e-3  # a step this short has met an extreme row
 cdef const int MANY_STEPS = 40
-cdef const double BRISK_PROGRESS = 0.4  # in the time of a pass: see the forecast below
 cdef const double HARD_STEP_PASSES = 100  # about what a hard step by conjugate gradients takes
 
 # What may be paid, as shares of the time spent and of the time that remains
@@ -269,18 +268,21 @@ cdef bint can_factor(Schedule s, Structure structure) noexcept nogil:
     )
 
 
+cdef inline double exact_cost(Schedule s) noexcept nogil:
+    return s.cost(Request(FULL, INFINITY, False, False))
+
+
 cdef bint is_cheap(Schedule s) noexcept nogil:
-    return one_pass(s) + s.cost(Request(FULL, INFINITY, False, False)) <= CHEAP
+    return one_pass(s) + exact_cost(s) <= CHEAP
 
 
 cdef bint is_slow(Schedule s) noexcept nogil:
-    cdef bint brisk = s.recent_progress * one_pass(s) > BRISK_PROGRESS * s.recent_time
-    return s.n_steps >= (2 if brisk else 1) * MANY_STEPS
+    """Whether many steps have cost as much as an exact one would."""
+    return s.n_steps >= MANY_STEPS and time_spent(s) >= exact_cost(s)
 
 
 cdef bint affords_exact_newton(Schedule s) noexcept nogil:
-    cdef double cost = s.cost(Request(FULL, INFINITY, False, False))
-    return s.cheap or can_factor(s, FULL) and cost < HARD_STEP_PASSES * one_pass(s)
+    return s.cheap or can_factor(s, FULL) and exact_cost(s) < HARD_STEP_PASSES * one_pass(s)
 
 
 cdef double factor_cost(Schedule s, Structure structure) noexcept nogil:

@@ -62,6 +62,12 @@ def test_the_copy_saves_most_reads_of_x():
     assert solution.work.passes < 0.7 * solution.n_iter
 
 
+def test_many_cheap_steps_do_not_call_for_a_dear_hessian():
+    solution = solve(*synthetic(1250, 500, rho=0.5), 1.0)
+    assert solution.n_iter > 40
+    assert solution.work.hessians == 0
+
+
 @pytest.mark.parametrize("scale", [1e-60, 1e60])
 def test_values_beyond_float32_only_cost_time(scale):
     X, y = synthetic(700, 600)
