@@ -16,7 +16,8 @@ cdef class Solver(Owner):
     cdef Objective objective
     cdef readonly Penalty penalty
     cdef Schedule schedule
-    cdef Step first_step, step
+    cdef readonly Step first_step
+    cdef Step step
     cdef LineSearch line
     cdef Settings settings
     cdef Evidence evidence
