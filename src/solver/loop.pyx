@@ -164,6 +164,7 @@ cdef Verdict iterate(Solver s) except NOT_FINITE nogil:
     if s.problem.is_estimate and (verdict != STEP or needs_anchor(s)):
         if s.problem.confirm(&s.here):
             s.schedule.expire()
+        s.schedule.note(0)  # the change in the decrement says nothing of the pace
         return STEP
     if verdict == AUDIT:
         audit(s)

@@ -23,8 +23,9 @@ SHAPES = {
         (50_000, 150_000, 2, 20): 4.5,
         (150_000, 500_000, 2, 8): 1.5,
     },
+    "broad": {(200, 3000, 100, 400): 1},  # enough columns for a fit to iterate on a coarse copy
 }
-DIRT = {"small": 0.3, "medium": 1.0}  # multiplies the chance of each dirty trait
+DIRT = {"small": 0.3, "medium": 1.0, "broad": 1.0}  # multiplies the chance of each dirty trait
 MOST_PARAMETERS = 400
 MOST_WORK = 1_500_000  # rows times parameters, for many classes or many strengths
 

@@ -13,6 +13,6 @@ KINDS |= {"absorbed": absorbed_effects}
 
 
 def generate(size, seed, kind="floats"):
-    """`size` is "small" or "medium". Each kind has its own dice, so a new one changes no other."""
+    """`size` is a key of SHAPES. Each kind has its own dice, so a new one changes no other."""
     entropy = [seed, list(SHAPES).index(size), list(KINDS).index(kind)]
     return KINDS[kind](Dice(entropy, DIRT[size]), size)

@@ -14,6 +14,7 @@ HARD_CASES = hard_cases()
     [
         ("floats", "small", 150),
         ("floats", "medium", 25),
+        ("floats", "broad", 4),
         ("frame", "small", 60),
         ("frame", "medium", 10),
         ("short", "small", 20),
