@@ -72,6 +72,8 @@ def _lists_factors(items: list[Any] | tuple[Any, ...], frame: Any) -> bool:
     """Rather than being one factor's labels. A tuple in a list is a label, as for `groups`."""
     if not all(isinstance(item, str) for item in items[:1]):
         return isinstance(items[0], list) or (np.ndim(items[0]) > 0 and type(items[0]) is not tuple)
+    if is_a(frame, "pandas", "DataFrame") and len(items) != len(frame):
+        return True
     if (table := table_of([frame] if _is_row(frame) else frame)) is None:
         return False
     return len(items) != table.n_rows or all(item in table.positions for item in items)

@@ -55,13 +55,15 @@ def factorise(labels: Array, name: str) -> tuple[Array, Indices]:
     """The distinct labels, sorted if they can be, and each row's place among them."""
     if labels.dtype.kind == "O":
         return _factorise_objects(labels, name)
-    _refuse_missing(labels, name)
-    if labels.dtype.kind in "iu" and len(labels):
+    if labels.dtype.kind not in "iu":
+        _refuse_missing(labels, name)
+    elif len(labels):
         least, most = int(labels.min()), int(labels.max())
         if most < min(least + max(MAX_COUNTED, COUNTED_PER_LABEL * len(labels)), MAX_EXACT):
-            steps = labels.astype(np.intp) - least
+            steps = np.subtract(labels, least, dtype=np.intp, casting="unsafe")
             seen = np.bincount(steps) > 0
-            return (np.flatnonzero(seen) + least).astype(labels.dtype), (np.cumsum(seen) - 1)[steps]
+            codes = steps if seen.all() else (np.cumsum(seen) - 1).take(steps)
+            return (np.flatnonzero(seen) + least).astype(labels.dtype), codes
     distinct = np.unique(labels)
     return distinct, np.searchsorted(distinct, labels)
 

@@ -38,6 +38,7 @@ cdef const Index MODEL_STEPS = 100  # each minimises it, but for rounding
 # leaves FORCING * (last decrement / objective)^2 of its own.
 cdef const double FORCING = 0.03, LOOSEST = 1e-3
 cdef const double TIGHTER = 10  # than is needed, since the need grows as the error goes
+cdef const double FINISHING = 1e-12  # a run with a less tol starts where another has converged
 cdef const double NO_COST = 1e-9  # nanoseconds for a row, which a model does not read
 
 
@@ -134,7 +135,7 @@ cdef class EliminatingStep(Step):
     cdef int begin(self, Point* here, bint resume, bint precise) except -1 nogil:
         self.schedule.reset(self.habits(), False)
         self.schedule.use_exact_newton()
-        self.tolerance = LOOSEST
+        self.tolerance, self.least = LOOSEST, 1
         return 0
 
     cdef int take_curvature(self, Request request, double scale) except -1 nogil:
@@ -152,6 +153,8 @@ cdef class EliminatingStep(Step):
         self.elimination.take_sums(
             self.problem.objective.family.cache, here.gradient + self.elimination.width
         )
+        if target < FINISHING * here.value:
+            self.tolerance = min(self.tolerance, self.trusted_tolerance())
         self.solve(here, direction, known)
         while known.decrement <= 2 * target and self.tolerance > self.trusted_tolerance():
             self.tolerance = self.trusted_tolerance() / (1 if self.least > WELL_APART else TIGHTER)

@@ -47,7 +47,8 @@ def table_of(frame: Any) -> Table | None:
     if is_sparse(frame := unwrapped(frame)):
         return None
     if is_a(frame, "pandas", "DataFrame"):
-        return _table(frame.columns.tolist(), cache(partial(_pandas_column, frame)), len(frame))
+        labels = frame.columns.tolist()
+        return _table(labels, cache(partial(_pandas_column, frame, labels)), len(frame))
     if is_a(frame, "polars", "DataFrame"):
         return _table(frame.columns, frame.to_series, len(frame))
     if is_a(frame, "pyarrow", "Table"):
@@ -78,9 +79,9 @@ def has_only_numbers(frame: Any) -> bool:
     )
 
 
-def _pandas_column(frame: Any, j: int) -> Any:
+def _pandas_column(frame: Any, labels: list[Any], j: int) -> Any:
     """By its label, which takes half the time, unless that may stand for several columns."""
-    return frame[label] if type(label := frame.columns[j]) is str else frame.iloc[:, j]
+    return frame[labels[j]] if type(labels[j]) is str else frame.iloc[:, j]
 
 
 def _table(labels: Sequence[Any], fetch: Callable[[int], Any], n_rows: int) -> Table:
@@ -117,7 +118,9 @@ def missing_rows(values: Any) -> Mask:
     if np.ma.isMaskedArray(values):
         masked = np.ma.getmaskarray(values).reshape(len(values), -1).any(axis=1)
         return np.asarray(masked | missing_rows(values.data))
-    if is_a(values, "pandas", "Series") and values.dtype != object:
+    if is_a(values, "pandas", "Series") and isinstance(values.dtype, np.dtype):
+        values = values.to_numpy()
+    elif is_a(values, "pandas", "Series"):
         return np.asarray(values.isna())
     array = np.asarray(values, object) if isinstance(values, list) else as_array(values, "X")
     if array.dtype.kind == "O":
