@@ -51,7 +51,7 @@ def name_factors(absorb: Any, frame: Any) -> Factors:
     absorb = unwrapped(absorb)
     if isinstance(absorb, str):
         return {absorb: absorb}
-    if isinstance(absorb, list | tuple) and not absorb:
+    if isinstance(absorb, list | tuple | dict) and not absorb:
         raise ValueError("absorb is empty: give labels or names of columns, or leave it out")
     if isinstance(absorb, list | tuple) and _lists_factors(absorb, frame):
         names = [_name_of(item, f"{UNNAMED}[{f}]") for f, item in enumerate(absorb)]
@@ -117,8 +117,13 @@ def without_columns(X: Any, factors: Factors) -> Any:
     return {name: table.column(name) for name in table.positions if name not in names}
 
 
-def read_levels(values: Any, argument: str, n_rows: int) -> tuple[Array, Codes]:
-    """The levels, of which some may be unused, and each row's place among them."""
+def read_levels(
+    values: Any, argument: str, n_rows: int, ordered: bool = False
+) -> tuple[Array, Codes]:
+    """The levels, of which some may be unused, and each row's place among them.
+
+    If `ordered`, they are in their declared order, or else sorted if they can be.
+    """
     values = unwrapped(values)
     if not hasattr(values, "__len__") or isinstance(values, str | bytes | set | Mapping):
         raise TypeError(f"{argument} must have a label for each row, but is {described(values)}")
@@ -141,7 +146,18 @@ def read_levels(values: Any, argument: str, n_rows: int) -> tuple[Array, Codes]:
             f"{argument} must not be missing, but is at row {gaps.argmax()} and in "
             f'{gaps.sum():,} in all. To leave such rows out of a fit, pass missing="drop"'
         )
-    return column.levels, column.codes.astype(np.int32)
+    levels, codes = _with_plain_dates(column.levels), column.codes.astype(np.int32)
+    if ordered and not column.is_ordered:
+        levels, places = factorise(levels, argument)
+        codes = places.astype(np.int32).take(codes)
+    return levels, codes
+
+
+def _with_plain_dates(levels: Array) -> Array:
+    """NumPy's do not hash as those do that a saved model gives back."""
+    if not len(levels) or not isinstance(levels[0], np.datetime64):
+        return levels
+    return np.asarray(pd.DatetimeIndex(levels).astype(object))
 
 
 def _holds_numbers(values: Any) -> bool:
@@ -160,7 +176,7 @@ def with_absorbed(data: Data, factors: Factors) -> LocalData:
             "Give the factor to X as a column instead"
         )
     labelled = (
-        Labelled(k, *read_levels(v, argument_for(k), rows.n_rows)) for k, v in factors.items()
+        Labelled(k, *read_levels(v, argument_for(k), rows.n_rows, True)) for k, v in factors.items()
     )
     return screened(rows, Absorbed(tuple(labelled)))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any, TypedDict
 
 import numpy as np
@@ -63,10 +62,8 @@ class Lookup:
         shown = {}
         for own in self.factors:
             values = _with_limits(own["effects"], own["limits"]).tolist()
-            shown[own["name"]] = MappingProxyType(
-                dict(zip(own["levels"].tolist(), values, strict=True))
-            )
-        return MappingProxyType(shown)
+            shown[own["name"]] = frozendict(zip(own["levels"].tolist(), values, strict=True))
+        return frozendict(shown)
 
     def captions(self, n_left_out: int) -> list[str]:
         """For a table, given the number of rows that were left out."""

@@ -99,7 +99,7 @@ class FittedRows(Table):
     def _predict(self, design: Design, offset: Any) -> Predictions:
         model, n_threads = self.model, self._n_threads
         if model._absorbed:
-            raise ValueError("intervals for predictions are not built for absorbed effects")
+            raise ValueError("absorbed effects have no intervals or plots of predictions")
         family, w, names = model._family, model._w, model.feature_names
         offset = read_offset(model._offset(offset), design.n_rows, family)
         eta = family.predict(design, w, offset, LINEAR_PREDICTORS, n_threads, names)

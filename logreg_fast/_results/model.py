@@ -175,6 +175,8 @@ class Model(Fitted[float, int, bool]):
         if absorb is None and not self._absorbed:
             return self._predict(X, offset, output)
         labels = self._labels(X, absorb)
+        if not self._layout.n_columns and not self._encoding:  # a frame has only the labels
+            X = np.empty((len(next(iter(labels.values()))), 0))
         eta = self._predict(X, offset, core.Output.PREDICTORS)
         eta += self._lookup.effects(self._lookup.find(labels, len(eta)))
         return eta if output is core.Output.PREDICTORS else at_limits(self._family, eta, output)

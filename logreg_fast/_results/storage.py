@@ -21,7 +21,8 @@ lazy from .absorbed import absorbed_record, read_absorbed, refuse_unsaved_levels
 
 FORMAT, VERSION = "logreg_fast.Model", 2
 PLAIN = {"has_offset": bool, "log_likelihood": float, "n_iter": int, "converged": bool}
-UNCOMPARED = "classes_dtype", "encoding"  # a type has several names; terms have their own check
+# A type has several names, and the others have their own checks.
+UNCOMPARED = "classes_dtype", "encoding", "absorbed"
 MARKS = "aliased", "separated"
 LABEL_TYPES: dict[str, Any] = {"M": str, "m": np.int64}  # for dates and time spans
 

@@ -241,6 +241,36 @@ def test_predictions_survive_saving_and_pickling(tmp_path):
         model.predict(frame.drop(columns="b"))
 
 
+@pytest.mark.parametrize(
+    "kind",
+    [
+        lambda codes: codes.astype("M8[D]"),
+        lambda codes: pd.cut(codes, np.arange(-1, 30)),
+        lambda codes: [f"{code:02}" for code in codes],
+        lambda codes: codes.astype(np.uint64) + 2**63,
+    ],
+    ids=["dates", "intervals", "text", "huge"],
+)
+def test_levels_of_any_kind_are_in_order_and_can_be_saved(kind, tmp_path):
+    panel = Panel()
+    labels, expected = (
+        list(map(kind, panel.factors)),
+        lf.fit(panel.X, panel.y, absorb=panel.factors),
+    )
+    lf.fit(panel.X, panel.y, absorb=labels).save(file := tmp_path / "model.json")
+    model = lf.load(file)
+    for own, theirs in zip(model.absorbed.values(), expected.absorbed.values(), strict=True):
+        assert_allclose([*own.values()], [*theirs.values()])
+    found = model.predict_proba(panel.X, absorb=labels)
+    assert_allclose(found, expected.predict_proba(panel.X, absorb=panel.factors))
+
+
+def test_effects_alone_predict_each_level_s_share():
+    frame = Panel("one").frame
+    model = lf.fit(frame[["a"]], frame.y, absorb="a")
+    assert_allclose(model.predict_proba(frame)[:, 1], frame.groupby("a").y.transform("mean"))
+
+
 def test_a_column_that_the_effects_span_is_aliased():
     panel = Panel("three")
     a, b, c = panel.factors
