@@ -11,6 +11,7 @@ lazy import pandas as pd
 from .._base.libraries import is_a, is_dask, unwrapped
 from .._base.messages import described, quoted
 from .._base.types import Array
+from .._native import core
 from .._problem.absorbed import Absorbed, Codes, Labelled
 from .._problem.data import Data, LocalData, require_local
 from .._problem.family import Binomial
@@ -122,7 +123,7 @@ def read_levels(
 ) -> tuple[Array, Codes]:
     """The levels, of which some may be unused, and each row's place among them.
 
-    If `ordered`, they are in their declared order, or else sorted if they can be.
+    If `ordered`, all are used, and in their declared order, or else sorted if they can be.
     """
     values = unwrapped(values)
     if not hasattr(values, "__len__") or isinstance(values, str | bytes | set | Mapping):
@@ -147,6 +148,8 @@ def read_levels(
             f'{gaps.sum():,} in all. To leave such rows out of a fit, pass missing="drop"'
         )
     levels, codes = _with_plain_dates(column.levels), column.codes.astype(np.int32)
+    if ordered and not (used := core.used_levels(codes, len(levels))).all():
+        levels, codes = levels[used], (np.cumsum(used, dtype=np.int32) - 1).take(codes)
     if ordered and not column.is_ordered:
         levels, places = factorise(levels, argument)
         codes = places.astype(np.int32).take(codes)

@@ -3,6 +3,7 @@ cimport cython
 from ..design.blocks cimport BlocksDesign
 from ..design.levels cimport Levels
 from ..linalg.products cimport Matrix
+from ..linalg.reduction cimport Reduction
 from ..platform cimport Index
 from ..runtime.team cimport Task
 from .effects cimport Effects
@@ -14,6 +15,7 @@ cdef class Elimination(Task):
     cdef BlocksDesign design
     cdef Levels levels
     cdef Effects effects
+    cdef Reduction reduction
     cdef Index width, sums_size, workspace_each
     cdef bint summed  # the workspaces hold the sums at the objective's point
     cdef const double* weights

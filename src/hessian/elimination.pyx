@@ -9,7 +9,7 @@ cimport cython
 
 from ..design.design cimport Sample
 from ..linalg.products cimport add_product, column_range, matrix, row_of, row_range, transposed
-from ..linalg.vectors cimport MAX_BLOCK, add_scaled, all_finite, clear, copy
+from ..linalg.vectors cimport MAX_BLOCK, all_finite, clear, copy
 from ..objective.local cimport DerivativePass, LocalObjective
 from ..runtime.memory cimport doubles_of, new_array, round_up
 from ..runtime.team cimport Team
@@ -28,6 +28,7 @@ cdef class Elimination(Task):
             raise ValueError("the design and the levels must have the same rows")
         self.design, self.levels, self.team = design, levels, Team(threads)
         self.effects, self.width = Effects(levels, self.team), design.n_columns + 1
+        self.reduction = Reduction(self.team)
         design.use_centre(centre)
         design.prepare(NULL, False)
         cdef Index stride = round_up(self.width, PANEL)
@@ -44,13 +45,12 @@ cdef class Elimination(Task):
     cdef int take_sums(self, const double* weights, const double* gradient) except -1 nogil:
         """A, B and E. A SummingPass may just have found the first two."""
         cdef Matrix sums = sums_of(self, 0), sides = sides_of(self)
-        cdef Index j, chunk
+        cdef Index j
         self.weights = weights
         if not self.summed:
             self.team.run(self)
         self.summed = False
-        for chunk in range(1, self.n_chunks):
-            add_scaled(row_of(sums, 0), 1, row_of(sums_of(self, chunk), 0), self.sums_size)
+        self.reduction.run(self.workspaces, self.sums_size, self.n_chunks, self.workspace_each)
         for j in range(1, self.width):
             self.squares[j] = row_of(sums, j)[j]
         if not all_finite(self.squares, self.width):
@@ -92,6 +92,7 @@ cdef class Elimination(Task):
         ):
             raise ValueError("expected one predictor, with those columns and levels")
         task.family, task.elimination, objective.derivatives = objective.family, self, task
+        task.reduction = self.reduction
         task.prepare(1, 1, objective.costs.gradient)
 
     def regress(self, weights, gradient, double tolerance):
