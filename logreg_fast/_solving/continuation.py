@@ -55,7 +55,15 @@ class Continuation:
             return self.working_set.solve(penalty, self.settings, start)
         if start is None:
             return solve(data, penalty, self.settings)
+        if (solver := self.solver.solver) and not penalty.smooth and start is not self.trail[-1][1]:
+            solver.penalty.set_strengths(penalty.l2, penalty.l1)
+            start = solver.first_step.correct_guess(start, self._shares(math.log(strength)))
         return self.solver.solve(penalty, self.settings, start)
+
+    def _shares(self, t: float) -> list[float]:
+        """Of each solution in the polynomial through them, by Lagrange's formula."""
+        known = [position for position, _ in self.trail]
+        return [math.prod((t - b) / (a - b) for b in known if b != a) for a in known]
 
     def _run_ahead(self, working_set: WorkingSet, first: float) -> None:
         """Where to check every column costs more than to solve, check several solutions at once."""

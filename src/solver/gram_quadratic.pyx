@@ -69,7 +69,7 @@ cdef class GramQuadratic(Quadratic):
         self.work, self.measured = self.allocate(self.size), self.allocate(self.size)
         self.members = <Index*>self.allocate(2 * self.size)
         self.places = self.members + self.size
-        self.trusts_sweeps = True
+        self.means, self.trusts_sweeps = self.allocate(self.size), True
         problem.symmetry.choose_reference(NULL)
 
     cdef inline double* row(self, Index j) noexcept nogil:

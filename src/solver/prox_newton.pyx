@@ -5,12 +5,16 @@ The model is a Gram matrix while that is cheap, and is otherwise left in the row
 """
 
 cimport cython
+from libc.stdio cimport printf #DBG
 from libc.math cimport INFINITY
 
 from ..hessian.hessian cimport MISSING, SOUND
-from ..linalg.vectors cimport combine, copy
+from ..linalg.cholesky cimport cholesky_cost
+from ..linalg.vectors cimport add_scaled, clear, combine, copy
 from ..objective.objective cimport FULL, Request
 from ..objective.problem cimport Point
+from ..platform cimport Index
+from ..runtime.memory cimport Buffer, doubles_of
 from .quadratic cimport Quadratic
 from .schedule cimport Habits
 from .step cimport Step
@@ -21,9 +25,12 @@ from .row_quadratic import RowQuadratic
 
 # Speed
 cdef const double HESSIAN_BUDGET = 20, COUPLED_HESSIAN_BUDGET = 45  # passes
-cdef const double MOST_PATH_HESSIAN = 40  # passes
+cdef const double MOST_PATH_HESSIAN = 40, FEW_PASSES = 8  # for a Hessian from every row
 cdef const double FEWEST_STEPS = 1.5  # in a run that begins with a fresh Hessian
 cdef const double NEAR = 1e-5  # a relative decrement
+cdef const double GUESS_AIM = 1e-9  # relative
+cdef enum:
+    REMEMBERED_RUNS = 3
 
 
 @cython.final
@@ -34,6 +41,44 @@ cdef class ProxNewtonStep(Step):
     cdef bint was_fresh  # for the last step
     cdef double n_steps  # in this run
     cdef double wasted  # steps that a fresher Hessian would have spared
+    cdef Buffer ends  # of the last few runs: the point, and the loss's gradient there
+    cdef Index n_runs  # that have left one, each resumed from the one before
+    cdef double scale
+
+    cdef inline double* end_of(self, Index run) noexcept nogil:
+        return self.ends.data + 2 * (run % REMEMBERED_RUNS) * self.size
+
+    def correct_guess(self, guess, shares):
+        """Improve a start at new strengths, without a pass, or return it as it is.
+
+        It is near the sum of the last runs' minimisers times `shares`, which add up to 1. So its
+        gradient is near the same sum of theirs, and the model can tell which columns come and go.
+        """
+        cdef bint dear = cholesky_cost(self.size) > self.problem.objective.costs.gradient
+        if dear or self.by_rows or self.schedule.is_exact_newton():
+            return guess
+        if not self.ends.data or len(shares) > min(self.n_runs, REMEMBERED_RUNS):
+            return guess
+        cdef Quadratic model = self.model
+        result = guess.copy()
+        cdef double* w = doubles_of(result, self.size)
+        self.problem.layout.to_centre(w)
+        self.problem.make_feasible(w)
+        copy(model.w, w, self.size)
+        clear(model.gradient, self.size)
+        for run, share in enumerate(shares, self.n_runs + 1 - len(shares)):
+            add_scaled(w, -share, self.end_of(run), self.size)
+            add_scaled(model.gradient, share, self.end_of(run) + self.size, self.size)
+        with nogil:
+            model.forget_penalty()
+            model.multiply(w, model.image)
+            add_scaled(model.gradient, 1, model.image, self.size)
+            combine(w, 1, model.w, -1, w, self.size)
+            self.problem.penalty.add_ridge(w, model.gradient)
+            model.minimise(self.scale, 0, GUESS_AIM * self.scale)
+        copy(w, model.w, self.size)
+        self.problem.layout.to_origin(w)
+        return result
 
     cdef Habits habits(self) noexcept nogil:
         """Products with the rows converge slowly where predictors interact, and are dear afar."""
@@ -45,6 +90,8 @@ cdef class ProxNewtonStep(Step):
         )
 
     cdef int begin(self, Point* here, bint resume, bint precise) except -1 nogil:
+        self.n_runs = self.n_runs * resume + 1
+        printf(" | ") #DBG
         if resume and self.model is not None:
             self.schedule.resume()
             self.model.forget_penalty()
@@ -54,13 +101,10 @@ cdef class ProxNewtonStep(Step):
 
     cdef int review_inheritance(self, Point* here) except -1 nogil:
         """Along a path one Hessian serves many runs, so is worth more than to any one of them."""
-        cdef Request request = self.schedule.current()
-        cdef double one_pass = self.problem.objective.costs.gradient
         self.wasted, self.n_steps = self.wasted + max(0.0, self.n_steps - FEWEST_STEPS), 0
-        request.rows = INFINITY
-        if self.schedule.cost(request) > min(self.wasted, MOST_PATH_HESSIAN) * one_pass:
+        if self.passes_for_all_rows() > min(self.wasted, MOST_PATH_HESSIAN):
             return 0
-        self.schedule.remedy(MISSING if self.schedule.current().rows < INFINITY else SOUND)
+        self.use_all_rows()
         return self.renew(here)
 
     cdef int take_curvature(self, Request request, double scale) except -1 nogil:
@@ -75,6 +119,7 @@ cdef class ProxNewtonStep(Step):
 
     cdef int learn(self, Point* old, Point* new, double length) except -1 nogil:
         self.n_steps += 1
+        if length != 1: printf("len%.2g ", length) #DBG
         if not self.schedule.is_exact_newton():
             self.model.learn(old, new)
         return 0
@@ -98,11 +143,8 @@ cdef class ProxNewtonStep(Step):
         cdef bint stale = self.schedule.review(known.decrement, known.bound, aim) and (
             self.schedule.current().structure == FULL
         )
-        # A sample that has failed so soon, and so near the minimum, lacks an extreme row.
-        if stale and self.was_fresh and known.decrement < NEAR * here.value and (
-            self.schedule.current().rows < INFINITY
-        ):
-            self.schedule.remedy(MISSING)
+        if stale and self.was_fresh:
+            self.doubt_sample(known.decrement / here.value)
         while stale or self.schedule.remedy(self.model.flaw):  # a free set can show a new flaw
             self.renew(here)
             self.minimise_model(here, target, aim, known)
@@ -117,15 +159,42 @@ cdef class ProxNewtonStep(Step):
         known.trusted = not self.damped and (known.fresh or tall and not self.model.distorted)
         # A sample may lack an extreme row, until a step has put it to the test.
         known.second_order = known.trusted and (known.exact or not known.fresh)
+        printf("%s%s%.0e(%g) ", <char*>(b"" if known.trusted else b"?"), <char*>(b"F" if known.fresh else b""), known.decrement / here.value, self.schedule.current().rows) #DBG
         combine(direction, 1, self.model.w, -1, here.w, self.size)
+        return 0 if self.by_rows else self.remember_end()
+
+    cdef void doubt_sample(self, double relative_decrement) noexcept nogil:
+        """One that has served for just a step may lack an extreme row. Near the minimum it must."""
+        if relative_decrement < NEAR or self.passes_for_all_rows() < FEW_PASSES:
+            self.use_all_rows()
+
+    cdef void use_all_rows(self) noexcept nogil:
+        self.schedule.remedy(MISSING if self.schedule.current().rows < INFINITY else SOUND)
+
+    cdef double passes_for_all_rows(self) noexcept nogil:
+        """The cost of the Hessian in use, were it not sampled."""
+        cdef Request request = self.schedule.current()
+        request.rows = INFINITY
+        return self.schedule.cost(request) / self.problem.objective.costs.gradient
+
+    cdef int remember_end(self) except -1 nogil:
+        cdef Index j
+        if not self.ends.data:
+            self.reserve(&self.ends, 2 * REMEMBERED_RUNS * self.size)
+            self.n_runs = 1
+        cdef double* end = self.end_of(self.n_runs)
+        for j in range(self.size):
+            end[j] = self.model.w[j]
+            end[self.size + j] = self.model.gradient[j] - self.problem.penalty.l2[j] * end[j]
         return 0
 
     cdef int minimise_model(
         self, Point* here, double target, double aim, Proposal* known
     ) except -1 nogil:
+        self.model.origin = here.w
         copy(self.model.w, here.w, self.size)
         copy(self.model.gradient, here.gradient, self.size)
         known.decrement = max(self.model.minimise(here.value, target, aim), 0.0)
-        known.unreliable_pivot = self.model.unreliable_pivot
+        known.unreliable_pivot, self.scale = self.model.unreliable_pivot, here.value
         known.bound = self.model.bound(here, known.decrement)
         return 0

@@ -20,6 +20,7 @@ cdef class Quadratic(Owner):
     cdef Flaw flaw
     cdef bint distorted  # by updates, so far that no audit could vouch for it
     cdef bint unreliable_pivot  # see Proposal
+    cdef const double* origin  # where the objective is
     cdef double* w  # the minimiser so far
     cdef double* gradient  # of the model without the nonsmooth penalty, there
     cdef double* means  # of the columns, under the IRLS weights; 0 for an intercept

@@ -12,11 +12,11 @@ cdef class Quadratic(Owner):
     def __cinit__(self, Problem problem not None, Schedule schedule not None):
         self.problem, self.penalty = problem, <NonsmoothPenalty?>problem.penalty
         self.schedule, self.size = schedule, problem.size
-        self.w = self.allocate(9 * self.size)
+        self.w = self.allocate(8 * self.size)
         self.gradient, self.free_set = self.w + self.size, self.w + 2 * self.size
         self.slopes, self.newton = self.w + 3 * self.size, self.w + 4 * self.size
         self.move, self.image = self.w + 5 * self.size, self.w + 6 * self.size
-        self.means, self.curvatures = self.w + 7 * self.size, self.w + 8 * self.size
+        self.curvatures = self.w + 7 * self.size
 
     cdef int update(self, Request request, double scale) except -1 nogil:
         raise NotImplementedError("a model must define update")

@@ -47,8 +47,6 @@ cdef class RowQuadratic(Quadratic):
     cdef Buffer weights, new_weights
     cdef Surrogate coarse
     cdef bint suits_single
-    cdef double* here  # where the objective is
-    cdef double* squares  # of the columns as they are stored, under the IRLS weights
     cdef double* face  # w, but with the violators at their proximal point
     cdef double* residual  # the gradient on the free set, after `newton`
     cdef double* search
@@ -60,24 +58,19 @@ cdef class RowQuadratic(Quadratic):
 
     def __cinit__(self, Problem problem, Schedule schedule):
         self.diagonal = DiagonalHessian(problem)
-        self.means, self.face = self.diagonal.means, self.allocate(7 * self.size)
+        self.means, self.face = self.diagonal.means, self.allocate(5 * self.size)
         self.residual, self.search = self.face + self.size, self.face + 2 * self.size
         self.product, self.ahead = self.face + 3 * self.size, self.face + 4 * self.size
-        self.squares, self.here = self.face + 5 * self.size, self.face + 6 * self.size
 
     cdef int update(self, Request request, double scale) except -1 nogil:
-        cdef Index j, k, first
+        cdef Index j
         if self.weights_hold():
             return 0
         self.schedule.charge(self.problem.objective.costs.gradient)
         self.diagonal.update(Request(DIAGONAL, INFINITY, False, False), scale)
-        cdef const double* variances = self.diagonal.variances
         self.suits_single = True
-        for k in range(self.problem.layout.n_predictors):
-            first = self.problem.layout.intercept(k)
-            for j in range(first, first + self.problem.layout.width):
-                self.squares[j] = variances[j] + variances[first] * self.means[j] ** 2
-                self.suits_single &= LEAST_SQUARES < (self.squares[j] or 1) < MOST_SQUARES
+        for j in range(self.size):
+            self.suits_single &= LEAST_SQUARES < (self.diagonal.variances[j] or 1) < MOST_SQUARES
         return 0
 
     cdef int weights_hold(self) except -1 nogil:
@@ -126,23 +119,25 @@ cdef class RowQuadratic(Quadratic):
         with gil:
             self.coarse = surrogate_for(self.problem.objective)
         if self.coarse is not None:
-            self.coarse.evaluate(self.here, spare)
+            self.coarse.evaluate(self.origin, spare)
         return 0
 
     cdef int multiply_roughly(self, const double* v, double* out) except -1 nogil:
         """Return whether the product is to be believed."""
+        cdef const double* variances = self.diagonal.variances
         cdef double apart = 0
-        cdef Index j
+        cdef Index j, k, first
         self.coarse.multiply(v, out)
         self.penalty.add_ridge(v, out)
-        for j in range(self.size):
-            apart += self.squares[j] * v[j] * v[j]
+        for k in range(self.problem.layout.n_predictors):
+            first = self.problem.layout.intercept(k)
+            for j in range(first, first + self.problem.layout.width):
+                apart += (variances[j] + variances[first] * self.means[j] ** 2) * v[j] * v[j]
         return LEAST_ROUGH_CURVATURE * apart < dot(v, out, self.size) < INFINITY
 
     cdef double minimise(self, double scale, double target, double aim) except? -1 nogil:
         cdef double gain
         combine(self.curvatures, 1, self.diagonal.variances, 1, self.penalty.l2, self.size)
-        copy(self.here, self.w, self.size)
         self.scale, self.aim, self.gain = scale, aim, 0
         self.limit = self.n_products + min(
             FIRST_LIMIT + self.n_products // LIMIT_GROWTH, LAST_LIMIT
