@@ -101,7 +101,7 @@ cdef void select_entries(
         task.out.starts[i + 1] = count
 
 
-def select_columns(CsrDesign design not None, columns, int n_threads=1):
+def select_columns(CsrDesign design not None, columns, int n_threads):
     """Return the values, indices and starts of the matrix with only those columns."""
     cdef const Index* chosen = <Index*>data_of(columns, len(columns), cnp.NPY_INTP)
     targets = new_array(design.n_columns, -1, cnp.NPY_INT)
@@ -113,6 +113,9 @@ def select_columns(CsrDesign design not None, columns, int n_threads=1):
     cdef Selection task = Selection()
     task.source, task.out, task.places, task.team = design, Builder(design), places, Team(n_threads)
     task.n_chunks = task.team.chunks_for(ENTRY_COST * design.n_entries)
+    if len(columns) == 0:
+        task.out.buffers[2].fill(0)
+        return task.out.arrays()
     with nogil:
         task.team.run(task)
         task.close_gaps()

@@ -21,7 +21,7 @@ from .penalty cimport AT_BREAKPOINT, OTHER, Form, NonsmoothPenalty, Penalty
 
 # Newton's method for the norm in the proximal map converges quadratically, so a change of this
 # share of it leaves only rounding error.
-cdef const double LAST_CHANGE = 1e-9
+cdef const double LAST_CHANGE = 1e-8
 cdef const int MAX_ITERATIONS = 100
 
 # Speed. In a flat direction, a group moves by at most its radius over this.
@@ -154,7 +154,8 @@ cdef class GroupLasso(NonsmoothPenalty):
 
         1 / |u| is concave in N, so Newton's method rises to it (More and Sorensen 1983).
         """
-        cdef double squares, rate, inverse, square, change, norm = 0
+        cdef double squares, rate, inverse, square, change
+        cdef double norm = self.least_norm(group, pulls, curvatures)
         cdef Index j, _
         for _ in range(MAX_ITERATIONS):
             squares = rate = 0
@@ -170,6 +171,16 @@ cdef class GroupLasso(NonsmoothPenalty):
             if change <= LAST_CHANGE * norm:
                 break
         return norm
+
+    cdef double least_norm(
+        self, Group group, const double* pulls, const double* curvatures
+    ) noexcept nogil:
+        """|u| >= |a r| / (max(h) N + s), so this is no more than that N."""
+        cdef double most = 0
+        cdef Index j
+        for j in group.members[:group.count]:
+            most = max(most, curvatures[j])
+        return max(0.0, self.norm(group, pulls) - group.strength) / most if most > 0 else 0
 
     cdef void find_free_set(
         self, const double* face, const double* gradient, double* free_set, double* slopes

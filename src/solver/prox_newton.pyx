@@ -5,7 +5,6 @@ The model is a Gram matrix while that is cheap, and is otherwise left in the row
 """
 
 cimport cython
-from libc.stdio cimport printf #DBG
 from libc.math cimport INFINITY
 
 from ..hessian.hessian cimport MISSING, SOUND
@@ -91,7 +90,6 @@ cdef class ProxNewtonStep(Step):
 
     cdef int begin(self, Point* here, bint resume, bint precise) except -1 nogil:
         self.n_runs = self.n_runs * resume + 1
-        printf(" | ") #DBG
         if resume and self.model is not None:
             self.schedule.resume()
             self.model.forget_penalty()
@@ -119,7 +117,6 @@ cdef class ProxNewtonStep(Step):
 
     cdef int learn(self, Point* old, Point* new, double length) except -1 nogil:
         self.n_steps += 1
-        if length != 1: printf("len%.2g ", length) #DBG
         if not self.schedule.is_exact_newton():
             self.model.learn(old, new)
         return 0
@@ -159,7 +156,6 @@ cdef class ProxNewtonStep(Step):
         known.trusted = not self.damped and (known.fresh or tall and not self.model.distorted)
         # A sample may lack an extreme row, until a step has put it to the test.
         known.second_order = known.trusted and (known.exact or not known.fresh)
-        printf("%s%s%.0e(%g) ", <char*>(b"" if known.trusted else b"?"), <char*>(b"F" if known.fresh else b""), known.decrement / here.value, self.schedule.current().rows) #DBG
         combine(direction, 1, self.model.w, -1, here.w, self.size)
         return 0 if self.by_rows else self.remember_end()
 

@@ -1,5 +1,7 @@
 """What each quadratic model must do, and the steps that they share."""
 
+from libc.math cimport NAN, isnan
+
 from ..linalg.vectors cimport add_scaled, combine, copy, dot
 from ..runtime.team cimport abstract
 
@@ -90,6 +92,8 @@ cdef class Quadratic(Owner):
         cdef double fall = -dot(self.move, self.gradient, self.size)
         fall -= self.penalty.nonsmooth_change(self.w, self.move)
         cdef double curvature = dot(self.move, self.image, self.size)
+        if isnan(fall):  # no gain must mean that there is none to be had
+            return NAN
         if 0 < fall < curvature:
             combine(self.move, fall / curvature, self.move, 0, self.move, self.size)
             combine(self.image, fall / curvature, self.image, 0, self.image, self.size)

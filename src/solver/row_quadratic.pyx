@@ -38,7 +38,6 @@ cdef enum:
     FIRST_LIMIT = 80  # products for a model,
     LIMIT_GROWTH = 2  # and one more for this many spent on earlier ones
     LAST_LIMIT = 1000
-    EXACT_PRODUCTS = 2  # before the copy is made
 
 
 @cython.final
@@ -108,7 +107,7 @@ cdef class RowQuadratic(Quadratic):
 
     cdef int multiply(self, const double* v, double* out) except -1 nogil:
         self.problem.objective.team.check_signals()
-        if self.n_products == EXACT_PRODUCTS:
+        if self.n_products == 0:
             self.make_copy(out)
         self.n_products += 1
         if self.coarse is None or not self.suits_single or not self.multiply_roughly(v, out):

@@ -94,6 +94,12 @@ def test_a_factors_levels_share_its_group():
     assert_same_fit(lf.fit(frame, y, l1=3, l1_groups=["numbers", "site", "numbers"]), joined)
 
 
+def test_extreme_strengths():
+    X, y = synthetic(100, 8)
+    assert_same_fit(lf.fit(X, y, l1=1e-300, l1_groups=LABELS), reference.fit(X, y))
+    assert not lf.fit(X, y, l1=1e300, l1_groups=LABELS).coef.any()
+
+
 def test_without_l1_groups_change_nothing():
     X, y = synthetic(100, 8)
     assert_same_fit(lf.fit(X, y, l2=2, l1_groups=LABELS), lf.fit(X, y, l2=2))
