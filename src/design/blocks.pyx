@@ -30,7 +30,7 @@ cdef class BlocksDesign(Design):
     def __init__(self, designs, Index n_rows=-1):
         """`n_rows` is needed only if there are no parts."""
         cdef Design design
-        cdef Index j, k, place, largest = -1
+        cdef Index k, place, largest = -1
         cdef Part* part
         designs = self.keep(tuple(designs))
         self.n_parts, self.n_dense = len(designs), 1
@@ -48,26 +48,20 @@ cdef class BlocksDesign(Design):
             if not design.is_sparse():
                 self.n_dense += design.n_columns
                 self.widest = max(self.widest, design.n_columns)
-        self.centres, place = self.allocate(self.n_columns), self.n_dense
-        self.owners = <Index*>self.allocate(self.n_columns)
-        self.gram_places = <Index*>self.allocate(self.n_columns + 1)
-        self.gram_places[0] = 0
+        place = self.n_dense
         for k in range(self.n_parts):
             part = self.parts + k
             if k == largest:
                 part.place = self.n_columns + 1 - self.n_levels
             elif part.sparse:
                 part.place, place = place, place + part.n_columns
-            for j in range(part.n_columns):
-                self.owners[part.first + j] = k
-                self.gram_places[1 + part.first + j] = part.place + j
 
     cdef int use_centre(self, object centre) except -1:
         """Each part has a view of it. `centres` holds only those that its part leaves in X."""
-        cdef double* corrections = self.centres
         cdef Part part
         Design.use_centre(self, centre)
-        self.centres = corrections
+        self.centres = self.allocate(self.n_columns)
+        place_columns(self)
         for part in self.parts[:self.n_parts]:
             (<Design>part.design).use_centre(self.centre[part.first:part.first + part.n_columns])
         return 0
@@ -280,6 +274,21 @@ cdef class BlocksDesign(Design):
     cdef Column column(self, Index j) noexcept nogil:
         cdef Part* part = self.parts + self.owners[j]
         return (<Design>part.design).column(j - part.first)
+
+
+cdef int place_columns(BlocksDesign design) except -1:
+    """A prediction needs none of this, so takes a time that follows its rows and not the levels."""
+    cdef Index j, k
+    cdef Part part
+    design.owners = <Index*>design.allocate(design.n_columns)
+    design.gram_places = <Index*>design.allocate(design.n_columns + 1)
+    design.gram_places[0] = 0
+    for k in range(design.n_parts):
+        part = design.parts[k]
+        for j in range(part.n_columns):
+            design.owners[part.first + j] = k
+            design.gram_places[1 + part.first + j] = part.place + j
+    return 0
 
 
 cdef void fetch_levels(Sample* sample, Matrix out, Levels levels) noexcept nogil:
