@@ -89,8 +89,10 @@ class Ordinal(Family):
         """Each row's log-likelihood's slope in eta, its cut above, its cut below and its gap."""
         (cuts, present), gaps = self.sides(y), np.append(np.inf, self._gaps(w))
         upper, lower = (expit(-self.margins(y, eta, w)) * present).T
+        own_gaps: Floats = gaps[cuts[:, 0]]
+        own_gaps[~present.all(axis=1)] = np.inf
         with np.errstate(over="ignore"):
-            barrier = 1 / np.expm1(np.where(present.all(axis=1), gaps[cuts[:, 0]], np.inf))
+            barrier = 1 / np.expm1(own_gaps)
         return np.array([lower - upper, upper, -lower, barrier])
 
     def gap_scores(self, y: Array, scores: Floats, clusters: Indices, count: int) -> Floats:
