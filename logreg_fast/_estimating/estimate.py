@@ -20,6 +20,9 @@ if TYPE_CHECKING:  # a dataclass would load it to read its annotations
     from .within import Effects
 
 WARY_TOL = 1e-12  # with less, separated rows' losses would sink into rounding error unseen
+# A Hessian about the centre has full rank even if a column varies only by its rounding error. That
+# column's coefficient is then so large that the intercept must be at least this, to cancel it.
+CANCELLING_INTERCEPT = 1e11
 
 # These only decide speed.
 MANY_PARAMETERS = 400  # with fewer, 30 Hessians or a programme over every pair are cheap
@@ -58,6 +61,8 @@ def estimate(
     steps = PATIENCE if impatient else settings.max_iter
     if few or not _has_costly_hessian(data, penalty):
         first = solve(data, penalty, Settings(tol, steps, False, 0.0, settings.on_step), start)
+        if abs(first.w.item(0)) > CANCELLING_INTERCEPT:
+            first.full_rank = first.settled = False
         if first.settled and tol > settings.tol:
             left = replace(settings, max_iter=settings.max_iter - first.n_iter)
             return Estimate(solve(data, penalty, left, first.w).after(first))

@@ -107,3 +107,13 @@ def test_a_chain_of_near_copies_does_not_make_every_later_column_aliased(seed):
         model = lf.fit(X, rng.integers(0, 2, 90))
     ranks = [np.linalg.matrix_rank(np.c_[np.ones(90), A]) for A in (X, X[:, ~model.aliased])]
     assert ranks[0] == ranks[1]
+
+
+@pytest.mark.parametrize("n_rounded", [1, 100])
+def test_a_column_that_varies_only_by_rounding_is_aliased(n_rounded):
+    X, y = synthetic(600, 2)
+    rounded = np.where(np.arange(600) < n_rounded, 0.1 + 0.2, 0.3)
+    with pytest.warns(lf.AliasingWarning, match="column 2"):
+        model = lf.fit(np.column_stack([X, rounded]), y)
+    assert model.converged
+    assert model.coef == pytest.approx([*lf.fit(X, y).coef, 0])
