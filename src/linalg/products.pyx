@@ -180,18 +180,19 @@ cdef inline void add_lanes(double* out, number* kind, register sums, Index skipp
 cdef inline void dot_columns(Product* p, register* kind, number* a, real* b) noexcept nogil:
     """Each entry of `out` gains one dot product, eight of b's columns at a time."""
     cdef Index i, j
+    cdef int tallest = 4 if TILE == 4 else 2  # a third row's sums would spill from 16 registers
     for j in range(0, p.b.columns, 8):
         i = j if p.lower else 0
         while i < p.a.rows:
-            if p.a.rows - i >= TILE:
-                dot_strip(p, kind, a, b, i, TILE, j)
-            elif p.a.rows - i == 3:
+            if p.a.rows - i >= tallest:
+                dot_strip(p, kind, a, b, i, tallest, j)
+            elif tallest > 3 and p.a.rows - i == 3:
                 dot_strip(p, kind, a, b, i, 3, j)
-            elif p.a.rows - i == 2:
+            elif tallest > 2 and p.a.rows - i == 2:
                 dot_strip(p, kind, a, b, i, 2, j)
             else:
                 dot_strip(p, kind, a, b, i, 1, j)
-            i += TILE
+            i += tallest
 
 
 cdef inline void dot_strip(

@@ -29,7 +29,7 @@ cdef const double TALL = 120  # rows for each parameter
 
 # Speed
 cdef const double MOST_ERROR = 0.1  # of the curvature along a move; with more, the copy is no use
-cdef const double MOST_SHARE = 0.7  # of an exact pass's cost
+cdef const double MOST_SHARE = 0.6  # of an exact pass's cost
 cdef const double ANCHOR_COST = 4  # nanoseconds for a row and a predictor
 cdef const double TABLE_COST = 0.5  # nanoseconds to convert or add up an entry
 cdef const double LEAST_RESIDUAL = 1e-25  # a smaller one's products may be subnormal, and slow
