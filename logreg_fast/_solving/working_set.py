@@ -21,6 +21,7 @@ from .newton import Settings, Solution, WarmSolver
 FEW_PARAMETERS = 80, 256  # with few rows and with many: they cost less to keep than to choose among
 ROWS_PER_KEPT = 4  # rows for each parameter, between those two
 LEAST_GROWTH, MOST_TALL_GROWTH = 50, 400  # columns
+CHEAP_GROWTH = 3  # times the active set, while a solve costs less than the check after it
 ROWS_PER_ADDED = 100  # with this many rows for each, more parameters cost less than another round
 ADMITTED_SHARE = 1 / 6  # of the violators, when they flood in: most would leave again
 ENTERING_RATIO = 0.9  # a column this near to violating may well be needed next
@@ -165,7 +166,8 @@ class WorkingSet:
         n_rows = self.data.n_rows
         cheap = min(n_rows // (ROWS_PER_ADDED * self.layout.n_predictors), MOST_TALL_GROWTH)
         flood = int(ADMITTED_SHARE * min(n_violators, n_rows))
-        return max(LEAST_GROWTH, n_active, flood, min(n_violators, cheap))
+        doubling = n_active * (CHEAP_GROWTH if self.effort < 1 else 1)
+        return max(LEAST_GROWTH, doubling, flood, min(n_violators, cheap))
 
     def _too_many_to_copy(self, count: int) -> bool:
         design, share = self.data.design, count / self.data.n_columns

@@ -50,3 +50,5 @@ cdef class Quadratic(Owner):
     cdef double take_proximal_step(self) except? -1 nogil
     cdef double take_projected_step(self, const double* face, bint* whole) except? -1 nogil
     cdef double take_move(self) noexcept nogil
+    cdef double gain_of_move(self) noexcept nogil
+    cdef void make_move(self) noexcept nogil

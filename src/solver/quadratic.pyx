@@ -124,13 +124,19 @@ cdef class Quadratic(Owner):
 
     cdef double take_move(self) noexcept nogil:
         """If `move` lowers the model, make it and return the gain; else return 0."""
-        cdef double change = (
+        cdef double gain = self.gain_of_move()
+        if not gain > 0:
+            return 0
+        self.make_move()
+        return gain
+
+    cdef double gain_of_move(self) noexcept nogil:
+        return -(
             dot(self.move, self.gradient, self.size) + dot(self.move, self.image, self.size) / 2
             + self.penalty.nonsmooth_change(self.w, self.move)
         )
-        if not change < 0:
-            return 0
+
+    cdef void make_move(self) noexcept nogil:
         add_scaled(self.gradient, 1, self.image, self.size)
         self.penalty.move(self.w, 1, self.move, self.image)
         copy(self.w, self.image, self.size)
-        return -change

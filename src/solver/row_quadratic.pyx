@@ -21,7 +21,8 @@ from .quadratic cimport Quadratic
 from .schedule cimport Schedule
 
 # Correctness. What is left is measured by the proximal gradient step's squared length. A gain that
-# may end the fit is reported only once that has fallen to this share of what it was.
+# may end the fit is reported only once that has fallen to this share of what it was, and of
+# twice the gain. Columns with a common factor have a stiff direction that dominates the former.
 cdef const double NEAR_AIM = 5e-3
 # A product may come from a copy of X with 8 significant bits. Its errors add about 3e-6 of the
 # curvature that the columns have apart, so it is believed only if it shows a hundred times that.
@@ -34,10 +35,12 @@ cdef const double LEAST_SQUARES = 1e-20, MOST_SQUARES = 1e20  # of a column; saf
 cdef const double FORCING = 4, LOOSEST = 0.1, AIM_FORCING = 0.1
 cdef const double PROPORTION = 3  # of all that is left, to what is left on the free set
 cdef const double MOST_SPILL = 0.05  # of the gain; columns that nearly cancel make it cost far more
+cdef const double STIFF = 3, TRIFLING = 0.01  # times the spill, and times the gain
 cdef enum:
     FIRST_LIMIT = 80  # products for a model,
     LIMIT_GROWTH = 2  # and one more for this many spent on earlier ones
     LAST_LIMIT = 1000
+    MOST_CORRECTIONS = 4
 
 
 @cython.final
@@ -51,15 +54,17 @@ cdef class RowQuadratic(Quadratic):
     cdef double* search
     cdef double* product
     cdef double* ahead  # w + newton
+    cdef double* saved  # w and its gradient
     cdef double scale, aim, gain
     cdef double first_left
     cdef Index n_products, limit
 
     def __cinit__(self, Problem problem, Schedule schedule):
         self.diagonal = DiagonalHessian(problem)
-        self.means, self.face = self.diagonal.means, self.allocate(5 * self.size)
+        self.means, self.face = self.diagonal.means, self.allocate(7 * self.size)
         self.residual, self.search = self.face + self.size, self.face + 2 * self.size
         self.product, self.ahead = self.face + 3 * self.size, self.face + 4 * self.size
+        self.saved = self.face + 5 * self.size
 
     cdef int update(self, Request request, double scale) except -1 nogil:
         cdef Index j
@@ -154,7 +159,7 @@ cdef class RowQuadratic(Quadratic):
         cdef double share = max(
             min(LOOSEST, FORCING * gain / self.scale), min(NEAR_AIM, AIM_FORCING * self.aim / gain)
         )
-        return not left > share * self.first_left or self.n_products >= self.limit
+        return not left > share * min(self.first_left, 2 * gain) or self.n_products >= self.limit
 
     cdef double measure_left(self, const double* w, const double* gradient) noexcept nogil:
         """The proximal gradient step's squared length, under the diagonal. It goes in `move`."""
@@ -167,24 +172,55 @@ cdef class RowQuadratic(Quadratic):
 
     cdef double take_newton_step(self) except? -1 nogil:
         """From a point that has just been measured. Return the gain."""
-        cdef bint whole = True
-        cdef double gain
+        cdef double gain, hoped = self.iterate(True, MOST_SPILL)
+        cdef bint whole
+        if self.measure_spill() == 0:
+            copy(self.move, self.newton, self.size)
+            return self.take_move() or self.take_projected_step(self.face, &whole)
+        copy(self.saved, self.w, 2 * self.size)
+        gain = self.project_and_correct(hoped)
+        if gain > 0:
+            return gain
+        copy(self.w, self.saved, 2 * self.size)
+        self.measure_left(self.w, self.gradient)
+        self.iterate(True, 0)
+        return self.take_projected_step(self.face, &whole)
+
+    cdef double project_and_correct(self, double hoped) except? -1 nogil:
+        """Stop `newton` at its breakpoints even if that loses, and return the gain.
+
+        Among correlated columns it may lose much, which those still free can soon win back. Until
+        they have, the KKT violations mean little.
+        """
+        cdef double spill, gain, total = 0
+        cdef int correction
+        for correction in range(MOST_CORRECTIONS + 1):
+            if correction:
+                hoped = self.iterate(False, MOST_SPILL)
+            spill = self.measure_spill()
+            self.penalty.stop_at_breakpoints(self.face, self.w, 1, self.newton, self.move)
+            if spill:
+                self.multiply(self.move, self.image)
+            gain = self.gain_of_move()
+            self.make_move()
+            total += gain
+            if total > 0 and hoped - gain < STIFF * spill + TRIFLING * total:
+                break
+        return total
+
+    cdef double iterate(self, bint admits, double most_spill) except? -1 nogil:
+        """Approach Newton's step in `newton`, with the Hessian times that in `image`, and return
+        what it would gain without breakpoints. If it `admits` violators, w must just have been
+        measured.
+        """
         cdef Index j
         self.penalty.find_free_set(self.w, self.gradient, self.free_set, self.residual)
-        for j in range(self.size):
-            self.face[j] = self.w[j] + (1 - self.free_set[j]) * self.move[j]
-        self.penalty.find_free_set(self.face, self.gradient, self.free_set, self.residual)
-        self.iterate()
-        self.penalty.stop_at_breakpoints(self.face, self.w, 1, self.newton, self.move)
-        for j in range(self.size):
-            whole &= self.move[j] == self.newton[j]
-        gain = self.take_move() if whole else 0
-        gain = gain or self.take_projected_step(self.face, &whole)
-        return gain
-
-    cdef int iterate(self) except -1 nogil:
-        """Approach Newton's step in `newton`, with the Hessian times that in `image`."""
-        cdef double norm = self.precondition(), previous = INFINITY, gain = self.gain
+        copy(self.face, self.w, self.size)
+        if admits:
+            for j in range(self.size):
+                self.face[j] += (1 - self.free_set[j]) * self.move[j]
+            self.penalty.find_free_set(self.face, self.gradient, self.free_set, self.residual)
+        cdef double norm = self.precondition(), previous = INFINITY, gain = 0
         cdef double length, curvature, left
         clear(self.newton, self.size)
         clear(self.image, self.size)
@@ -207,11 +243,11 @@ cdef class RowQuadratic(Quadratic):
             combine(self.product, 1, self.gradient, 1, self.image, self.size)
             left = self.measure_left(self.ahead, self.product)
             norm = self.precondition()
-            if left > PROPORTION * norm or self.is_done(left, gain):
+            if left > PROPORTION * norm or self.is_done(left, self.gain + gain):
                 break
-            if self.measure_spill() > MOST_SPILL * (gain - self.gain):
+            if self.measure_spill() > most_spill * gain:
                 break
-        return 0
+        return gain
 
     cdef double measure_spill(self) noexcept nogil:
         """What it would cost, by the diagonal, to stop `newton` at its breakpoints."""

@@ -81,3 +81,12 @@ def test_threads_select_the_same_sparse_columns(n_threads, dtype):
     assert_array_equal(
         sparse.csr_array(arrays, (50, len(columns))).toarray(), X[:, columns].toarray()
     )
+
+
+def test_columns_with_a_common_factor_need_few_products(monkeypatch):
+    X, y = synthetic(400, 1500, strength=3.0)
+    X = X + 1.5 * np.random.default_rng(1).normal(size=(400, 1))
+    found, solve = [], WorkingSet.solve_within
+    monkeypatch.setattr(WorkingSet, "solve_within", lambda *a: found.append(solve(*a)) or found[-1])
+    fit_to_optimum(X, y, reference.kkt_violation, l1=3)
+    assert 0 < sum(solution.work.products for solution in found) < 200
