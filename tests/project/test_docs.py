@@ -109,3 +109,12 @@ def test_docstrings_describe_every_option(name):
     parameters = inspect.signature(PUBLIC[name]).parameters.values()
     options = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
     assert options <= shared | set(re.findall(r"`(\w+)", inspect.getdoc(PUBLIC[name])))
+
+
+@pytest.mark.parametrize("name", [name for name in lf.__all__ if inspect.isclass(PUBLIC[name])])
+def test_reference_describes_every_member(name):
+    ours = [base for base in PUBLIC[name].__mro__ if base.__module__.startswith("logreg_fast")]
+    members = {key for base in ours for key in [*vars(base), *inspect.get_annotations(base)]}
+    section = read(GENERATOR["PAGE"]).partition(f"# {name}\n")[2].partition("\n## ")[0]
+    mentioned = re.findall(r"`(\w+)[`(]", section)
+    assert {key for key in members if not key.startswith("_")} - set(mentioned) == set()
