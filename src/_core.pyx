@@ -6,7 +6,7 @@ from logreg_fast._core.linalg.cholesky import cholesky
 from logreg_fast._core.linalg.elementwise import elementwise
 
 from logreg_fast._core.inputs.indices import survey_indices
-from logreg_fast._core.inputs.labels import code_binary
+from logreg_fast._core.inputs.labels import code_binary, code_whole_numbers
 from logreg_fast._core.inputs.sets import log_odds_within_sets, order_sets, within_sets
 
 from logreg_fast._core.layout import Layout
@@ -60,11 +60,11 @@ __all__ = [
     "Levels", "Link", "LocalObjective", "Lockstep", "Logit", "MAX_FACTORED", "MOST_IN_STEP",
     "Multinomial", "Objective", "Ordinal", "OrdinalObjective", "Output", "Penalty", "ReducedModel",
     "RemoteObjective", "SMALL_SIZE", "Scanner", "Shape", "Softmax", "Solver", "Structure",
-    "Verdict", "by_columns", "cholesky", "cluster_sums", "code_binary", "column_extremes",
-    "column_sums", "default_threads", "dominated_singletons", "elementwise", "eliminating_solver",
-    "extremes_by_group", "gram", "is_beneath_audit", "is_convertible", "log_binomial_coefficients",
-    "log_odds_within_sets", "merge_singletons", "minimise_each", "note_cpu_quota", "note_fork",
-    "order_sets", "predict", "predict_few", "predictor_covariances", "reads_in_place",
-    "select_columns", "select_dense_columns", "survey_indices", "used_levels", "verdict_on",
-    "within_sets",
+    "Verdict", "by_columns", "cholesky", "cluster_sums", "code_binary", "code_whole_numbers",
+    "column_extremes", "column_sums", "default_threads", "dominated_singletons", "elementwise",
+    "eliminating_solver", "extremes_by_group", "gram", "is_beneath_audit", "is_convertible",
+    "log_binomial_coefficients", "log_odds_within_sets", "merge_singletons", "minimise_each",
+    "note_cpu_quota", "note_fork", "order_sets", "predict", "predict_few", "predictor_covariances",
+    "reads_in_place", "select_columns", "select_dense_columns", "survey_indices", "used_levels",
+    "verdict_on", "within_sets",
 ]

@@ -4,12 +4,11 @@ from typing import Any, NamedTuple
 
 from .._base.types import Mask
 from .._problem.data import Data, LocalData
-from .arrays import check_aligned
 from .data import read_data
 from .options import flag
 lazy from .._base.libraries import is_dask
 lazy from .absorbed import read_absorbing, with_absorbed
-lazy from .matched import labels_in, split_off, with_sets
+lazy from .matched import split_off, with_sets
 lazy from .sampling import with_sampling_weights
 
 type Rows = dict[str, Any]  # the other arguments that have a value for each row
@@ -44,12 +43,8 @@ def read_call(
     given, column = None, matched if isinstance(matched, str) else None
     if ordinal is not False or matched is not None:
         _refuse_combination(flag(ordinal, "ordinal"), matched, absorb, rows)
-    if matched is not None and type(X) is str:
-        labels_in(y, None)
-    elif matched is not None:
-        X, matched = split_off(X, matched)
-        check_aligned(X=X, y=y, matched=matched)
     if matched is not None:
+        X, matched = split_off(X, y, matched)
         rows = rows | {"matched": matched}
     if type(X) is str or missing != "raise" or absorb is not None:
         given, absorb = read_absorbing(X, y, missing, absorb, **rows)

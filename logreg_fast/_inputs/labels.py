@@ -12,6 +12,7 @@ lazy from dask.delayed import delayed
 from .._base.libraries import is_a, is_dask_frame, unwrapped
 from .._base.messages import described, quoted, refuse
 from .._base.types import Array, Indices
+from .._native import core
 from .arrays import arrow_columns, as_array, as_real, is_list_of_containers, is_missing
 
 Order = tuple[Any, ...]  # distinct labels, the reference first
@@ -55,15 +56,11 @@ def factorise(labels: Array, name: str) -> tuple[Array, Indices]:
     """The distinct labels, sorted if they can be, and each row's place among them."""
     if labels.dtype.kind == "O":
         return _factorise_objects(labels, name)
-    if labels.dtype.kind not in "iu":
-        _refuse_missing(labels, name)
-    elif len(labels):
-        least, most = int(labels.min()), int(labels.max())
-        if most < min(least + max(MAX_COUNTED, COUNTED_PER_LABEL * len(labels)), MAX_EXACT):
-            steps = np.subtract(labels, least, dtype=np.intp, casting="unsafe")
-            seen = np.bincount(steps) > 0
-            codes = steps if seen.all() else (np.cumsum(seen) - 1).take(steps)
-            return (np.flatnonzero(seen) + least).astype(labels.dtype), codes
+    if np.can_cast(labels.dtype, np.int64) or labels.dtype in (np.float32, np.float64):
+        wide = np.ascontiguousarray(labels, np.float64 if labels.dtype.kind == "f" else np.int64)
+        if coded := core.code_whole_numbers(wide, max(MAX_COUNTED, COUNTED_PER_LABEL * len(wide))):
+            return coded[0].astype(labels.dtype, copy=False), coded[1]
+    _refuse_missing(labels, name)
     distinct = np.unique(labels)
     return distinct, np.searchsorted(distinct, labels)
 

@@ -10,23 +10,38 @@ from .._native import core
 from .._problem.data import Data, LocalData, require_local
 from .._problem.matched import Conditional, MatchedData
 from .absorbed import fetch_columns, read_levels, without_columns
+from .arrays import check_aligned
+from .labels import factorise
 
 ARGUMENT = "matched"
 
 
-def split_off(X: Any, matched: Any) -> tuple[Any, Any]:
-    """X without the column that `matched` names, if it names one; and the labels."""
-    return without_columns(X, {ARGUMENT: matched}), labels_in(X, matched)
+def split_off(X: Any, y: Any, matched: Any) -> tuple[Any, Any]:
+    """X without the column that `matched` names, and the labels. A formula finds its own."""
+    if type(X) is type(matched) is np.ndarray:
+        return X, matched
+    if type(X) is str:
+        _refuse_dask(y)
+        return X, matched
+    labels = labels_in(X, matched)
+    check_aligned(X=X, y=y, matched=labels)
+    return without_columns(X, {ARGUMENT: matched}), labels
 
 
 def labels_in(X: Any, matched: Any) -> Any:
+    _refuse_dask(X)
+    return fetch_columns({ARGUMENT: matched}, X, ARGUMENT)[ARGUMENT]
+
+
+def _refuse_dask(X: Any) -> None:
     if is_dask(X):
         raise TypeError("matched needs X in memory, so does not take Dask collections")
-    return fetch_columns({ARGUMENT: matched}, X, ARGUMENT)[ARGUMENT]
 
 
 def read_sets(labels: Any, n_rows: int) -> tuple[Array, Indices]:
     """The sets' labels, and each row's place among them."""
+    if type(labels) is np.ndarray and labels.shape == (n_rows,) and labels.dtype.kind in "iu":
+        return factorise(labels, ARGUMENT)
     levels, codes = read_levels(labels, ARGUMENT, n_rows)
     return levels, codes.astype(np.intp)
 

@@ -84,7 +84,7 @@ def read_outcome(y: Any, classes: Any, trials: Any, ordinal: bool) -> Outcome:
         return Outcome(
             column_names(y) if classes is None else read_order(None, classes, None), False
         )
-    if ordinal and classes is None and is_unordered(y):
+    if ordinal and classes is None and type(y) is not np.ndarray and is_unordered(y):
         raise TypeError(UNORDERED)
     return Outcome(read_order(y, classes, trials), ordinal)
 
@@ -148,6 +148,8 @@ def read_offset(offset: Any, n_rows: int, family: Family) -> Floats:
 
 def has_shares(y: Any) -> bool:
     """Whether it has several columns."""
+    if type(y) is np.ndarray:
+        return y.ndim == 2 and y.shape[1] > 1
     if isinstance(y, list | tuple):
         return bool(y) and isinstance(y[0], list | np.ndarray) and np.size(y[0]) > 1
     shape = getattr(getattr(y, "_meta", y) if is_dask_frame(y) else y, "shape", ())
@@ -173,7 +175,7 @@ def _encode_ranks(labels: Array, order: Order | None) -> tuple[Array, Array]:
         classes, codes = factorise(labels, "y")
         if labels.dtype.kind not in "biuf" and not all(is_real_type(type(k)) for k in classes):
             raise TypeError(UNORDERED)
-        if labels.dtype.kind == "f":
+        if labels.dtype.kind == "f" and np.isinf(classes).any():
             refuse(np.isinf(labels), labels, "y", "must be finite")
         classes = narrowed(classes) if labels.dtype.kind == "O" else classes
     if len(classes) > MAX_ORDERED:

@@ -71,8 +71,11 @@ class MatchedData(LocalData):
 
     @staticmethod
     def of(given: LocalData, rows: Indices, starts: Indices, family: Conditional) -> MatchedData:
-        taken = given.response.take(rows)
-        response = MatchedResponse(taken.y, family, taken.weights, taken.offset, starts=starts)
+        whole = given.response
+        weights, offset = (
+            None if each is None else each[rows] for each in (whole.weights, whole.offset)
+        )
+        response = MatchedResponse(whole.y.take(rows), family, weights, offset, starts=starts)
         return MatchedData(given, rows, _within_sets(given, rows, starts), response)
 
     @cached_property

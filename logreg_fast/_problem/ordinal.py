@@ -29,14 +29,15 @@ class Ordinal(Family):
 
     def __init__(self, classes: Array, gaps: Floats | None = None) -> None:
         self.classes, self.n_own = classes, max(len(classes) - 2, 0)
-        self.gaps = np.ones(self.n_own) if gaps is None else np.ascontiguousarray(gaps)
+        self.gaps = gaps  # None until it is `at` some parameters
 
     @property
     def link(self) -> core.Link:  # type: ignore[override]
+        assert self.gaps is not None
         return core.CumulativeLogit(self.gaps)
 
     def at(self, w: Floats) -> Ordinal:
-        return Ordinal(self.classes, self._gaps(w)[0])
+        return Ordinal(self.classes, self._gaps(w)[0].copy())
 
     def with_classes(self, classes: Array) -> Ordinal:
         return Ordinal(classes)
@@ -63,6 +64,7 @@ class Ordinal(Family):
         return result
 
     def no_slopes(self) -> Floats:
+        assert self.gaps is not None
         return np.append(0, self.gaps)[None]
 
     def constant_names(self) -> list[str]:

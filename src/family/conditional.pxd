@@ -17,4 +17,6 @@ cdef class Conditional(Family):
     cdef double* floors  # what is added to each row's curvature while fitting
 
     cdef double evaluate_sets(self, Index first, Index last) noexcept nogil
+    cdef void curve_sets(self, Index first, Index last) noexcept nogil
+    cdef Index set_from(self, Index row) noexcept nogil
     cdef void curve_set(self, Index s, double scale, Matrix moves, Matrix out) noexcept nogil

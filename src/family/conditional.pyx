@@ -13,10 +13,10 @@ probabilities are p u / (q + p u). Its means and covariances are the gradient an
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, M_PI, NAN, cos, exp, fabs, log, sin, sqrt
+from libc.math cimport INFINITY, M_PI, NAN, cos, exp, fabs, lgamma, log, sin, sqrt
 
 from ..linalg.elementary cimport exp_negative, log1p_positive, sigmoid_of
-from ..linalg.products cimport row_of
+from ..linalg.products cimport matrix, row_of
 from ..linalg.vectors cimport MAX_BLOCK, clear, copy
 from ..runtime.memory cimport data_of
 from .family cimport DAMPED_MARGIN, TINY, Term, damped
@@ -68,7 +68,7 @@ cdef inline Complex root(Index k, Index n_points) noexcept nogil:
 cdef class Conditional(Family):
     """Each set's rows are together and have one weight. The cache holds their variances.
 
-    A pass reads `values`, which `evaluate_sets` or `curve_set` must first have filled.
+    A pass reads `values`, which `evaluate_sets` or `curve_sets` must first have filled.
     """
 
     def __init__(self, y, starts, weights, offset):
@@ -97,7 +97,27 @@ cdef class Conditional(Family):
         return 0
 
     cdef double null_loss(self) noexcept nogil:
-        return NAN
+        """Every subset of a set is as likely as its events."""
+        cdef Index s, size, m, last_size = 0, last_m = 0
+        cdef double loss = 0, log_subsets = 0
+        for s in range(self.n_sets):
+            size, m = self.starts[s + 1] - self.starts[s], self.n_events[s]
+            if size != last_size or m != last_m:
+                log_subsets = lgamma(size + 1) - lgamma(m + 1) - lgamma(size - m + 1)
+                last_size, last_m = size, m
+            loss += weight_of(self, s) * log_subsets
+        return NAN if self.offset else loss
+
+    cdef Index set_from(self, Index row) noexcept nogil:
+        """The first that starts at or after it."""
+        cdef Index middle, low = 0, high = self.n_sets
+        while low < high:
+            middle = (low + high) // 2
+            if self.starts[middle] < row:
+                low = middle + 1
+            else:
+                high = middle
+        return low
 
     cdef double evaluate(self, Index first, Matrix predictors) noexcept nogil:
         copy(row_of(predictors, 0), self.values + first, predictors.columns)
@@ -125,6 +145,14 @@ cdef class Conditional(Family):
             weigh(self, self.starts[first], self.starts[end])
             first = end
         return loss
+
+    cdef void curve_sets(self, Index first, Index last) noexcept nogil:
+        """Multiply their values by their Hessians."""
+        cdef Matrix moves
+        cdef Index s
+        for s in range(first, last):
+            moves = matrix(self.values + self.starts[s], self.starts[s + 1] - self.starts[s], 1, 1)
+            self.curve_set(s, 1, moves, moves)
 
     cdef void curve_set(self, Index s, double scale, Matrix moves, Matrix out) noexcept nogil:
         """`scale` times its Hessian times each column of `moves`, which `out` may be."""

@@ -1,10 +1,18 @@
-"""Reading two numbered classes in one pass."""
+"""Reading numbered labels without a sort."""
 
 cimport numpy as cnp
+from libc.math cimport floor
 from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memset
 
 from ..platform cimport Index
 from ..runtime.memory cimport new_array
+
+cdef const double MAX_EXACT = 2.0 ** 53  # float64 holds every whole number below this
+
+ctypedef fused wide:
+    int64_t
+    double
 
 ctypedef fused label:
     uint8_t
@@ -55,4 +63,48 @@ def code_binary(cnp.ndarray y not None):
         return code_two_labels(<float*>data, count, y)
     if dtype == cnp.NPY_DOUBLE:
         return code_two_labels(<double*>data, count, y)
+    return None
+
+
+cdef tuple count_labels(const wide* y, Index count, cnp.ndarray like, double widest):
+    cdef wide least = y[0], most = y[0]
+    cdef Index i, place, n_seen = 0
+    cdef bint strays = False
+    for i in range(count):
+        least, most = min(least, y[i]), max(most, y[i])
+        if wide is double:
+            strays |= y[i] != floor(y[i])
+    if strays or not (-MAX_EXACT < least and most < MAX_EXACT and most < least + widest):
+        return None
+    cdef Index first = <Index>least, width = <Index>most - first + 1
+    result, table = new_array(count, -1, cnp.NPY_INTP), new_array(width, -1, cnp.NPY_INTP)
+    cdef Index* codes = <Index*>cnp.PyArray_DATA(result)
+    cdef Index* ranks = <Index*>cnp.PyArray_DATA(table)
+    memset(ranks, 0, width * sizeof(Index))
+    for i in range(count):
+        codes[i] = <Index>y[i] - first
+        ranks[codes[i]] = 1
+    for place in range(width):
+        n_seen += ranks[place]
+    distinct, n_seen = new_array(n_seen, -1, cnp.PyArray_TYPE(like)), 0
+    for place in range(width):
+        if ranks[place]:
+            (<wide*>cnp.PyArray_DATA(distinct))[n_seen] = <wide>(first + place)
+            ranks[place], n_seen = n_seen, n_seen + 1
+    for i in range(count if n_seen < width else 0):
+        codes[i] = ranks[codes[i]]
+    return distinct, result
+
+
+def code_whole_numbers(cnp.ndarray y not None, double widest):
+    """If they lie in a range that narrow: the distinct labels, and each one's rank. Else None."""
+    cdef int dtype = cnp.PyArray_TYPE(y)
+    cdef void* data = cnp.PyArray_DATA(y)
+    cdef Index count = cnp.PyArray_SIZE(y)
+    if count == 0 or not cnp.PyArray_ISCARRAY_RO(y):
+        return None
+    if dtype == cnp.NPY_INT64:
+        return count_labels(<int64_t*>data, count, y, widest)
+    if dtype == cnp.NPY_DOUBLE:
+        return count_labels(<double*>data, count, y, widest)
     return None

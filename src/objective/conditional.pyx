@@ -1,4 +1,4 @@
-"""The passes of a matched fit. A set may be any size, so all the predictors are found first.
+"""The passes of a matched fit. If a set is too large for a block, all the predictors come first.
 
 Each row of X should be less its set's first, as `within_sets` leaves it. That changes no
 probability, and leaves nothing to cancel.
@@ -19,7 +19,7 @@ from ..runtime.memory cimport (
     Buffer, count_blocks, data_of, doubles_of, new_array, padded, round_up,
 )
 from ..runtime.team cimport Task
-from .local cimport LocalObjective
+from .local cimport DerivativePass, LocalObjective
 from .objective cimport DIAGONAL, MAX_OVERSTATEMENT, Audit, Request
 from .passes cimport Pass
 from .sampling cimport Sampling, draw
@@ -30,6 +30,34 @@ cdef const double MAX_SUM_BYTES = 2e9  # fewer threads are used rather than more
 cdef enum:
     BATCH_ROWS = 96  # of small sets, that are multiplied at once
     SETS_PER_CHECK = 1024  # for signals
+
+
+cdef double respond_to_sets(Conditional sets, bint product, Index first, Index last) noexcept nogil:
+    if not product:
+        return sets.evaluate_sets(first, last)
+    sets.curve_sets(first, last)
+    return 0
+
+
+@cython.final
+cdef class WholeSets(DerivativePass):
+    """Its blocks end only where sets do."""
+
+    cdef Conditional sets
+
+    cdef Index next_wanted(self, Index first, Index last) noexcept nogil:
+        return self.sets.starts[self.sets.set_from(first)]
+
+    cdef Index rows_in_block(self, Index first, Index last) noexcept nogil:
+        cdef Index end = self.sets.set_from(min(last, first + self.block_rows))
+        end -= self.sets.starts[end] > first + self.block_rows
+        return self.sets.starts[end] - first
+
+    cdef void respond(self, Index first, Matrix predictors, double* results) noexcept nogil:
+        cdef Index end = self.sets.set_from(first + predictors.columns)
+        copy(self.sets.values + first, row_of(predictors, 0), predictors.columns)
+        results[0] += respond_to_sets(self.sets, self.product, self.sets.set_from(first), end)
+        self.sets.evaluate(first, predictors)
 
 
 @cython.final
@@ -52,18 +80,12 @@ cdef class SetResponses(Task):
     cdef double* losses
 
     cdef void work(self, int chunk) noexcept nogil:
-        cdef Index s, first = self.boundary(chunk, self.family.n_sets), end
+        cdef Index first = self.boundary(chunk, self.family.n_sets), end
         cdef Index last = self.boundary(chunk + 1, self.family.n_sets)
-        cdef const Index* starts = self.family.starts
-        cdef Matrix moves
         cdef double loss = 0
         while first < last and not self.team.should_stop(chunk):
             end = min(last, first + SETS_PER_CHECK)
-            for s in range(first, end if self.product else first):
-                moves = matrix(self.family.values + starts[s], starts[s + 1] - starts[s], 1, 1)
-                self.family.curve_set(s, 1, moves, moves)
-            if not self.product:
-                loss += self.family.evaluate_sets(first, end)
+            loss += respond_to_sets(self.family, self.product, first, end)
             first = end
         self.losses[chunk] = loss
 
@@ -259,7 +281,7 @@ cdef class ConditionalObjective(LocalObjective):
 
     cdef Conditional sets
     cdef KeptPredictors predictors
-    cdef SetResponses responses
+    cdef SetResponses responses  # None if every set fits in a block
     cdef SetGrams set_grams
     cdef Buffer moves
 
@@ -267,13 +289,20 @@ cdef class ConditionalObjective(LocalObjective):
         LocalObjective.__init__(self, design, family, None, n_threads, exact)
         cdef double row_cost = ROW_COST + FREQUENCY_COST * family.effort
         self.predictors, self.n_levels = KeptPredictors(design, self.team), 0
-        self.responses, self.set_grams = SetResponses(), SetGrams()
-        self.sets = self.responses.family = self.set_grams.family = family
-        self.responses.team = self.set_grams.team = self.team
-        self.set_grams.design = design
-        self.responses.n_chunks = self.team.chunks_for(design.n_rows * row_cost)
-        self.responses.losses = self.allocate(self.responses.n_chunks)
-        self.costs.gradient += design.n_rows * (row_cost + self.costs.row.products / 2)
+        self.set_grams = SetGrams()
+        self.sets = self.set_grams.family = family
+        self.set_grams.design, self.set_grams.team = design, self.team
+        self.costs.gradient += design.n_rows * row_cost
+        if family.largest <= self.derivatives.block_rows:
+            self.derivatives = WholeSets(design, self.team)
+            (<WholeSets>self.derivatives).sets = family
+            self.derivatives.prepare(1, 1, self.costs.gradient)
+        else:
+            self.responses = SetResponses()
+            self.responses.family, self.responses.team = family, self.team
+            self.responses.n_chunks = self.team.chunks_for(design.n_rows * row_cost)
+            self.responses.losses = self.allocate(self.responses.n_chunks)
+            self.costs.gradient += design.n_rows * self.costs.row.products / 2
         self.costs.row.exact_gram += 2 * row_cost + self.costs.row.moments * (2 + family.effort)
         self.costs.row.gram = self.costs.row.exact_gram
 
@@ -287,6 +316,8 @@ cdef class ConditionalObjective(LocalObjective):
     ) except? -1 nogil:
         cdef double loss = 0
         cdef int chunk
+        if self.responses is None:
+            return LocalObjective.differentiate(self, product, w, offset, out)
         self.predictors.offset, self.sets.tails = offset, self.tails
         self.responses.product = product
         self.predict(w, 1, self.sets.values)

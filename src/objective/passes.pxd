@@ -17,9 +17,10 @@ cdef class Pass(Task):
     cdef Buffer shared, workspaces
     cdef Reduction reduction  # made once there are chunks
 
-    # Each kind of pass defines the first, and may replace the second.
+    # Each kind of pass defines the first, and may replace the others.
     cdef void respond(self, Index first, Matrix predictors, double* results) noexcept nogil
     cdef Index next_wanted(self, Index first, Index last) noexcept nogil
+    cdef Index rows_in_block(self, Index first, Index last) noexcept nogil
 
     cdef int prepare(self, Index n_predictors, Index n_sums, double nanoseconds) except -1 nogil
     cdef int run(self, const double* w) except -1 nogil

@@ -28,6 +28,10 @@ cdef class Pass(Task):
         """The first row of the next block."""
         return first
 
+    cdef Index rows_in_block(self, Index first, Index last) noexcept nogil:
+        """At most `block_rows`. It may pass `last`, if `next_wanted` then skips those rows."""
+        return min(self.block_rows, last - first)
+
     cdef int prepare(self, Index n_predictors, Index n_sums, double nanoseconds) except -1 nogil:
         cdef Index n = self.design.n_rows, p = self.design.n_columns
         self.n_predictors, self.n_sums = n_predictors, n_sums
@@ -63,7 +67,7 @@ cdef class Pass(Task):
         block.workspace = row_of(predictors, self.n_predictors)
         clear(workspace, sums_size(self))
         while block.first < last:
-            block.count = predictors.columns = min(self.block_rows, last - block.first)
+            block.count = predictors.columns = self.rows_in_block(block.first, last)
             start_predictors(self, block.first, predictors)
             self.design.load_block(&block, self.n_predictors)
             if self.slopes.data:

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, NAN, fabs, isfinite
 
-from ..linalg.vectors cimport copy
+from ..linalg.vectors cimport copy, dot
 
 cdef const double NOT_WORTH_A_PASS = 0.01  # a relative gain from going back to the null model
 cdef const double MOST_EXPLAINED = 0.8  # a share of variance that only columns far from normal give
@@ -44,9 +44,15 @@ cdef int weigh_null_model(Problem problem, Point* point) except -1 nogil:
     """Without a pass, where the family knows its loss."""
     problem.write_null_model(point.w)
     point.value = NAN
-    if problem.penalty.allows_null_model():
+    if problem.penalty.allows_null_model() or needs_no_intercept(problem, point.w):
         point.value = problem.objective.family.null_loss()
     return 0 if isfinite(point.value) else problem.evaluate(point)
+
+
+cdef bint needs_no_intercept(Problem problem, const double* w) noexcept nogil:
+    """Whether `w` is all zeros, and so is the family's null model, as that of matched sets is."""
+    cdef bint is_zero = problem.layout.n_predictors == 1 and dot(w, w, problem.size) == 0
+    return is_zero and problem.objective.family.null_predictor(0) == 0
 
 
 cdef double discriminant_length(Problem problem, double decrement) noexcept nogil:
