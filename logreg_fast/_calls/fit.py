@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 from .._base.progress import convergence_bar
 from .._base.public import public
 from .._estimating.pipeline import Remedies, fit_data
-from .._inputs.call import read_call
+from .._inputs.data import read_data
 from .._inputs.options import flag, non_negative, read_settings, read_start
 from .._inputs.penalty import read_penalty
 from .._results.model import Model, model_of
 from .._solving.newton import DEFAULT_MAX_ITER, DEFAULT_TOL
+lazy from .._inputs.call import read_call
 
 WITH_FIRTH, WITHOUT_FIRTH = Remedies(firth=True), Remedies()
 
@@ -94,11 +95,15 @@ def fit(
     """
     l1, l2 = non_negative(l1, "l1"), non_negative(l2, "l2")
     settings = read_settings(tol, max_iter)
-    rows = {"weights": weights, "trials": trials, "offset": offset}
     factor = penalty_factor if l1 or l2 else 0
-    data, intercept, _, _ = read_call(
-        X, y, rows, ordinal, matched, absorb, classes, intercept, missing, n_threads, factor
-    )
+    is_plain = ordinal is False and matched is absorb is None
+    if type(X) is str or missing != "raise" or not is_plain:
+        rows = {"weights": weights, "trials": trials, "offset": offset}
+        data, intercept, _, _ = read_call(
+            X, y, rows, ordinal, matched, absorb, classes, intercept, missing, n_threads, factor
+        )
+    else:  # which that would come to, a fifteenth of a small fit later
+        data = read_data(X, y, weights, trials, offset, n_threads, classes, intercept, factor)
     penalty = read_penalty(data, intercept, penalty_factor, standardize, bounds, l1, l2, l1_groups)
     if flag(firth, "firth") and (l2 or not penalty.smooth):
         raise ValueError("firth=True cannot be combined with l1, l2 or bounds")

@@ -23,7 +23,7 @@ class Call(NamedTuple):
     @property
     def kept(self) -> Mask | None:
         """The complete rows, if others were dropped."""
-        return None if self.given is None else self.given.kept  # type: ignore[no-any-return]
+        return None if self.given is None else self.given.kept
 
 
 def read_call(

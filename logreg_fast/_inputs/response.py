@@ -152,7 +152,7 @@ def has_shares(y: Any) -> bool:
         return y.ndim == 2 and y.shape[1] > 1
     if isinstance(y, list | tuple):
         return bool(y) and isinstance(y[0], list | np.ndarray) and np.size(y[0]) > 1
-    shape = getattr(getattr(y, "_meta", y) if is_dask_frame(y) else y, "shape", ())
+    shape: Any = getattr(getattr(y, "_meta", y) if is_dask_frame(y) else y, "shape", ())
     return len(shape) == 2 and shape[1] > 1
 
 

@@ -21,6 +21,7 @@ def read_set_folds(folds: Any, data: MatchedData, y: Any, X: Any, kept: Mask | N
             raise ValueError(f"folds is {count}, but only {n_sets} matched sets are informative")
         numbers = (np.random.default_rng(0).permutation(n_sets) % count)[sets]
         return [Fold(k, None, np.flatnonzero(numbers == k)) for k in range(count)]
+    pairs: list[Any]
     if hasattr(folds, "get_n_splits"):
         units, n_units, pairs = sets, n_sets, _split(folds, response)
     else:

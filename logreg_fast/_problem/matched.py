@@ -104,7 +104,7 @@ class MatchedData(LocalData):
 
 def against_rivals(eta: Floats, sets: Indices) -> Floats:
     """The log-odds that each row is its set's one event."""
-    return core.log_odds_within_sets(eta, sets, sets.max(initial=-1) + 1)
+    return core.log_odds_within_sets(eta, sets, int(sets.max(initial=-1)) + 1)
 
 
 def favourites(eta: Floats, sets: Indices) -> Mask:

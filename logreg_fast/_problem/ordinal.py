@@ -81,7 +81,7 @@ class Ordinal(Family):
         return cuts.clip(0, self.n_own), present
 
     def leaving_out(self, y: Array, sides: Mask) -> Array:
-        return (y + len(self.classes) * (sides @ [1, 2])).astype(self.code_type)
+        return np.asarray(y + len(self.classes) * (sides @ [1, 2]), self.code_type)
 
     def margins(self, y: Array, eta: Floats, w: Floats) -> Floats:
         """The log-odds that each row is on the right side of its two cuts."""

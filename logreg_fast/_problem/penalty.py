@@ -48,6 +48,10 @@ class Penalty(ABC):
         return self.l1 is None and self.lower is None
 
     @property
+    def _l1(self) -> PerColumn:
+        return 0.0 if self.l1 is None else self.l1
+
+    @property
     def is_uniform_ridge(self) -> bool:
         """Whether it is the same in every direction, so that X's columns may be rotated."""
         return isinstance(self.l2, float) and self.l2 > 0 and self.smooth and self.frozen is None
@@ -67,7 +71,7 @@ class Penalty(ABC):
     def kkt_ratios(self, dual_norms: Floats) -> Floats:
         """Above 1 for a column that must leave zero. NaN for one with no `l1` and no gradient."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            return dual_norms / (0.0 if self.l1 is None else self.l1)
+            return dual_norms / self._l1
 
     def whole_groups(self, marked: Mask) -> Mask:
         """The marked columns, and all that can leave zero only together with one of them."""
@@ -116,7 +120,7 @@ class ElasticNet(Penalty):
         return core.ElasticNet(*ridge, self.l1, self.lower, self.upper)
 
     def nonsmooth_value(self, slopes: Floats) -> float:
-        return float(np.sum(np.abs(slopes) * self.l1))
+        return float(np.sum(np.abs(slopes) * self._l1))
 
     def dual_norms(self, gradient: Floats) -> Floats:
         if self.lower is None or self.upper is None:
@@ -146,12 +150,12 @@ class GroupLasso(Penalty):
         return core.GroupLasso(*ridge, self.l1, self.groups)
 
     def nonsmooth_value(self, slopes: Floats) -> float:
-        return float(self._norms(slopes * self.l1).sum())
+        return float(self._norms(slopes * self._l1).sum())
 
     def dual_norms(self, gradient: Floats) -> Floats:
-        penalised = np.greater(self.l1, 0)
-        ratios = self._norms(gradient / np.where(penalised, self.l1, np.inf))
-        return np.where(penalised, ratios[self.groups] * self.l1, np.abs(gradient).max(axis=0))
+        penalised = np.greater(self._l1, 0)
+        ratios = self._norms(gradient / np.where(penalised, self._l1, np.inf))
+        return np.where(penalised, ratios[self.groups] * self._l1, np.abs(gradient).max(axis=0))
 
     def whole_groups(self, marked: Mask) -> Mask:
         return np.asarray(np.bincount(self.groups, marked)[self.groups] > 0)
