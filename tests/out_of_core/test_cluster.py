@@ -2,10 +2,10 @@
 
 import os
 import pickle
-import signal
 
 import dask
 import distributed
+import psutil
 import pytest
 from checks import assert_same_fit
 from datasets import synthetic
@@ -74,7 +74,7 @@ def test_a_cluster_survives_losing_a_worker(client, monkeypatch):
         calls.append(args)
         if len(calls) == 3:
             holder = next(iter(client.who_has(features).values()))[0]
-            os.kill(client.run(os.getpid)[holder], signal.SIGKILL)
+            psutil.Process(client.run(os.getpid)[holder]).kill()
         return reduce(*args)
 
     features, labels = client.persist([split(X, 200), split(y, 200)])

@@ -10,12 +10,15 @@ from numpy.testing import assert_array_equal
 
 import logreg_fast as lf
 
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
+
 
 @pytest.fixture
 def model():
     return lf.fit(*data_b())
 
 
+@posix
 def test_a_failed_save_keeps_the_earlier_file(model, python, tmp_path):
     model.save(tmp_path / "model.json")
     before = (tmp_path / "model.json").read_bytes()
@@ -33,6 +36,7 @@ def test_a_failed_save_keeps_the_earlier_file(model, python, tmp_path):
     assert os.listdir(tmp_path) == ["model.json"]
 
 
+@posix
 def test_a_save_keeps_links_and_permissions(model, tmp_path):
     real, link = tmp_path / ("m" * 255), tmp_path / "link.json"
     link.symlink_to(real.name)
@@ -51,6 +55,7 @@ def test_a_path_may_be_bytes(model, tmp_path):
     assert_array_equal(lf.load(bytes(tmp_path / "model.json")).coef, model.coef)
 
 
+@posix
 def test_a_pipe_stays_a_pipe(model, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:
@@ -59,7 +64,7 @@ def test_a_pipe_stays_a_pipe(model, tmp_path):
 
 
 def test_errors_name_the_callers_path(model, tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"absent/model\.json"):
+    with pytest.raises(FileNotFoundError, match=r"absent\W+model\.json"):
         model.save(tmp_path / "absent" / "model.json")
-    with pytest.raises(IsADirectoryError):
+    with pytest.raises(IsADirectoryError if os.name == "posix" else PermissionError):
         model.save(tmp_path)
