@@ -10,11 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from .._base.types import Floats, Indices
-from .._native import core
-from .._problem.blocks import Factor
 from .._problem.data import LocalData
 from .._problem.penalty import Penalty
 from .._problem.work import Work
+from .gradients import Gradients
 from .newton import Settings, Solution, WarmSolver
 
 # These tune speed only: a fit ends when no column violates, whichever were in the set.
@@ -29,6 +28,7 @@ STAYING_RATIO = 0.85  # a column at zero with less makes way
 ROUGH = 0.2  # of the loss: a bound that will do while columns are still flooding in
 MOST_COPIED_SHARE = 0.7  # of the columns; past this, use them all in place
 LARGE_COPY, LARGE_COPIED_SHARE = 2**24, 0.1  # entries, and the share if X is also tall
+MOST_SCREENED_ROWS = 400  # a bound on a gradient is loose by the root of this
 TALL = 10  # rows for each column
 ENTRIES_PER_COLUMN = 10  # that take as long to read as a column's gradient takes to look over
 
@@ -38,33 +38,6 @@ def suits_working_set(data: LocalData, penalty: Penalty) -> bool:
         return False
     few = min(max(FEW_PARAMETERS[0], data.n_rows / ROWS_PER_KEPT), FEW_PARAMETERS[1])
     return data.n_columns * data.family.n_predictors > few
-
-
-class Gradients:
-    """The loss's gradient in every column, at several points for one read of X."""
-
-    def __init__(self, data: LocalData, intercept: bool) -> None:
-        self.data, self.design = data, data.design.compile()
-        self.objective = data.family.objective_type(  # which centres the design's columns
-            self.design, data.response.compile(), intercept or None, data.n_threads
-        )
-        # Whatever the family, a row's residual is the gradient in a column that marks only it.
-        marks = Factor(np.arange(data.n_rows, dtype=np.int32), data.n_rows)
-        self.by_row = data.with_design(marks).objective(False)
-
-    def at(self, chosen: LocalData, points: Sequence[Floats]) -> tuple[float, Floats]:
-        """The last loss, and a stack of gradients, at parameters for the `chosen` columns."""
-        data, layout, offset = self.data, self.data.layout, self.data.response.offset
-        etas = chosen.predictors(np.vstack(points)).reshape(data.n_rows, len(points), -1)
-        residuals = np.empty((len(points), layout.n_predictors, data.n_rows))
-        for w, eta, out in zip(points, etas.swapaxes(0, 1), residuals, strict=True):
-            eta = np.ascontiguousarray(eta if offset is None else eta + offset.reshape(eta.shape))
-            loss, by_row = self.by_row.loss_gradient_at_predictors(eta, layout.own(w))
-            out[:] = layout.slopes(by_row)
-        sums = core.column_sums(self.design, residuals.reshape(-1, data.n_rows), data.n_threads)
-        if not np.isfinite(loss + sums[-1].sum()):
-            data.refuse_overflow()
-        return loss, layout.linear.slopes(sums.reshape(len(points), *layout.linear.shape))
 
 
 class WorkingSet:
@@ -117,18 +90,38 @@ class WorkingSet:
         self, penalties: Sequence[Penalty], solutions: Sequence[Solution]
     ) -> Iterator[Solution]:
         """Those of `solve_within`, for the whole problem, until one proves to leave a violator."""
-        self.loss, gradients = self.gradients.at(self.chosen, [each.w for each in solutions])
+        self.loss, residuals = self.gradients.residuals(self.chosen, [each.w for each in solutions])
+        gradients = self._screened(penalties, residuals)
         share, check = self.chosen.n_columns / self.data.n_columns, Work(1 / len(solutions))
         for penalty, solution, gradient in zip(penalties, solutions, gradients, strict=True):
-            self._take_gradient(penalty, gradient)
-            if self._count_violators(penalty) or not solution.converged:
+            if (
+                gradient is not None and self._violates(penalty, gradient)
+            ) or not solution.converged:
                 return
             w = self.layout.widen(solution.w, self.columns)
             yield replace(solution, w=w, work=check.plus(solution.work, share))
 
+    def _screened(self, penalties: Sequence[Penalty], residuals: Floats) -> list[Floats | None]:
+        """The gradients; but None where a bound shows that there is no violator."""
+        if self.data.n_rows > MOST_SCREENED_ROWS or penalties[0].lower is not None:
+            return list(self.gradients.exact(residuals))
+        (last,) = self.gradients.exact(residuals[-1:])
+        self.gradients.remember(residuals[-1], last)
+        pairs = zip(penalties, self.gradients.bounds(residuals[:-1]), strict=False)
+        doubtful = [i for i, pair in enumerate(pairs) if self._violates(*pair)]
+        found = self.gradients.exact(residuals[doubtful]) if doubtful else ()
+        gradients = dict(zip(doubtful, found, strict=True))
+        for i in doubtful[len(doubtful) // 2 :][:1]:
+            self.gradients.remember(residuals[i], gradients[i])
+        return [*map(gradients.get, range(len(residuals) - 1)), last]
+
     def _measure(self, penalty: Penalty, chosen: LocalData, w: Floats) -> None:
-        self.loss, (gradient,) = self.gradients.at(chosen, [w])
+        self.loss, residuals = self.gradients.residuals(chosen, [w])
+        self._take_gradient(penalty, self.gradients.exact(residuals)[0])
+
+    def _violates(self, penalty: Penalty, gradient: Floats) -> bool:
         self._take_gradient(penalty, gradient)
+        return self._count_violators(penalty) > 0
 
     def _take_gradient(self, penalty: Penalty, gradient: Floats) -> None:
         self.dual_norms = penalty.dual_norms(gradient)

@@ -6,13 +6,15 @@ import pytest
 import reference
 from checks import TOL, fit_to_optimum
 from datasets import binary_and_multinomial, dense_and_sparse, synthetic
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import logreg_fast as lf
+from logreg_fast._inputs.data import read_data
 from logreg_fast._native import core
 from logreg_fast._problem.design import Sparse
-from logreg_fast._solving.working_set import Gradients, WorkingSet
+from logreg_fast._solving.gradients import Gradients
+from logreg_fast._solving.working_set import WorkingSet
 
 
 def assert_optimal(path, X, y, **options):
@@ -23,13 +25,28 @@ def assert_optimal(path, X, y, **options):
 @binary_and_multinomial
 @dense_and_sparse
 def test_a_wide_path_checks_several_strengths_in_a_pass(n_classes, store, monkeypatch):
-    X, y = synthetic(40, 1500, n_classes, rho=0.5)
+    X, y = synthetic(40, 4000, n_classes, rho=0.5)
     offset = np.random.default_rng(0).normal(size=(40, n_classes) if n_classes > 2 else 40)
-    counts, at = [], Gradients.at
-    monkeypatch.setattr(Gradients, "at", lambda *a: counts.append(len(a[2])) or at(*a))
-    path = lf.path(store(X), y, offset=offset, n_strengths=40, min_ratio=0.15)
-    assert len(counts) < 25 and max(counts) > 2
+    counts, at = [], Gradients.residuals
+    monkeypatch.setattr(Gradients, "residuals", lambda *a: counts.append(len(a[2])) or at(*a))
+    path = lf.path(store(X), y, offset=offset, n_strengths=30, min_ratio=0.3)
+    assert len(counts) < 15 and max(counts) > 2
     assert_optimal(path, X, y, offset=offset)
+
+
+@binary_and_multinomial
+@dense_and_sparse
+def test_a_bound_on_a_gradient_holds_and_is_exact_where_that_is_known(n_classes, store):
+    X, y = synthetic(30, 200, n_classes)
+    data = read_data(store(X + 5), y, None, None, None, 1, None)
+    gradients = Gradients(data, True)
+    residuals = np.random.default_rng(0).normal(size=(6, data.layout.n_predictors, 30))
+    exact = gradients.exact(residuals)
+    for pair in zip(residuals[:3], exact, strict=False):
+        gradients.remember(*pair)
+    bounds = gradients.bounds(residuals)
+    assert_allclose(bounds[:3], np.abs(exact[:3]), atol=1e-10)
+    assert np.all(bounds[3:] >= np.abs(exact[3:]))
 
 
 def test_a_column_that_was_not_foreseen_ends_such_a_run(monkeypatch):
