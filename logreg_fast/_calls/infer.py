@@ -22,7 +22,7 @@ from .._inputs.options import flag, non_negative, read_settings
 from .._inputs.sampling import Drawn, read_sampling
 from .._inputs.source import Source
 from .._native import core
-from .._problem.data import refuse_large_hessian
+from .._problem.data import Data, refuse_large_hessian
 from .._problem.matched import MatchedData
 from .._problem.penalty import ElasticNet
 from .._results.inference import Inference
@@ -133,7 +133,7 @@ def infer(
             n_dropped=0 if kept is None else int(np.count_nonzero(~kept)),
             n_left_out=data.absorbed.screened.n_rows if data.absorbed else data.n_left_out,
             _n_effects=optimum.n_effects,
-            _n_sets=len(data.response.unit_weights) if isinstance(data, MatchedData) else 0,
+            **_sets(data),
             _df=df,
             _loss=optimum.loss,
             _null_loss=null_loss(data, constant, totals),
@@ -143,6 +143,12 @@ def infer(
             _constant=constant,
             _n_threads=data.n_threads,
         )
+
+
+def _sets(data: Data) -> dict[str, Any]:
+    if not isinstance(data, MatchedData):
+        return {}
+    return {"_n_sets": len(data.response.unit_weights), "_grouping": data.grouping}
 
 
 def _refuse_beside_sampling(weights: Any, covariance: str, intervals: str, firth: bool) -> None:

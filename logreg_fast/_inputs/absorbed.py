@@ -18,7 +18,7 @@ from .._problem.family import Binomial
 from .arrays import as_array, check_aligned
 from .labels import factorise
 lazy from .table.arguments import Arguments, read_arguments
-lazy from .table.columns import Categories, read_column
+lazy from .table.columns import Categories, read_column, without_unused_levels
 lazy from .table.table import table_of
 
 type Factors = dict[str, Any]  # by name, labels for each row; or the name again, of a column
@@ -140,7 +140,9 @@ def read_levels(
         values = list(values)
     elif is_a(values, "pandas", "Categorical", "Index"):
         values = pd.Series(values)
-    column = read_column(values, argument, as_factor=True)
+    column = read_column(
+        values if ordered else without_unused_levels(values), argument, as_factor=True
+    )
     assert isinstance(column, Categories)
     if (gaps := column.codes < 0).any():
         raise ValueError(

@@ -87,6 +87,12 @@ class MatchedData(LocalData):
         moments = self.given.design.gram(None, None, self.n_threads, True)
         return np.asarray(np.sqrt(moments[1, 1:] / self.given.n_rows))
 
+    @property
+    def grouping(self) -> int:
+        """A checksum of which rows share a set, whatever the sets are called."""
+        leaders = np.minimum.reduceat(self.rows, self.response.starts[:-1])
+        return int((leaders[self.response.sets] + 1) @ (self.rows + 1) ** 2)
+
     def as_given(self) -> LocalData:
         weights = self.given.response.row_weights.copy()
         weights[self.rows] = self.response.row_weights

@@ -100,9 +100,6 @@ class Lookup:
         found = []
         for (name, values), known in zip(labels.items(), self.places, strict=True):
             levels, codes = read_levels(values, argument_for(name), n_rows)
-            if len(levels) > n_rows:  # a few rows of a categorical
-                used, inverse = np.unique(codes, return_inverse=True)
-                levels, codes = levels[used], inverse.astype(np.int32)
             places = np.array([known.get(level, -1) for level in levels.tolist()], np.intp)[codes]
             if (unseen := (places < 0) & counted).any():
                 raise ValueError(

@@ -119,6 +119,7 @@ class Inference(Statistics):
     n_left_out: int = 0
     _n_effects: int = 0
     _n_sets: int = 0
+    _grouping: int = 0  # see MatchedData
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {name: getattr(self, name)._asdict() for name in PARTS}
@@ -211,8 +212,8 @@ class Inference(Statistics):
     def compare(self, other: Inference, *, nested: bool = False) -> LikelihoodRatioTest:
         """Test the smaller of two nested fits to the same rows against the larger.
 
-        Fits whose names, intercepts or offsets suggest that they are not nested are refused. Say
-        `nested=True` if they are, as a line is within a spline.
+        Fits whose names, intercepts, offsets, sets or absorbed levels suggest that they are not
+        nested are refused. Say `nested=True` if they are, as a line is within a spline.
         """
         if not isinstance(other, Inference):
             raise TypeError(f"other must come from infer, but is a {type(other).__name__}")
@@ -243,6 +244,17 @@ class Inference(Statistics):
             ours = compress(self.model.feature_names, ~aliased)
             if extra := [name for name in ours if name not in theirs]:
                 return f"only the smaller has {quoted(extra)}"
+        if self._grouping != larger._grouping:
+            return "their matched sets hold different rows"
+        order, other = (fit.model.classes.tolist() for fit in (self, larger))
+        if self.model._family.name == "ordinal" and other not in (order, order[::-1]):
+            return "their classes are in different orders"
+        for name, effects in self.model.absorbed.items():
+            if (
+                name not in larger.model.terms
+                and effects.keys() != larger.model.absorbed.get(name, {}).keys()
+            ):
+                return f"only the smaller absorbs those levels of {name!r}"
         if self._constant and not larger._constant and "intercept" not in larger.names:
             return "only the smaller has an intercept"
         if not self._totals.has_offset_of(larger._totals):

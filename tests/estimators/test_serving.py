@@ -5,6 +5,9 @@ import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from datasets import synthetic
 from estimators.comparison import METHODS
@@ -146,3 +149,18 @@ def test_attributes_that_disagree_are_refused():
     estimator.classes_ = np.arange(2)
     with pytest.raises(ValueError, match="coef_ has shape"):
         estimator.predict_proba(np.ones((1, 4)))
+
+
+@pytest.mark.parametrize("hold", [pd.DataFrame, pa.table, pl.from_pandas])
+@pytest.mark.parametrize("options", [{"l2": 1}, {"absorb": "g"}], ids=str)
+def test_a_row_of_a_categorical_costs_nothing_for_the_other_levels(hold, options):
+    levels, rng = [f"level {i}" for i in range(20_000)], np.random.default_rng(0)
+    frame = pd.DataFrame({"g": pd.Categorical(levels * 2, levels), "x": rng.normal(size=40_000)})
+    model, row = lf.fit(frame, np.arange(40_000) // 20_000, **options), hold(frame[14:15])
+    row = row.cast({"g": pl.Enum(levels)}) if isinstance(row, pl.DataFrame) else row
+    assert_allclose(model.predict_proba(row), model.predict_proba(frame)[14:15])
+    tracemalloc.start()
+    model.predict_proba(row)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * len(levels)

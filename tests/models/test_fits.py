@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from datasets import dense_and_sparse, each_layout, shared_file
-from model_cases import each_model
+from model_cases import each_model, ordinal
 from numpy.testing import assert_allclose, assert_array_equal
 
 import logreg_fast as lf
@@ -111,6 +111,23 @@ def test_terms_and_profiles(draw):
     held = lf.infer("y ~ b + f", frame, **options, offset=frame.a * result.upper[-4])
     assert 2 * (result.log_likelihood - held.log_likelihood) == pytest.approx(3.841459, abs=1e-4)
     assert "f[T.w]" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("larger", "smaller"),
+    [
+        ({"matched": np.arange(300) % 20}, {"matched": np.arange(300) // 15}),
+        ({"absorb": np.arange(300) % 20}, {"absorb": np.arange(300) // 30}),
+        ({"ordinal": True}, {"ordinal": True, "classes": [0, 2, 1, 3, 4]}),
+    ],
+)
+def test_fits_that_group_their_rows_differently_are_not_nested(larger, smaller):
+    case = ordinal()
+    y = case.y if "ordinal" in larger else case.y > 2
+    result = lf.infer(case.X, y, **larger)
+    assert result.compare(lf.infer(case.X[:, 1:], y, **larger)).df == 1
+    with pytest.raises(ValueError, match="do not look nested"):
+        result.compare(lf.infer(case.X[:, 1:], y, **smaller))
 
 
 @each_model

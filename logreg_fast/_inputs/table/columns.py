@@ -16,7 +16,7 @@ from ..._base.libraries import is_a
 from ..._base.messages import described
 from ..._base.types import Array
 from ..._native import core
-from ..._problem.blocks import Buffers, code_type
+from ..._problem.blocks import FEW_ROWS, Buffers, code_type
 from ..._problem.design import Matrix
 from ..arrays import as_array, as_real, is_missing, is_real_type
 
@@ -45,6 +45,26 @@ def read_column(values: Any, name: str, as_factor: bool = False) -> Column:
         return _read_series(nw.from_native(values, series_only=True), name, as_factor)
     array = np.fromiter(values, object) if type(values) is list else as_array(values, name)
     return _read_array(array, name, as_factor)
+
+
+def without_unused_levels(values: Any) -> Any:
+    """So that a few rows of a categorical cost nothing for its other levels, or its order."""
+    if is_a(values, "pandas", "Series"):
+        if isinstance(values.dtype, pd.CategoricalDtype) and len(values.dtype.categories) > len(
+            values
+        ):
+            codes = values.array.codes
+            used = np.unique(codes[codes >= 0])
+            codes = np.where(codes < 0, -1, used.searchsorted(codes))
+            return pd.Series(pd.Categorical.from_codes(codes, values.dtype.categories.take(used)))
+    elif is_a(values, "polars", "Series"):
+        if len(values) < FEW_ROWS and isinstance(values.dtype, pl.Enum):
+            return values.cast(pl.String)
+    elif is_a(values, "pyarrow", "ChunkedArray") and len(values) < FEW_ROWS:
+        return (
+            values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
+        )
+    return values
 
 
 def _read_pandas(values: Any, name: str, as_factor: bool) -> Column:

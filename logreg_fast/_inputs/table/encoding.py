@@ -16,7 +16,7 @@ from ..._native import core
 from ..._problem.blocks import Buffers, Factor, code_type, exact_float, side_by_side
 from ..._problem.design import Dense, Design, Matrix, Sparse
 from ..._problem.terms import Encoding, Term, Variable
-from .columns import Categories, Column, read_column
+from .columns import Categories, Column, read_column, without_unused_levels
 from .expressions import as_matrix, evaluate
 from .table import Table, table_of
 
@@ -87,6 +87,7 @@ def _read_variable(variable: Variable, encoding: Encoding, table: Table) -> Colu
     except Exception as error:
         table.refuse_missing(encoding.columns, IN_A_PREDICTION)
         raise ValueError(f"{label} cannot be computed: {error}") from error
+    result = without_unused_levels(result) if is_factor else result
     values = read_values(result, label, table.n_rows, is_factor)
     if isinstance(values, Categories) and not is_factor:
         raise TypeError(f"{label!r} was fitted as numbers, but has text or categories here")
