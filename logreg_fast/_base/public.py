@@ -1,7 +1,7 @@
 """The package as its users name it."""
 
 PACKAGE = "logreg_fast"
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def public[T](value: T) -> T:
