@@ -60,6 +60,7 @@ cdef class GramQuadratic(Quadratic):
     cdef double* work
     cdef double* measured  # the diagonal, before any update
     cdef double scale
+    cdef double most_expected  # of a Newton step on this model, were it not blocked
     cdef bint swept_well  # the last sweeps soon had nothing left to gain
     cdef bint trusts_sweeps
     cdef bint unblocked  # the last Newton step was taken whole
@@ -139,7 +140,7 @@ cdef class GramQuadratic(Quadratic):
 
     cdef double minimise(self, double scale, double target, double aim) except? -1 nogil:
         cdef double swept = self.sweep(False), gain = swept
-        self.unreliable_pivot = False
+        self.unreliable_pivot, self.most_expected = False, 0
         # Sweeps that settle at once may yet hide a slow direction, so the last step needs Newton's.
         if not (self.swept_well and self.trusts_sweeps and swept > 2 * target):
             gain = self.alternate(swept, aim)
@@ -156,13 +157,22 @@ cdef class GramQuadratic(Quadratic):
                 break  # the next quadratic model is worth more than finishing this one
             swept = self.sweep(self.unblocked)
             gain += swept
-            if swept <= self.negligible(gain, aim) and (
+            if swept <= self.negligible(gain, aim) and not self.may_have_opened(gain, aim) and (
                 self.unblocked or gain < SMALL_GAIN * aim
             ):
                 break
             if self.flaw and self.schedule.current().single or self.is_implausible(gain):
                 break
         return gain
+
+    cdef bint may_have_opened(self, double gain, double aim) noexcept nogil:
+        """Whether the sweep has freed a parameter, where a lost pivot or a blocked step has shown
+        a direction so flat that a sweep's gain says nothing of Newton's."""
+        cdef bint blocked = self.most_expected > max(aim, MAX_OVERSTATEMENT * gain)
+        if not (blocked or self.schedule.current().refined):
+            return False
+        self.penalty.find_free_set(self.w, self.gradient, self.move, self.slopes)
+        return dot(self.move, self.move, self.size) > dot(self.move, self.free_set, self.size)
 
     cdef inline double negligible(self, double gain, double aim) noexcept nogil:
         cdef bint far = gain > FAR_FROM_AIM * aim and not self.penalty.separable
@@ -183,6 +193,7 @@ cdef class GramQuadratic(Quadratic):
             expected = -dot(self.slopes, self.newton, self.size) / 2
             gain = self.take_projected_step(self.w, &self.unblocked)
             total += gain
+            self.most_expected = max(self.most_expected, expected)
             self.unreliable_pivot |= unreliable and self.unblocked
             if not (self.penalty.separable or unreliable):
                 self.unblocked &= fabs(gain - expected) <= MOST_SURPRISE * expected

@@ -85,8 +85,15 @@ def test_a_sampled_hessian_that_lacks_outliers_is_not_taken_again_and_again():
     assert path.n_iter.max() <= 8 and path.n_iter.sum() <= 220
 
 
-def test_one_step_on_curvature_from_other_strengths_is_not_the_last_unchecked():
-    assert fuzz.fault(fuzz.generate("small", 17, "shares")) is None
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(("small", 17, "shares"), id="one step on curvature from other strengths"),
+        pytest.param(("medium", 10761), id="a sweep frees a parameter in a flat direction"),
+    ],
+)
+def test_a_lasso_does_not_stop_short(seed):
+    assert fuzz.fault(fuzz.generate(*seed)) is None
 
 
 @pytest.mark.parametrize("n_threads", [1, 2, 5])
