@@ -7,12 +7,13 @@ from ..linalg.cholesky cimport (
     DEPENDENT, DRIFT_PER_ROW, Factor, Solves, factor_workspace, place_factor, solve_factored,
     solve_upper,
 )
-from ..linalg.products cimport row_of
-from ..linalg.vectors cimport clear
+from ..linalg.products cimport Matrix, column_range, row_of, row_range
+from ..linalg.vectors cimport add_scaled, clear, dot
 from ..objective.objective cimport FULL, MAX_OVERSTATEMENT, Request
 from ..objective.problem cimport Problem
 from ..platform cimport Index
-from ..runtime.memory cimport Buffer
+from ..runtime.memory cimport Buffer, count_blocks
+from ..runtime.team cimport Task
 from .hessian cimport EPSILON, SOUND, Flaw, Hessian, find_flaw, random_sign
 from .refinement cimport RefinedCholesky
 
@@ -21,12 +22,64 @@ cdef const double RANK_MARGIN = 1e3  # pivots this far above rounding error prov
 cdef const double SOLVE_COST = 0.5  # nanoseconds for each entry
 cdef enum:
     ROWS_PER_CHECK = 256  # for signals
+    PANEL = 128  # rows of a factor that are solved for on one thread, between products on all
+    LARGE = 5 * PANEL
+
+
+@cython.final
+cdef class PanelSolve(Task):
+    """One solve with a large factor that has lost no pivot."""
+
+    cdef Matrix beyond  # the panel's rows, right of its triangle
+    cdef double* own  # the panel's part of the vector, which the rest follows
+    cdef bint forward
+
+    cdef void run(self, Factor* factor, double* x) noexcept nogil:
+        cdef Index j, panel, count, n_panels = count_blocks(factor.upper.rows, PANEL)
+        cdef Factor triangle
+        for panel in range(n_panels):
+            triangle = self.take_panel(factor, x, panel * PANEL, True)
+            for j in range(triangle.upper.rows):
+                self.own[j] *= triangle.inverse_pivots[j]
+                count = triangle.upper.rows - j - 1
+                add_scaled(self.own + j + 1, -self.own[j], row_of(triangle.upper, j) + j + 1, count)
+            self.team.run_whole(self)
+        for panel in range(n_panels - 1, -1, -1):
+            triangle = self.take_panel(factor, x, panel * PANEL, False)
+            self.team.run_whole(self)
+            solve_upper(&triangle, self.own, triangle.upper.rows)
+
+    cdef Factor take_panel(
+        self, Factor* factor, double* x, Index first, bint forward
+    ) noexcept nogil:
+        """Return the factor of its triangle."""
+        cdef Index count = min(PANEL, factor.upper.rows - first), end = first + count
+        cdef Matrix rows = row_range(factor.upper, first, count)
+        cdef Factor triangle = factor[0]
+        self.beyond = column_range(rows, end, rows.columns - end)
+        self.own, self.forward = x + first, forward
+        self.n_chunks = self.team.chunks_for(SOLVE_COST * count * self.beyond.columns)
+        triangle.upper = column_range(rows, first, count)
+        triangle.inverse_pivots += first
+        return triangle
+
+    cdef void work(self, int chunk) noexcept nogil:
+        cdef Index j, size = self.beyond.columns if self.forward else self.beyond.rows
+        cdef Index first = self.boundary(chunk, size), last = self.boundary(chunk + 1, size)
+        cdef double* rest = self.own + self.beyond.rows
+        if self.forward:
+            for j in range(self.beyond.rows):
+                add_scaled(rest + first, -self.own[j], row_of(self.beyond, j) + first, last - first)
+        else:
+            for j in range(first, last):
+                self.own[j] -= dot(row_of(self.beyond, j), rest, self.beyond.columns)
 
 
 @cython.final
 cdef class CholeskyHessian(Hessian):
     cdef RefinedCholesky cholesky
     cdef Solves solves
+    cdef PanelSolve panels
     cdef Index n_blocks, order
     cdef Factor* factors
     cdef Index* members  # the parameter behind each column of each factor, `order` places apart
@@ -38,6 +91,9 @@ cdef class CholeskyHessian(Hessian):
         self.cholesky = RefinedCholesky(problem)
         self.cholesky.shares_moves = True
         self.solves = Solves(problem.objective.team) if most_blocks > 1 else None
+        if size > LARGE:
+            self.panels = PanelSolve()
+            self.panels.team = problem.objective.team
         self.work = self.allocate(2 * size + most_blocks * sizeof(Factor) // sizeof(double))
         self.members = <Index*>(self.work + size)
         self.factors = <Factor*>(self.work + 2 * size)
@@ -99,7 +155,9 @@ cdef class CholeskyHessian(Hessian):
             start = block * self.order
             for a in range(start, start + self.factors[block].upper.rows):
                 self.work[a] = gradient[start + self.members[a]]
-        if self.n_blocks == 1:
+        if self.n_blocks == 1 and self.panels is not None and not self.factors.has_lost_pivot:
+            self.panels.run(self.factors, self.work)
+        elif self.n_blocks == 1:
             unreliable = solve_factored(self.factors, self.work)
         else:
             self.solves.run(self.factors, self.n_blocks, self.problem.layout.rows(self.work))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from datasets import sparse_text, synthetic
+from datasets import synthetic
 
 import logreg_fast as lf
 from logreg_fast._inputs.data import read_data
@@ -44,17 +44,24 @@ def test_dense(n_classes, dtype, order):
 
 
 @pytest.mark.parametrize("n_classes", [2, 5, 12, 19])
-@pytest.mark.parametrize("n_columns", [300, 5000])
+@pytest.mark.parametrize("n_columns", [800, 12_000], ids=["L-BFGS", "products"])
 def test_sparse_with_weights_an_offset_and_a_full_column(n_classes, n_columns):
     rng = np.random.default_rng(0)
-    X = sparse_text(501, n_columns, 150)[0]
+    X = scipy.sparse.random(501, n_columns, 400 / n_columns, rng=rng) / 8
     X = scipy.sparse.hstack([X, 9 + rng.random((501, 1))], format="csr")
     y = rng.integers(n_classes, size=501)
     offset = rng.normal(size=(501, n_classes) if n_classes > 2 else 501)
     rows = {"weights": rng.integers(3, size=501), "offset": offset}
     solution = solve(X, y, 2.0, n_threads=3, **rows)
-    assert used_the_copy(solution) or n_columns > 300
+    assert used_the_copy(solution) or n_columns > 800  # there, only with narrower registers
     assert_optimal(solution, X, y, 2.0, **rows)
+
+
+def test_conjugate_gradients_take_their_products_from_the_copy():
+    X, y = synthetic(20, 60_000)
+    solution = solve(X, y, 100.0)
+    assert solution.work.products % 1 > 0
+    assert_optimal(solution, X, y, 100.0)
 
 
 def test_the_copy_saves_most_reads_of_x():

@@ -75,7 +75,7 @@ STRATEGIES = {
     "path extrapolation": (
         (lf.path, lambda: synthetic(20_000, 40, rho=0.5, strength=2.0), {}),
         (continuation.Continuation, "extrapolate", last_solution),
-        285,
+        230,
     ),
 }
 
@@ -109,7 +109,7 @@ KINDS = {
     "a diagonal": (lambda: sparse_text(5000, 3000, 30), {"l2": 1}, Work(26, 0, 0)),
     "a shared block": (lambda: synthetic(3000, 200, 10, rho=0.9), {"l2": 1}, Work(32, 0, 2)),
     "proximal Newton": (lambda: synthetic(5000, 40, rho=0.9), {"l1": 5}, Work(11, 0, 3)),
-    "sweeps of rows": (lambda: sparse_text(5000, 3000, 30), {"l1": 0.5}, Work(15, 100, 1)),
+    "a lasso by products": (lambda: sparse_text(5000, 3000, 30), {"l1": 0.5}, Work(15, 100, 1)),
 }
 
 
@@ -132,6 +132,15 @@ def test_each_kind_of_step_needs_little_work(name, solutions):
 def test_a_run_says_why_it_stopped(solutions, data, options, reasons):
     lf.fit(*data, **options)
     assert solutions[0].reason.name in reasons
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_solves_by_panels_undo_the_correlation(n_threads):
+    X, y = synthetic(3000, 700, rho=0.95, strength=0.5)
+    model = lf.fit(X, y, n_threads=n_threads)
+    assert model.n_iter <= 35
+    gradient = X.T @ (model.predict_proba(X)[:, 1] - y)
+    assert np.abs(gradient).max() < 1e-2
 
 
 def test_a_run_that_is_cut_off_says_so(solutions):
