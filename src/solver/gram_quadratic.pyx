@@ -149,18 +149,19 @@ cdef class GramQuadratic(Quadratic):
 
     cdef double alternate(self, double gain, double aim) except? -1 nogil:
         """Between Newton steps and sweeps, until a sweep adds next to nothing to the gain."""
-        cdef double swept
-        cdef Index _
-        for _ in range(MAX_ROUNDS):
-            gain = self.take_newton_steps(gain, aim)
+        cdef double swept, before
+        cdef Index n_rounds
+        for n_rounds in range(MAX_ROUNDS):
+            before, gain = gain, self.take_newton_steps(gain, aim)
             if self.schedule.current().refined and self.unblocked and gain > aim:
                 break  # the next quadratic model is worth more than finishing this one
             swept = self.sweep(self.unblocked)
             gain += swept
-            if swept <= self.negligible(gain, aim) and not self.may_have_opened(gain, aim) and (
-                self.unblocked or gain < SMALL_GAIN * aim
-            ):
-                break
+            if swept <= self.negligible(gain, aim) and (self.unblocked or gain < SMALL_GAIN * aim):
+                if n_rounds and gain - before <= self.negligible(gain, aim):
+                    break
+                if not self.may_have_opened(gain, aim):
+                    break
             if self.flaw and self.schedule.current().single or self.is_implausible(gain):
                 break
         return gain
