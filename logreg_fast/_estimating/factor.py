@@ -148,8 +148,23 @@ class Factor:
         dropped, matter = sizes <= errors, sizes * self.norms > allowed[:, None]
         if len(risky := np.flatnonzero((dropped & matter).any(axis=1))):  # errors may cancel
             spoilt = risky[self._measure((vectors * ~dropped)[risky])[0] > allowed[risky] ** 2]
+            if len(spoilt):
+                mended = (
+                    self._mended(vectors[spoilt], (dropped & matter)[spoilt]) * ~dropped[spoilt]
+                )
+                sound = self._measure(mended)[0] <= allowed[spoilt] ** 2
+                vectors[spoilt[sound]], spoilt = mended[sound], spoilt[~sound]
             dropped[spoilt] &= ~matter[spoilt]
         return vectors * ~dropped, errors * ~dropped
+
+    def _mended(self, vectors: Floats, marked: Mask) -> Floats:
+        """With zeros at the marked entries, and the others moved to make up for them."""
+        root = self._backward(np.eye(len(self.kept)))
+        moves = [
+            np.linalg.lstsq(root[:, own].T, v[own])[0]
+            for v, own in zip(vectors, marked, strict=True)
+        ]
+        return np.asarray(vectors - moves @ root)
 
     def _backward(self, halves: Floats) -> Floats:
         vectors = np.zeros((len(halves), len(self.gram)))

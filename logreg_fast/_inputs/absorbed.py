@@ -134,8 +134,8 @@ def read_levels(
             f"{argument} has shape {shape}, but needs one label for each of X's {n_rows} rows"
         )
     if _holds_numbers(values):
-        levels, codes = factorise(as_array(values, argument), argument)
-        return levels, codes.astype(np.int32, copy=False)
+        levels, ranks = factorise(as_array(values, argument), argument)
+        return levels, ranks.astype(np.int32, copy=False)
     if isinstance(values, tuple | range):
         values = list(values)
     elif is_a(values, "pandas", "Categorical", "Index"):

@@ -9,7 +9,7 @@ from .._base.types import Array, Indices, Mask
 from .._native import core
 from .._problem.data import Data, LocalData, require_local
 from .._problem.matched import Conditional, MatchedData
-from .absorbed import fetch_columns, read_levels, without_columns
+from .absorbed import fetch_columns, name_factors, read_levels, without_columns
 from .arrays import check_aligned
 from .labels import factorise
 
@@ -42,6 +42,8 @@ def read_sets(labels: Any, n_rows: int) -> tuple[Array, Indices]:
     """The sets' labels, and each row's place among them."""
     if type(labels) is np.ndarray and labels.shape == (n_rows,) and labels.dtype.kind in "iu":
         return factorise(labels, ARGUMENT)
+    if getattr(labels, "shape", None) == (n_rows, 1):
+        (labels,) = name_factors(labels, None).values()
     levels, codes = read_levels(labels, ARGUMENT, n_rows)
     return levels, codes.astype(np.intp)
 

@@ -48,7 +48,8 @@ def read_response(
     if plain and y.shape == (n_rows,) and (coded := core.code_binary(y)):
         return Response(coded[0], Binomial(coded[1]))  # the commonest case, a microsecond sooner
     response = read_outcome(y, classes, trials, ordinal).encode(y, n_rows, weights, trials)
-    refuse_implausible(len(response.classes), n_rows, response.signs())
+    if not ordinal:  # for which a measurement is a fair y
+        refuse_implausible(len(response.classes), n_rows, response.signs())
     if offset is not None:
         response.offset = read_offset(offset, n_rows, response.family)
     if response.weights is None and len(response.classes) > 1 and response.y.ndim == 1:

@@ -71,7 +71,7 @@ class Source(NamedTuple):
             rows.X.require(columns_of(self.response), f"{method} needs the frame that was fitted")
             return settle(self.response, rows.X, "the response")[1]
         if rows.y is None:
-            raise TypeError(f"{method} needs X, y and the other row arguments that infer took")
+            raise TypeError(f"{method} needs y too, and the other row arguments that infer took")
         return rows.y
 
     def _read_frame(

@@ -1,6 +1,6 @@
 """A table's own columns, and how the design changes when one of them does."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -94,13 +94,18 @@ def factor_in(encoding: Encoding, name: str) -> Variable | None:
 
 
 def changes(
-    encoding: Encoding, table: Table, levels: dict[str, list[Any]], names: tuple[str, ...]
+    encoding: Encoding,
+    table: Table,
+    levels: dict[str, list[Any]],
+    names: tuple[str, ...],
+    held: Container[Any],
 ) -> Iterator[tuple[str, int | Change | None]]:
     """The name of each effect, with its column of the design if it has one to itself.
 
-    Otherwise it comes with a change to the design, or with None if it has no slope.
+    Otherwise it comes with a change to the design, or with None if it has no slope. The `held`
+    columns group the rows, so cannot move.
     """
-    for name in encoding.columns:
+    for name in (name for name in encoding.columns if name not in held):
         terms = [term for term in encoding.terms if any(_reading(term, name))]
         positions = [j for term in terms for j in encoding.positions[term.label]]
         match terms:

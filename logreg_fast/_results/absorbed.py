@@ -93,6 +93,13 @@ class Lookup:
         check_aligned(X=X, **{f"absorb {name!r}": values for name, values in given.items()})
         if set(given) == set(self.names):
             return {name: given[name] for name in self.names}
+        if any(
+            own != name and own in self.names for own, name in zip(given, self.names, strict=True)
+        ):
+            raise ValueError(
+                f"absorb has {quoted(given)}, but the model has {quoted(self.names)}: give them "
+                "those names, or put them in that order"
+            )
         return dict(zip(self.names, given.values(), strict=True))
 
     def find(self, labels: Factors, n_rows: int, counted: Any = True) -> list[Indices]:

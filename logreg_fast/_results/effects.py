@@ -45,7 +45,8 @@ class Effects(FittedRows):
         With matched sets it is the effect on a row's own chance, while the rest of its set stays.
 
         With absorbed effects it needs the fitted rows, with `y`, `absorb` and any `groups`. Rows
-        that were left out have no effect, and count in the average if they are given.
+        that were left out have no effect, and count in the average if they are given. An absorbed
+        column, or that of the sets, has no row.
 
         The arrays have shape (m,) or (K, m). An effect that the data do not determine is NaN.
         """
@@ -62,9 +63,9 @@ class Effects(FittedRows):
         moves: Any = zip(names, range(len(names)), strict=True)
         if encoding:
             switches = {name: [0, 1] for name in compress(names, self._known.indicators)}
-            moves = changes(
-                encoding, as_table(rows.X, encoding), switches | self._source.levels, names
-            )
+            held = {*self.model.absorbed, getattr(self.model._family, "column", None)}
+            table, levels = as_table(rows.X, encoding), switches | self._source.levels
+            moves = changes(encoding, table, levels, names, held)
         with blas_threads(self._n_threads):
             if self.model._family.name == "ordinal":
                 classes: Any

@@ -201,6 +201,7 @@ class Inference(Statistics):
         If the fit had an offset, give the one number at which to find the dose; 0 says none. The
         limits are by the delta method. All are NaN if the slope is zero or has no finite estimate.
         """
+        self.model._family.require_softmax("effective_dose")
         self.model._require_one_column("effective_dose")
         require_plain_columns(self.model, "effective_dose")
         chance = as_real(p, "p").astype(np.float64)

@@ -78,8 +78,8 @@ def sample_start(
         return None
     rows, probabilities, centred = objective.sample(wanted)
     response = data.response.take(rows).reweighted(1 / probabilities)
-    if not response.class_weights.all():
-        return None
+    if not response.class_weights.all() or len(rows) > 2 * wanted + data.n_rows * LEAST_SHARE:
+        return None  # a matched set is drawn whole, however large
     if data.layout.n_own:  # a gap follows its class's weight, so make that exact
         factors = data.response.class_weights / response.class_weights
         response = response.reweighted(factors.take(response.y, mode="wrap"))

@@ -128,8 +128,8 @@ def calibration(
         raise ValueError(f"n_bins must be at least 1, but is {n_bins}")
     others = {"trials": trials, "weights": weights, "offset": offset}
     model = result.model if isinstance(result, Inference) else result
-    if require(model, Model, "result", "fit or infer")._family.name == "matched":
-        raise ValueError("calibration is not built for matched fits")
+    if require(model, Model, "result", "fit or infer")._family.name == "matched" or model._absorbed:
+        raise ValueError("calibration is not built for matched fits or absorbed effects")
     if isinstance(result, Inference):
         rows = _read(result, "calibration", X, y, **others)
         y = result._source.labels(rows, "calibration")

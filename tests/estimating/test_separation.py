@@ -180,3 +180,15 @@ def test_warnings_offer_the_calls_own_remedies(call, remedy):
     for message in (str(warning.message) for warning in caught):
         assert remedy in message
         assert "firth" not in message
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_far_column_stays_finite_beside_levels_that_stand_in_for_the_intercept(seed):
+    rng, marked = np.random.default_rng(seed), np.arange(300) < 5
+    levels, year = np.eye(5)[rng.integers(5, size=300)], rng.integers(2018, 2021, 300)
+    X, y = np.column_stack([levels, year, 2000 + marked]), marked | (rng.random(300) < 0.5)
+    with pytest.warns(lf.SeparationWarning):
+        result = lf.infer(X, y, intercept=False)
+    rest = lf.infer(X[5:, :6], y[5:], intercept=False)
+    assert result.separated.tolist() == [True] * 5 + [False, True]
+    assert result.z[5] == pytest.approx(rest.z[5], rel=1e-6)

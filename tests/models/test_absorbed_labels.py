@@ -153,3 +153,11 @@ def test_dask_is_refused_by_name():
     panel = Panel("one")
     with pytest.raises(TypeError, match="absorb needs X in memory"):
         lf.fit(dask.array.from_array(panel.X), panel.y, absorb=panel.factors)
+
+
+def test_factors_that_are_named_out_of_place_are_refused_in_a_prediction():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(3, size=(200, 4)), columns=[*"xyfg"])
+    model = lf.fit("I(y > 0) ~ x", frame, absorb=["f", "g"])
+    with pytest.raises(ValueError, match="put them in that order"):
+        model.predict_proba(frame, absorb=[frame.g, frame.f.to_numpy()])

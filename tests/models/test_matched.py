@@ -28,6 +28,20 @@ def test_one_huge_set_gives_the_conditional_odds_ratio_of_its_table():
     assert np.exp(model.coef[0]) == pytest.approx(odds_ratio(table).statistic, rel=1e-8)
 
 
+def test_a_few_huge_strata_are_all_but_the_fit_of_their_indicators():
+    case, strata = matched(60_000, 2, 30_000), np.arange(60_000) // 50_000
+    model = lf.fit(case.X, case.y, matched=strata)
+    assert_allclose(model.coef, lf.fit(np.column_stack([case.X, strata]), case.y).coef[:2], 1e-4)
+
+
+@pytest.mark.parametrize("argument", ["matched", "absorb"])
+def test_the_column_of_the_sets_has_no_marginal_effect(argument):
+    case = matched()
+    frame = pd.DataFrame({"x": case.X[:, 0], "y": case.y, "site": [*"abc"] * 100})
+    result = lf.infer("y ~ x + x:site", frame, **{argument: "site"})
+    assert result.marginal_effects(frame).names == ("x",)
+
+
 @pytest.mark.parametrize("n_events", [1, 2, 40, 150, 299])
 @pytest.mark.parametrize("spread", [0.1, 5, 300])
 def test_large_sets_are_exact(n_events, spread):
@@ -88,7 +102,7 @@ def test_a_column_of_a_frame_names_the_sets(library, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "hold", [list, pd.Categorical, lambda s: [(k, "a") for k in s], lambda s: s / 7]
+    "hold", [list, pd.Categorical, pd.DataFrame, lambda s: [(k, "a") for k in s], lambda s: s / 7]
 )
 def test_labels_of_any_kind(hold):
     case = matched()

@@ -53,8 +53,9 @@ def test_a_rare_middle_class_and_the_tails_keep_their_digits():
     assert_allclose(logs, [-1e4, -1e4, 0], atol=5)
 
 
-def test_hundreds_of_classes():
-    case = ordinal(3000, 3, 300)
+@pytest.mark.parametrize("n", [300, 3000])
+def test_hundreds_of_classes(n):
+    case = ordinal(n, 3, 300)
     result, twin = lf.infer(case.X, case.y, ordinal=True), case.twin()
     assert (np.diff(result.model.thresholds) > 0).all()
     assert result.model.n_iter < 12

@@ -50,7 +50,8 @@ def read_dask(
     labels, weights = survey.labels, survey.label_weights
     trials = None if rows["trials"] is None else 1  # the labels are then proportions
     summary = outcome.encode(labels, len(labels), weights, trials)
-    refuse_implausible(len(summary.classes), survey.n_rows, survey.signs)
+    if not ordinal:
+        refuse_implausible(len(summary.classes), survey.n_rows, survey.signs)
     check_offset_columns(rows["offset"], summary.classes)
     # The next round refuses an offset of any other size
     if survey.has_offset and np.size(survey.offset_sum) == summary.family.n_predictors:
