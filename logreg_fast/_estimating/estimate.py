@@ -63,10 +63,11 @@ def estimate(
         first = solve(data, penalty, Settings(tol, steps, False, 0.0, settings.on_step), start)
         if abs(first.w.item(0)) > CANCELLING_INTERCEPT:
             first.full_rank = first.settled = False
-        if first.settled and tol > settings.tol:
+        settled = first.settled and not data.may_hide_separation(first.w)
+        if settled and tol > settings.tol:
             left = replace(settings, max_iter=settings.max_iter - first.n_iter)
             return Estimate(solve(data, penalty, left, first.w).after(first))
-        if first.settled:
+        if settled:
             return Estimate(first)
         n_free = int(penalty.unpenalised(data.n_columns).sum() + 1) * len(first.w)
         if not _can_diagnose(data, penalty, n_free):

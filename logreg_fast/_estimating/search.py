@@ -43,7 +43,7 @@ class Search:
 
     def run(self, solution: Solution | None, start: Floats | None) -> Solution:
         """The fit of the final overlap. Without a first `solution`, a ridge fit stands in."""
-        if solution and self._is_final(solution):
+        if solution and self._is_final(solution) and not self.data.may_hide_separation(solution.w):
             return solution
         self.known = self.known.by_signs()
         guide = solution or self._fit_ridge(RIDGE, self.data.layout.origin())

@@ -65,6 +65,10 @@ class Data(ABC):
         """With the caller's own columns."""
         return self
 
+    def may_hide_separation(self, w: Floats) -> bool:
+        """Whether rounding error at `w` could make separated rows look settled to the solver."""
+        return False
+
     def first_guess(self, penalty: Penalty) -> Floats | None:
         """From data whose passes are dear enough to repay finding one."""
         return None

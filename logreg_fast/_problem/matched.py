@@ -14,6 +14,8 @@ from .design import Dense, Design, Sparse
 from .family import Binomial
 from .response import Response
 
+SWAMPED = 30.0  # log-odds between two rows of a set, past which eps is a thousandth of exp(-that)
+
 
 class Conditional(Binomial):
     """Only differences within a set count. `column` is the one that the fit named for them."""
@@ -100,6 +102,16 @@ class MatchedData(LocalData):
 
     def column_variances(self) -> Floats:
         return self.as_given().column_variances()
+
+    def may_hide_separation(self, w: Floats) -> bool:
+        """In a set of several events, a curvature is only right to eps times the largest."""
+        response = self.response
+        if np.count_nonzero(response.y) == len(response.starts) - 1:
+            return False
+        eta, firsts = self.predictors(w, response.offset), response.starts[:-1]
+        return bool(
+            (np.maximum.reduceat(eta, firsts) - np.minimum.reduceat(eta, firsts)).max() > SWAMPED
+        )
 
     def refuse_overflow(self) -> NoReturn:
         self.given.refuse_overflow()

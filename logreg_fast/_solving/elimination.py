@@ -12,7 +12,9 @@ lazy from .large_factor import LargeFactor
 
 
 def large_factor_under(data: Data, penalty: Penalty) -> LargeFactor | None:
-    return LargeFactor.under(data, penalty) if data.n_columns > MANY_LEVELS else None
+    if data.n_columns <= MANY_LEVELS or penalty.covers_every_column():
+        return None
+    return LargeFactor.under(data, penalty)
 
 
 def solve(

@@ -53,6 +53,16 @@ def test_large_sets_are_exact(n_events, spread):
     assert twin.kkt_violation(model.coef, l2=1) ** 2 / 2 < 1e-15 * -model.log_likelihood
 
 
+@pytest.mark.parametrize("penalty", [{}, {"l1": 1, "penalty_factor": [1, 1, 1, 1, 0]}], ids=str)
+def test_separation_is_found_from_a_start_that_is_far_along_it(penalty):
+    case = matched()
+    X = np.column_stack([case.X, case.y * (np.arange(300) % 5 == 0)])
+    with pytest.warns(lf.SeparationWarning, match="column 4"):
+        start = lf.fit(X, case.y, **case.options, **penalty).coef * [1, 1, 1, 1, 9]
+    with pytest.warns(lf.SeparationWarning, match="column 4"):
+        lf.fit(X, case.y, **case.options, **penalty, start=start)
+
+
 def test_uninformative_sets_are_left_out_and_counted():
     case = matched()
     result, sets = lf.infer(case.X, case.y, **case.options), case.twin().sets
