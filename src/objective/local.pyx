@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs
 
-from ..design.design cimport MOST_CANCELLATION, Column
+from ..design.design cimport MOST_CANCELLATION
 from ..family.family cimport Family
 from ..layout cimport Layout
 from ..linalg.elementary cimport sigmoid_of
@@ -159,14 +159,8 @@ cdef class LocalObjective(Objective):
     cdef list partitions(self):
         return self.design.partitions()
 
-    cdef bint has_columns(self) noexcept nogil:
+    cdef bint has_rows(self) noexcept nogil:
         return True
-
-    cdef int index_columns(self) except -1 nogil:
-        return self.design.index_columns()
-
-    cdef Column column(self, Index j) noexcept nogil:
-        return self.design.column(j)
 
     @property
     def row_costs(self):

@@ -1,6 +1,6 @@
 # What the Newton loop knows of the data: the unpenalised loss and its derivatives.
 
-from ..design.design cimport Column, RowCosts
+from ..design.design cimport RowCosts
 from ..family.family cimport Family, Tails
 from ..layout cimport Layout
 from ..platform cimport Index
@@ -73,9 +73,7 @@ cdef class Objective(Owner):
 
     # One that lacks these refuses what needs them.
     cdef double add_log_det_gradient(self, const double* w_and_root, double* out) except -1 nogil
-    cdef bint has_columns(self) noexcept nogil
-    cdef int index_columns(self) except -1 nogil
-    cdef Column column(self, Index j) noexcept nogil
+    cdef bint has_rows(self) noexcept nogil
 
     cdef list partitions(self)
     cdef Index curvature_size(self, Structure structure) noexcept nogil

@@ -40,17 +40,9 @@ cdef class Objective(Owner):
         """
         raise NotImplementedError("this objective has no third derivatives")
 
-    cdef bint has_columns(self) noexcept nogil:
-        """Whether single columns, and the family's IRLS weights, can be read."""
+    cdef bint has_rows(self) noexcept nogil:
+        """Whether the family's IRLS weights can be read."""
         return False
-
-    cdef int index_columns(self) except -1 nogil:
-        """Prepare for calls of `column`."""
-        raise NotImplementedError("this objective's columns cannot be read one by one")
-
-    cdef Column column(self, Index j) noexcept nogil:
-        abstract(self, "column")
-        return Column(NULL, NULL, 0)
 
     cdef list partitions(self):
         """See Design."""

@@ -9,7 +9,7 @@ from ..linalg.vectors cimport add_scaled, copy
 from ..platform cimport Index
 from ..runtime.memory cimport doubles_of, new_array
 from ..runtime.team cimport Team
-from .objective cimport DIAGONAL, MAX_FACTORED, Audit, Objective, Request
+from .objective cimport DIAGONAL, Audit, Objective, Request
 
 # Speed
 cdef const double ROUND_TRIP = 5e7  # nanoseconds
@@ -70,12 +70,6 @@ cdef class RemoteObjective(Objective):
 
     cdef bint is_convex(self) noexcept nogil:
         return True
-
-    cdef int index_columns(self) except -1 nogil:
-        with gil:
-            raise NotImplementedError(
-                f"l1 and bounds on Dask data are limited to {MAX_FACTORED:,} parameters"
-            )
 
     cdef double add_log_det_gradient(self, const double* w_and_root, double* out) except -1 nogil:
         cdef Index size = (self.layout.size + 1) * self.layout.size

@@ -84,7 +84,7 @@ cdef class ProxNewtonStep(Step):
         cdef bint coupled = self.problem.objective.family.block_bound > 1
         cdef double budget = COUPLED_HESSIAN_BUDGET if coupled else HESSIAN_BUDGET
         return Habits(
-            hessian_budget=budget if self.problem.objective.has_columns() else INFINITY,
+            hessian_budget=budget if self.problem.objective.has_rows() else INFINITY,
             refactorings=4, refresh_interval=0, samples_diagonal=False, uses_blocks=False,
         )
 

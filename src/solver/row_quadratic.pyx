@@ -79,7 +79,7 @@ cdef class RowQuadratic(Quadratic):
 
     cdef int weights_hold(self) except -1 nogil:
         """Whether each IRLS weight is near that behind the diagonal. If not, remember them anew."""
-        if not self.problem.objective.has_columns():
+        if not self.problem.objective.has_rows():
             return False
         cdef Index i, size = self.problem.objective.family.n_rows * self.problem.layout.n_predictors
         cdef Index n_moved = self.weights.data == NULL
