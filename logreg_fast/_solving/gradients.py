@@ -64,7 +64,7 @@ class Gradients:
         sizes = np.einsum("bi,bkj->ikj", shares, gradients)
         for size, lengths in zip(np.abs(sizes, out=sizes), missed, strict=True):
             size += lengths[:, None] * self._lengths
-        return sizes
+        return np.asarray(sizes)
 
     @cached_property
     def _lengths(self) -> Floats:
