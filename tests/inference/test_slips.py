@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import logreg_fast as lf
 from logreg_fast._base import threads
 from logreg_fast._calls import infer as entry
+from logreg_fast._results import effects
 from logreg_fast._results import inference as result
-from logreg_fast._results import statistics
 
 
 def aliased_fit(X, y, **options):
@@ -177,7 +177,7 @@ def blas_limits():
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [(entry, "_terms"), (statistics, "Averages"), (result, "probability_intervals")],
+    [(entry, "_terms"), (effects, "Averages"), (result, "probability_intervals")],
 )
 def test_blas_is_held_to_n_threads(monkeypatch, module, name):
     X, y = data_b()
