@@ -76,9 +76,11 @@ def _start(environment: str, module: str, threads: int) -> tuple[subprocess.Pope
     if threads < CORES:
         variables |= {f"{pool}_NUM_THREADS": str(threads) for pool in ("OPENBLAS", "OMP", "RAYON")}
     near, far = Pipe()
+    # The checkout comes last on the path, so that its source does not hide an installed wheel.
+    imports = f"import os, sys; sys.path.append(os.getcwd()); import {module}, bench.worker"
     with far:
         process = subprocess.Popen(
-            [python, "-c", f"import {module}, bench.worker as w; w.serve({far.fileno()})"],
+            [python, "-P", "-c", f"{imports}; bench.worker.serve({far.fileno()})"],
             cwd=Path(__file__).parents[1],
             env=variables,
             stdout=subprocess.DEVNULL,
